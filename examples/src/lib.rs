@@ -1,0 +1,1 @@
+//! Code that the example programs share.
