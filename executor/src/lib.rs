@@ -1,1 +1,65 @@
-//! A single-threaded async executor.
+//! A fast single-threaded async executor, with a scheduling policy for each workload.
+//!
+//! It brings the FRED model of threads ([`spawn`], [`yield_now`], [`exit`], [`current`]) to
+//! futures. Tasks live in a preallocated slab, need not be `Send`, and hand their results to a
+//! [`JoinHandle`]. A [`policy`] decides which ready task runs next.
+//!
+//! ```
+//! use fred_executor::{run, spawn, yield_now};
+//!
+//! let total = run(async {
+//!     let workers = [1, 2, 3].map(|number| {
+//!         spawn(async move {
+//!             yield_now().await;
+//!             number * 10
+//!         })
+//!     });
+//!     let mut total = 0;
+//!     for worker in workers {
+//!         total += worker.await.unwrap();
+//!     }
+//!     total
+//! });
+//! assert_eq!(total, 60);
+//! ```
+//!
+//! # Panics in tasks
+//!
+//! A task's panic goes to its handle. If nobody reads it there, it ends the run, so that no
+//! failure is lost. A server should choose [`OnPanic::Continue`].
+
+mod builder;
+mod error;
+mod executor;
+mod flags;
+mod host;
+mod join_error;
+mod key;
+mod lane;
+mod mailbox;
+pub mod policy;
+mod raw;
+mod scheduler;
+mod spawner;
+mod stats;
+mod table;
+pub mod task;
+
+/// The parts of a [`WaitQueue`] that primitives are built from.
+pub mod wait_queue {
+    pub use crate::scheduler::wait_queue::{Ticket, Wait, Woken};
+}
+
+pub use builder::Builder;
+pub use error::{RunError, SpawnError};
+pub use executor::{EnterGuard, Executor, run, set_policy, stop};
+pub use host::next_tick;
+pub use lane::Lane;
+pub use scheduler::OnPanic;
+pub use scheduler::wait_queue::WaitQueue;
+pub use spawner::{LocalSpawner, Spawner};
+pub use stats::{Stats, stats};
+pub use task::{
+    JoinError, JoinHandle, Task, checkpoint, current, exit, spawn, try_current, try_spawn,
+    yield_now,
+};

@@ -1,0 +1,110 @@
+//! Why a run ended early, or a spawn was refused.
+
+use std::error::Error;
+use std::fmt;
+
+use crate::join_error::JoinError;
+
+/// Why a run ended before its goal. The executor stays usable, and keeps its other tasks.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum RunError {
+    /// [`stop`](crate::stop) was called.
+    Stopped,
+    /// A task panicked, and its handle was dropped unread. See [`OnPanic`](crate::OnPanic).
+    UnobservedPanic(JoinError),
+    /// A [`Policy`](crate::policy::Policy) panicked or withheld ready tasks, as the text says.
+    /// Its lane has gone over to [`Fifo`](crate::policy::Fifo), and has lost no task.
+    FaultyPolicy(String),
+}
+
+impl RunError {
+    /// Turns this into the panic of a call that cannot return it. `try_form` is the one that can.
+    #[track_caller]
+    pub(crate) fn raise(self, try_form: &str) -> ! {
+        match self {
+            Self::UnobservedPanic(error) if error.is_panic() => {
+                std::panic::resume_unwind(error.into_panic())
+            }
+            error => panic!("{error}\nTo get this as an error, call `Executor::{try_form}`."),
+        }
+    }
+}
+
+impl fmt::Display for RunError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stopped => f.write_str("the run was stopped"),
+            Self::UnobservedPanic(error) => write!(
+                f,
+                "{error}; nobody read that from its handle: await the handle, or choose \
+                 `on_unobserved_panic(OnPanic::Continue)`"
+            ),
+            Self::FaultyPolicy(fault) => f.write_str(fault),
+        }
+    }
+}
+
+impl Error for RunError {}
+
+/// Why an executor takes no more tasks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Refusal {
+    Full { max_tasks: usize },
+    Gone,
+}
+
+impl Refusal {
+    #[cold]
+    #[track_caller]
+    pub fn raise(self) -> ! {
+        panic!("{self}")
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full { max_tasks } => write!(
+                f,
+                "cannot spawn: {max_tasks} tasks are alive, which is this executor's `max_tasks`; \
+                 raise it, keep fewer alive with `policy::Lifo`, or handle this with `try_spawn`"
+            ),
+            Self::Gone => f.write_str(
+                "cannot spawn: the executor has been dropped; keep it alive while anything spawns",
+            ),
+        }
+    }
+}
+
+/// A spawn was refused. This holds the future, which has not been polled.
+pub struct SpawnError<F> {
+    pub(crate) future: F,
+    pub(crate) refusal: Refusal,
+}
+
+impl<F> SpawnError<F> {
+    /// The future, to try again later.
+    pub fn into_future(self) -> F {
+        self.future
+    }
+
+    /// Whether the executor is gone, and not merely at its `max_tasks`.
+    pub fn is_shutdown(&self) -> bool {
+        matches!(self.refusal, Refusal::Gone)
+    }
+}
+
+impl<F> fmt::Display for SpawnError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.refusal.fmt(f)
+    }
+}
+
+impl<F> fmt::Debug for SpawnError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SpawnError({self})")
+    }
+}
+
+impl<F> Error for SpawnError<F> {}

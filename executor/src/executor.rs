@@ -1,0 +1,304 @@
+//! The executor, as its owner sees it.
+
+use std::fmt;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::Poll;
+
+use crate::builder::Builder;
+use crate::error::{RunError, SpawnError};
+use crate::key::LaneId;
+use crate::policy::AnyPolicy;
+use crate::scheduler::context::{self, Entered};
+use crate::scheduler::{Core, Exit, Goal, Mode, Run};
+use crate::stats::Stats;
+use crate::task::JoinHandle;
+
+/// Runs `future` as the main task of a default executor. When it ends, the other tasks are dropped.
+///
+/// # Panics
+/// As [`Executor::run`] does.
+///
+/// ```
+/// use fred_executor::{run, spawn};
+///
+/// let answer = run(async { spawn(async { 6 * 7 }).await.unwrap() });
+/// assert_eq!(answer, 42);
+/// ```
+#[track_caller]
+pub fn run<T: 'static>(future: impl Future<Output = T>) -> T {
+    Executor::new().run(future)
+}
+
+/// Ends the current run with [`RunError::Stopped`] when the current poll returns.
+///
+/// # Panics
+/// Outside an executor.
+///
+/// ```
+/// use fred_executor::{Executor, RunError, stop};
+///
+/// let executor = Executor::new();
+/// executor.spawn(std::future::pending::<()>());
+/// executor.spawn(async { stop() });
+/// assert!(matches!(executor.run_all(), Err(RunError::Stopped)));
+/// ```
+#[track_caller]
+pub fn stop() {
+    context::expect("stop").stop();
+}
+
+/// As [`Executor::set_policy`], on the current executor.
+///
+/// # Panics
+/// Outside an executor.
+#[track_caller]
+pub fn set_policy(policy: impl Into<AnyPolicy>) {
+    let core = context::expect("set_policy");
+    core.set_policy(core.lane(LaneId::DEFAULT), policy.into());
+}
+
+/// Runs tasks on the thread that made it.
+///
+/// Dropping it drops every task that is left; their handles then report them as cancelled. If a
+/// panic is still unobserved by then, the drop resumes it.
+///
+/// ```
+/// use fred_executor::{Executor, exit, policy, spawn};
+///
+/// async fn fib(n: u64) -> u64 {
+///     if n < 2 {
+///         exit(n).await;
+///     }
+///     let (a, b) = (spawn(fib(n - 1)), spawn(fib(n - 2)));
+///     a.await.unwrap() + b.await.unwrap()
+/// }
+///
+/// let executor = Executor::builder().policy(policy::Lifo).build();
+/// assert_eq!(executor.block_on(executor.spawn(fib(20))).unwrap(), 6765);
+/// assert!(executor.stats().peak_live <= 44);
+/// ```
+pub struct Executor {
+    pub(crate) core: Rc<Core>,
+}
+
+impl Executor {
+    /// An executor with the default settings.
+    #[track_caller]
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Runs `future` as the main task. When it ends, the other tasks are dropped.
+    ///
+    /// Unlike the future of [`block_on`](Self::block_on), it may call [`exit`](crate::exit).
+    ///
+    /// # Panics
+    /// As `block_on` does.
+    #[track_caller]
+    pub fn run<T: 'static>(&self, future: impl Future<Output = T>) -> T {
+        match self.try_run(future) {
+            Ok(output) => output,
+            Err(error) => error.raise("try_run"),
+        }
+    }
+
+    /// As [`run`](Self::run), but a run that ends early is an error. The other tasks are dropped
+    /// either way.
+    #[track_caller]
+    pub fn try_run<T: 'static>(&self, future: impl Future<Output = T>) -> Result<T, RunError> {
+        struct ClearOnUnwind<'a>(&'a Rc<Core>);
+        impl Drop for ClearOnUnwind<'_> {
+            fn drop(&mut self) {
+                // If the executor is running, the panic was about this nested call.
+                if std::thread::panicking() && self.0.mode() == Mode::Host {
+                    _ = self.0.clear();
+                }
+            }
+        }
+
+        let _guard = ClearOnUnwind(&self.core);
+        let output = self.run_root("run", future, |mut exit| {
+            let value = exit
+                .value
+                .downcast_mut::<Option<T>>()
+                .and_then(Option::take);
+            value.unwrap_or_else(|| exit.mismatch(std::any::type_name::<T>()))
+        });
+        match (output, self.core.clear()) {
+            // A panic matters more than the request to stop that uncovered it.
+            (Ok(_) | Err(RunError::Stopped), Err(error)) => Err(error),
+            (output, _) => output,
+        }
+    }
+
+    /// Runs tasks until `future` is ready. It may borrow, and it takes its turn under the policy
+    /// like any task. The other tasks stay for the next call.
+    ///
+    /// # Panics
+    /// If `future` panics; if the run ends early, as [`RunError`] lists; and inside a task of this
+    /// executor.
+    ///
+    /// ```
+    /// let executor = fred_executor::Executor::new();
+    /// let mut log = Vec::new();
+    /// executor.block_on(async { log.push("borrowed") });
+    /// assert_eq!(log, ["borrowed"]);
+    /// ```
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        match self.try_block_on(future) {
+            Ok(output) => output,
+            Err(error) => error.raise("try_block_on"),
+        }
+    }
+
+    /// As [`block_on`](Self::block_on), but a run that ends early is an error.
+    #[track_caller]
+    pub fn try_block_on<F: Future>(&self, future: F) -> Result<F::Output, RunError> {
+        self.run_root("block_on", future, |exit| {
+            panic!(
+                "`exit` at {} cannot end the future of `block_on`, whose result may borrow: \
+                 use `run` instead, or `spawn` the future",
+                exit.location
+            )
+        })
+    }
+
+    #[track_caller]
+    fn run_root<F: Future>(
+        &self,
+        caller: &str,
+        future: F,
+        on_exit: fn(Exit) -> F::Output,
+    ) -> Result<F::Output, RunError> {
+        let mut run = Run::begin(&self.core, caller);
+        let mut output = None;
+        {
+            // It is dropped at the end of this block, while the executor is still current.
+            let mut future = pin!(future);
+            run.block_on(&mut |cx| {
+                if let Poll::Ready(value) = future.as_mut().poll(cx) {
+                    output = Some(value);
+                }
+                if let Some(exit) = self.core.take_exit() {
+                    output = Some(on_exit(exit));
+                }
+                if output.is_some() {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                }
+            })?;
+        }
+        run.settle()?;
+        Ok(output.expect("the run ended with its root"))
+    }
+
+    /// Runs until no task is left.
+    ///
+    /// # Panics
+    /// Inside a task of this executor.
+    #[track_caller]
+    pub fn run_all(&self) -> Result<(), RunError> {
+        Run::begin(&self.core, "run_all").until(Goal::AllDone)
+    }
+
+    /// As [`spawn`](crate::spawn), on this executor. The task waits for a run.
+    #[inline]
+    #[track_caller]
+    pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        JoinHandle::new(self.core.spawn(future, self.core.admit_or_panic()))
+    }
+
+    /// As [`try_spawn`](crate::try_spawn), on this executor.
+    #[track_caller]
+    pub fn try_spawn<F: Future + 'static>(
+        &self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+        crate::task::Builder::new().try_spawn_with(&self.core, future)
+    }
+
+    /// Changes the policy from the next poll on, and loses no ready task. [`Lane`](crate::Lane)s
+    /// keep their own.
+    pub fn set_policy(&self, policy: impl Into<AnyPolicy>) {
+        self.core
+            .set_policy(self.core.lane(LaneId::DEFAULT), policy.into());
+    }
+
+    /// What the executor has done so far.
+    pub fn stats(&self) -> Stats {
+        Stats::of(&self.core)
+    }
+
+    /// Lets code outside any task call free functions such as [`spawn`](crate::spawn), until the
+    /// guard is dropped.
+    ///
+    /// ```
+    /// let executor = fred_executor::Executor::new();
+    /// let task = {
+    ///     let _guard = executor.enter();
+    ///     fred_executor::spawn(async { 1 })
+    /// };
+    /// assert_eq!(executor.block_on(task).unwrap(), 1);
+    /// ```
+    pub fn enter(&self) -> EnterGuard<'_> {
+        EnterGuard {
+            executor: self,
+            _entered: Entered::new(&self.core),
+        }
+    }
+}
+
+impl Default for Executor {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        self.core.close();
+    }
+}
+
+impl fmt::Debug for Executor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executor")
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Keeps an executor current on this thread. See [`Executor::enter`].
+///
+/// Drop guards in the reverse of the order in which they were made, and hold none across an await.
+#[must_use = "the executor is current only until this guard is dropped"]
+pub struct EnterGuard<'a> {
+    executor: &'a Executor,
+    _entered: Entered,
+}
+
+impl Drop for EnterGuard<'_> {
+    fn drop(&mut self) {
+        let is_innermost =
+            context::current().is_some_and(|core| Rc::ptr_eq(&core, &self.executor.core));
+        assert!(
+            is_innermost || std::thread::panicking(),
+            "guards from `Executor::enter` were dropped out of order: drop the newest first"
+        );
+    }
+}
+
+impl fmt::Debug for EnterGuard<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("EnterGuard").field(self.executor).finish()
+    }
+}

@@ -1,0 +1,156 @@
+//! Why a task has no result.
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::key::Id;
+
+/// What `panic!` threw.
+pub(crate) type Payload = Box<dyn Any + Send>;
+
+/// Drops a payload that nobody will read, though its destructor may panic with another.
+pub(crate) fn discard(mut payload: Payload) {
+    for _ in 0..8 {
+        match catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+            Ok(()) => return,
+            Err(next) => payload = next,
+        }
+    }
+    // It throws itself again without end.
+    std::mem::forget(payload);
+}
+
+/// Drops a user's value where a panic has nowhere to go. The panic hook still prints it.
+pub(crate) fn drop_quietly<T>(value: T) {
+    catch_unwind(AssertUnwindSafe(|| drop(value))).unwrap_or_else(discard);
+}
+
+pub(crate) fn panic_text(payload: &Payload) -> &str {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| payload.downcast_ref::<&str>().copied())
+        .unwrap_or("(the payload is not a string)")
+}
+
+/// How messages name a task.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub id: Id,
+    pub name: Option<Arc<str>>,
+    pub location: &'static Location<'static>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "task {}", self.id)?;
+        if let Some(name) = &self.name {
+            write!(f, " {name:?}")?;
+        }
+        write!(f, " (spawned at {})", self.location)
+    }
+}
+
+/// A task panicked or was cancelled.
+///
+/// Its message names the task, the line that spawned it, and the panic's text.
+///
+/// ```
+/// let error = fred_executor::run(async {
+///     fred_executor::spawn(async { panic!("out of cheese") }).await.unwrap_err()
+/// });
+/// assert!(error.is_panic());
+/// assert!(error.to_string().ends_with("panicked: out of cheese"));
+/// ```
+pub struct JoinError(Box<Failure>);
+
+struct Failure {
+    origin: Origin,
+    /// The mutex makes the error `Sync`, which the payload is not.
+    panic: Mutex<Option<Payload>>,
+    is_panic: bool,
+}
+
+impl JoinError {
+    /// A panic, or without one a cancellation.
+    pub(crate) fn new(origin: Origin, panic: Option<Payload>) -> Self {
+        Self(Box::new(Failure {
+            origin,
+            is_panic: panic.is_some(),
+            panic: Mutex::new(panic),
+        }))
+    }
+
+    /// Whether the task panicked.
+    pub fn is_panic(&self) -> bool {
+        self.0.is_panic
+    }
+
+    /// Whether the task was aborted, or dropped with its executor.
+    pub fn is_cancelled(&self) -> bool {
+        !self.is_panic()
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.0.origin.id
+    }
+
+    /// The panic's payload, for [`std::panic::resume_unwind`].
+    ///
+    /// # Panics
+    /// If the task was cancelled instead.
+    #[track_caller]
+    pub fn into_panic(self) -> Box<dyn Any + Send> {
+        match self.try_into_panic() {
+            Ok(payload) => payload,
+            Err(error) => panic!("{error}, so it has no panic: check `is_panic` first"),
+        }
+    }
+
+    /// The panic's payload, or this error again if the task was cancelled.
+    pub fn try_into_panic(mut self) -> Result<Box<dyn Any + Send>, Self> {
+        self.0.take_panic().ok_or(self)
+    }
+}
+
+impl Failure {
+    fn take_panic(&mut self) -> Option<Payload> {
+        self.panic
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+    }
+}
+
+impl Drop for Failure {
+    fn drop(&mut self) {
+        if let Some(payload) = self.take_panic() {
+            discard(payload);
+        }
+    }
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0.panic.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(payload) => write!(f, "{} panicked: {}", self.0.origin, panic_text(payload)),
+            None => write!(f, "{} was cancelled", self.0.origin),
+        }
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JoinError({self})")
+    }
+}
+
+impl Error for JoinError {}
+
+impl From<JoinError> for std::io::Error {
+    fn from(error: JoinError) -> Self {
+        Self::other(error)
+    }
+}

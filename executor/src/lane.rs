@@ -1,0 +1,116 @@
+//! A ready queue with a policy of its own.
+
+use std::cell::{Cell, OnceCell};
+use std::fmt;
+use std::rc::Rc;
+
+use crate::error::SpawnError;
+use crate::key::LaneId;
+use crate::policy::AnyPolicy;
+use crate::scheduler::{Core, LaneState, context};
+use crate::task::{self, JoinHandle};
+
+/// A ready queue with its own policy, so that one executor can run several kinds of work.
+///
+/// A task's children stay in its lane. Lanes that have ready tasks take turns of 61 polls. A lane
+/// belongs to the executor of its first spawn, and lasts until its last clone is dropped and its
+/// last task has ended.
+///
+/// ```
+/// use fred_executor::{Lane, policy, run, spawn, stats};
+///
+/// async fn count(depth: u32) -> u32 {
+///     if depth == 0 {
+///         return 1;
+///     }
+///     let (left, right) = (spawn(count(depth - 1)), spawn(count(depth - 1)));
+///     left.await.unwrap() + right.await.unwrap()
+/// }
+///
+/// run(async {
+///     // The executor stays first in, first out; this tree alone runs depth first.
+///     let leaves = Lane::new(policy::Lifo).spawn(count(10)).await.unwrap();
+///     assert_eq!(leaves, 1024);
+///     assert!(stats().peak_live < 30);
+/// });
+/// ```
+#[derive(Clone)]
+pub struct Lane(Rc<Shared>);
+
+struct Shared {
+    /// Waits here until the lane has an executor.
+    policy: Cell<Option<AnyPolicy>>,
+    bound: OnceCell<(Rc<Core>, Rc<LaneState>)>,
+}
+
+impl Lane {
+    /// Makes a lane whose tasks run in the order of `policy`.
+    pub fn new(policy: impl Into<AnyPolicy>) -> Self {
+        Self(Rc::new(Shared {
+            policy: Cell::new(Some(policy.into())),
+            bound: OnceCell::new(),
+        }))
+    }
+
+    /// As [`spawn`](crate::spawn), into this lane.
+    ///
+    /// # Panics
+    /// As `spawn` does, and if another executor than the lane's is current.
+    #[track_caller]
+    pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        task::Builder::new().lane(self).spawn(future)
+    }
+
+    /// As [`try_spawn`](crate::try_spawn), into this lane.
+    #[track_caller]
+    pub fn try_spawn<F: Future + 'static>(
+        &self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+        task::Builder::new().lane(self).try_spawn(future)
+    }
+
+    /// Changes this lane's policy from the next poll on, and loses no ready task.
+    pub fn set_policy(&self, policy: impl Into<AnyPolicy>) {
+        match self.0.bound.get() {
+            Some((core, lane)) => core.set_policy(Rc::clone(lane), policy.into()),
+            None => self.0.policy.set(Some(policy.into())),
+        }
+    }
+
+    /// The executor to spawn on: the current one, or else the lane's own.
+    #[track_caller]
+    pub(crate) fn executor(&self) -> Rc<Core> {
+        match self.0.bound.get() {
+            Some((own, _)) => context::current().unwrap_or_else(|| Rc::clone(own)),
+            None => context::expect("Lane::spawn"),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn id_in(&self, core: &Rc<Core>) -> LaneId {
+        if let Some(policy) = self.0.policy.take() {
+            _ = self.0.bound.set((Rc::clone(core), core.add_lane(policy)));
+        }
+        match self.0.bound.get() {
+            Some((own, lane)) if Rc::ptr_eq(own, core) => lane.id,
+            _ => panic!("this lane belongs to another executor: make a `Lane` for each executor"),
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some((core, lane)) = self.bound.get() {
+            core.leave_lane(lane.id);
+        }
+    }
+}
+
+impl fmt::Debug for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Lane")
+            .field(&self.0.bound.get().map(|(_, lane)| lane.id.0))
+            .finish()
+    }
+}

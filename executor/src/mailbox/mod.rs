@@ -1,0 +1,196 @@
+//! How other threads reach an executor, and how it sleeps until they do.
+
+#[cfg(all(test, fred_loom))]
+mod loom_tests;
+mod registry;
+
+use std::collections::HashSet;
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+#[cfg(all(test, fred_loom))]
+use loom::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
+#[cfg(not(all(test, fred_loom)))]
+use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
+
+use crate::key::Key;
+pub(crate) use registry::{Address, find};
+
+/// Work for the executor's thread, run between polls with the executor current. It must not panic.
+pub(crate) type Job = Box<dyn FnOnce() + Send>;
+pub(crate) type Callback = Arc<dyn Fn() + Send + Sync>;
+
+/// Repeated wake-ups are merged when the list reaches this length, or twice what the last merge left.
+const MERGE_AT: usize = 1024;
+
+/// Its lock is held for a few instructions, and never while foreign code runs.
+#[derive(Default)]
+#[repr(align(128))] // Neighbours in the registry must not share a cache line.
+pub(crate) struct Mailbox {
+    /// Whether anything has come since the last `take`. Written only under the lock.
+    pending: AtomicBool,
+    state: Mutex<State>,
+    arrival: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Counts the executors that have had this mailbox.
+    tenancy: u64,
+    open: bool,
+    wakes: Vec<Key>,
+    merged_len: usize,
+    jobs: Vec<Job>,
+    asleep: bool,
+    on_arrival: Option<Callback>,
+}
+
+impl Mailbox {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts a new tenancy, and returns its number.
+    fn open(&self) -> u64 {
+        let mut state = self.lock();
+        state.tenancy += 1;
+        state.open = true;
+        state.tenancy
+    }
+
+    /// Refuses all further mail, and returns the jobs that were not taken.
+    pub fn close(&self) -> Vec<Job> {
+        let mut state = self.lock();
+        let closed = State {
+            tenancy: state.tenancy,
+            ..State::default()
+        };
+        let last = mem::replace(&mut *state, closed);
+        self.pending.store(false, Relaxed);
+        drop(state);
+        last.jobs
+    }
+
+    /// Sets what is called when mail arrives in an empty mailbox.
+    pub fn set_on_arrival(&self, callback: Callback) {
+        let mut state = self.lock();
+        let replaced = state.on_arrival.replace(Arc::clone(&callback));
+        let missed = self.has_mail();
+        drop(state);
+        drop(replaced);
+        if missed {
+            callback();
+        }
+    }
+
+    /// A hint for the run loop. `take` and `sleep` synchronise through the lock.
+    #[inline]
+    pub fn has_mail(&self) -> bool {
+        self.pending.load(Relaxed)
+    }
+
+    pub fn wake(&self, key: Key) {
+        let mut state = self.lock();
+        if !state.open || state.wakes.last() == Some(&key) {
+            return;
+        }
+        state.wakes.push(key);
+        if state.wakes.len() >= MERGE_AT.max(2 * state.merged_len) {
+            let mut seen = HashSet::with_capacity(state.wakes.len());
+            state.wakes.retain(|&key| seen.insert(key));
+            state.merged_len = state.wakes.len();
+        }
+        self.announce(state);
+    }
+
+    /// Posts the job made from `value`, which must be quick and must not panic. Gives the value
+    /// back if the mailbox is closed, or is no longer in the `tenancy` given.
+    pub fn post<T>(
+        &self,
+        tenancy: Option<u64>,
+        value: T,
+        job: impl FnOnce(T) -> Job,
+    ) -> Result<(), T> {
+        let mut state = self.lock();
+        if !state.open || tenancy.is_some_and(|tenancy| tenancy != state.tenancy) {
+            return Err(value);
+        }
+        state.jobs.push(job(value));
+        self.announce(state);
+        Ok(())
+    }
+
+    /// Acts as if mail had come.
+    pub fn ring(&self) {
+        let state = self.lock();
+        if state.open {
+            self.announce(state);
+        }
+    }
+
+    fn announce(&self, state: MutexGuard<'_, State>) {
+        if self.has_mail() {
+            return;
+        }
+        self.pending.store(true, Relaxed);
+        let (asleep, callback) = (state.asleep, state.on_arrival.clone());
+        drop(state);
+        if asleep {
+            self.arrival.notify_one();
+        }
+        if let Some(callback) = callback {
+            callback();
+        }
+    }
+
+    /// Swaps the wake-ups into the empty `wakes`, and returns the jobs.
+    pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Job> {
+        let mut state = self.lock();
+        self.pending.store(false, Relaxed);
+        mem::swap(&mut state.wakes, wakes);
+        state.merged_len = 0;
+        mem::take(&mut state.jobs)
+    }
+
+    /// Blocks until there is mail or `timeout` has passed. It may return earlier.
+    pub fn sleep(&self, timeout: Option<Duration>) {
+        let mut state = self.lock();
+        if self.has_mail() {
+            return;
+        }
+        state.asleep = true;
+        state = match timeout {
+            None => self
+                .arrival
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner),
+            Some(timeout) => {
+                self.arrival
+                    .wait_timeout(state, timeout)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0
+            }
+        };
+        state.asleep = false;
+    }
+}
+
+#[cfg(all(test, not(fred_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeated_wakes_do_not_grow_it() {
+        let mailbox = Mailbox::default();
+        mailbox.open();
+        for round in 0..300_000 {
+            mailbox.wake(Key(1 + round % 3));
+        }
+        let mut wakes = Vec::new();
+        mailbox.take(&mut wakes);
+        assert!(wakes.capacity() <= MERGE_AT);
+        assert_eq!(wakes[..3], [Key(1), Key(2), Key(3)]);
+    }
+}

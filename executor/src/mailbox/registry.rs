@@ -1,0 +1,65 @@
+//! Finds a mailbox by executor id, without a lock.
+//!
+//! Mailboxes are never freed: each passes, with its id, to a later executor. There are as many
+//! as the most executors that were ever alive at once.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Job, Mailbox};
+use crate::key::ExecutorId;
+
+static MAILBOXES: boxcar::Vec<Mailbox> = boxcar::Vec::new();
+
+fn vacancies() -> MutexGuard<'static, Vec<usize>> {
+    static VACANCIES: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    VACANCIES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The mailbox of whichever executor has this id now.
+pub(crate) fn find(id: ExecutorId) -> Option<&'static Mailbox> {
+    MAILBOXES.get(id.index())
+}
+
+/// Names one executor for good, unlike its id.
+#[derive(Clone, Copy)]
+pub(crate) struct Address {
+    pub id: ExecutorId,
+    pub mailbox: &'static Mailbox,
+    tenancy: u64,
+}
+
+impl Address {
+    #[track_caller]
+    pub fn acquire() -> Self {
+        let vacancy = vacancies().pop();
+        let index = vacancy.unwrap_or_else(|| MAILBOXES.push(Mailbox::default()));
+        let Some(id) = ExecutorId::from_index(index) else {
+            panic!(
+                "{} executors are alive, which is the limit: drop some, or use lanes of one",
+                ExecutorId::LIMIT
+            );
+        };
+        let mailbox = &MAILBOXES[index];
+        let tenancy = mailbox.open();
+        Self {
+            id,
+            mailbox,
+            tenancy,
+        }
+    }
+
+    /// Passes the id and the closed mailbox on.
+    pub fn release(self) {
+        vacancies().push(self.id.index());
+    }
+
+    pub fn is_open(self) -> bool {
+        let state = self.mailbox.lock();
+        state.open && state.tenancy == self.tenancy
+    }
+
+    /// As [`Mailbox::post`], to this executor only.
+    pub fn post<T>(self, value: T, job: impl FnOnce(T) -> Job) -> Result<(), T> {
+        self.mailbox.post(Some(self.tenancy), value, job)
+    }
+}

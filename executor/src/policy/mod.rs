@@ -1,0 +1,212 @@
+//! Which ready task runs next.
+//!
+//! | Policy | Next to run | Suits |
+//! |---|---|---|
+//! | [`Fifo`] (the default) | the task that became ready first | servers, and anything that must be fair |
+//! | [`Lifo`] | the task spawned or woken last | trees of tasks, in little memory |
+//! | [`DepthFirst`] | as `Lifo`, with siblings in spawn order | searches that stop at the first answer |
+//! | [`Priority`] | the highest priority | work with urgent parts |
+//! | [`Random`] | any, by a seed | finding ordering bugs |
+//! | your own [`Policy`] | what you say | the rest |
+//!
+//! Choose one for an executor with [`Builder::policy`](crate::Builder::policy), at run time with
+//! [`set_policy`](crate::set_policy), or for a subtree of tasks with a [`Lane`](crate::Lane).
+
+mod priority;
+mod random;
+mod ready;
+
+use std::fmt;
+
+pub use ready::{Ready, Reason};
+
+/// An emptied queue of a built-in `Policy` keeps room for this many tokens.
+const KEPT_TOKENS: usize = 4096;
+
+/// A scheduling policy of your own.
+///
+/// The run loop calls it between polls, and never from inside a waker, so it may share state
+/// with tasks through `Rc<RefCell<_>>`.
+///
+/// It must give every token back. If it panics, or returns `None` while it owes a ready task, the
+/// run ends with [`RunError::FaultyPolicy`](crate::RunError::FaultyPolicy).
+///
+/// ```
+/// use fred_executor::Executor;
+/// use fred_executor::policy::{Policy, Ready};
+///
+/// /// The oldest task first.
+/// #[derive(Default)]
+/// struct Seniority(Vec<Ready>);
+///
+/// impl Policy for Seniority {
+///     fn push(&mut self, task: Ready) {
+///         let place = self.0.partition_point(|other| other.id() > task.id());
+///         self.0.insert(place, task);
+///     }
+///
+///     fn pop(&mut self) -> Option<Ready> {
+///         self.0.pop()
+///     }
+/// }
+///
+/// let executor = Executor::builder().policy(Seniority::default()).build();
+/// assert_eq!(executor.block_on(executor.spawn(async { 7 })).unwrap(), 7);
+/// ```
+pub trait Policy: 'static {
+    /// Takes a task that has become ready.
+    fn push(&mut self, task: Ready);
+
+    /// Gives back the task to run next, or `None` if it holds none.
+    fn pop(&mut self) -> Option<Ready>;
+
+    /// See [`AnyPolicy::skip_first_yield`].
+    fn skip_first_yield(self) -> AnyPolicy
+    where
+        Self: Sized,
+    {
+        AnyPolicy::from(self).skip_first_yield()
+    }
+}
+
+/// Tasks run in the order in which they became ready. Nobody starves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fifo;
+
+/// The task most recently spawned, or woken by another task, runs next.
+///
+/// A tree of tasks that wait only for each other keeps O(depth × fan-out) of them alive. A task
+/// deep in the stack waits for as long as newer work keeps coming.
+///
+/// Yields, self-wakes and wake-ups from outside (timers, I/O, other threads) join a queue behind
+/// the stack. That queue is served when the stack is empty, and once every 61 polls. A task in it
+/// that another task wakes moves to the top.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lifo;
+
+/// As [`Lifo`], but the children spawned in one poll run in spawn order, as recursion would.
+///
+/// A search that joins its children in order, and aborts the rest at the first answer, does no
+/// extra work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DepthFirst;
+
+/// The highest [priority](crate::task::Builder::priority) runs first, and equals run in the order
+/// in which they became ready. It is strict: low priorities wait while any higher one is ready.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Priority;
+
+/// Any ready task runs next. The same seed gives the same order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Random {
+    seed: u64,
+}
+
+impl Random {
+    /// The order that `seed` gives.
+    pub fn new(seed: u64) -> Self {
+        Self { seed }
+    }
+}
+
+/// How tasks come out of a lane's ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Fifo,
+    Lifo,
+    DepthFirst,
+    /// Through a [`Policy`].
+    Listed,
+}
+
+impl Order {
+    #[inline]
+    pub fn is_stack(self) -> bool {
+        matches!(self, Self::Lifo | Self::DepthFirst)
+    }
+}
+
+/// Any policy, built in or your own. Whatever takes a policy converts it to this.
+///
+/// Name it only to choose among policies at run time:
+///
+/// ```
+/// use fred_executor::{Executor, policy};
+///
+/// let deep = true;
+/// let chosen: policy::AnyPolicy = if deep { policy::Lifo.into() } else { policy::Fifo.into() };
+/// assert_eq!(Executor::builder().policy(chosen).build().block_on(async { 1 }), 1);
+/// ```
+pub struct AnyPolicy {
+    pub(crate) order: Order,
+    pub(crate) listing: Option<Box<dyn Policy>>,
+    pub(crate) skips_first_yield: bool,
+    /// Whether it promises the same order on every run.
+    pub(crate) repeatable: bool,
+    name: &'static str,
+}
+
+impl AnyPolicy {
+    fn new(name: &'static str, order: Order, listing: Option<Box<dyn Policy>>) -> Self {
+        Self {
+            order,
+            listing,
+            skips_first_yield: false,
+            repeatable: false,
+            name,
+        }
+    }
+
+    /// Makes each task's first [`yield_now`](crate::yield_now) return at once. Under [`Lifo`], a
+    /// tree whose tasks each yield before they spawn then still runs depth first.
+    pub fn skip_first_yield(mut self) -> Self {
+        self.skips_first_yield = true;
+        self
+    }
+}
+
+impl<P: Policy> From<P> for AnyPolicy {
+    fn from(policy: P) -> Self {
+        Self::new(
+            std::any::type_name::<P>(),
+            Order::Listed,
+            Some(Box::new(policy)),
+        )
+    }
+}
+
+macro_rules! built_in {
+    ($($policy:ident: $convert:expr;)*) => {$(
+        impl $policy {
+            /// See [`AnyPolicy::skip_first_yield`].
+            pub fn skip_first_yield(self) -> AnyPolicy {
+                AnyPolicy::from(self).skip_first_yield()
+            }
+        }
+
+        impl From<$policy> for AnyPolicy {
+            fn from(policy: $policy) -> Self {
+                ($convert)(policy)
+            }
+        }
+    )*};
+}
+
+built_in! {
+    Fifo: |_| Self::new("Fifo", Order::Fifo, None);
+    Lifo: |_| Self::new("Lifo", Order::Lifo, None);
+    DepthFirst: |_| Self::new("DepthFirst", Order::DepthFirst, None);
+    Priority: |_| Self { name: "Priority", ..priority::Levels::default().into() };
+    Random: |Random { seed }| Self { name: "Random", repeatable: true, ..random::Urn::new(seed).into() };
+}
+
+impl fmt::Debug for AnyPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let skips = if self.skips_first_yield {
+            ".skip_first_yield()"
+        } else {
+            ""
+        };
+        write!(f, "{}{skips}", self.name)
+    }
+}

@@ -1,0 +1,33 @@
+//! The draw behind [`Random`](super::Random).
+
+use super::{Policy, Ready};
+
+pub(super) struct Urn {
+    tasks: Vec<Ready>,
+    rng: fastrand::Rng,
+}
+
+impl Urn {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            tasks: Vec::new(),
+            rng: fastrand::Rng::with_seed(seed),
+        }
+    }
+}
+
+impl Policy for Urn {
+    fn push(&mut self, task: Ready) {
+        self.tasks.push(task);
+    }
+
+    fn pop(&mut self) -> Option<Ready> {
+        if self.tasks.is_empty() {
+            self.tasks.shrink_to(super::KEPT_TOKENS);
+            return None;
+        }
+        // Drawn as a `u64`, so that a seed means the same on every platform.
+        let index = self.rng.u64(..self.tasks.len() as u64);
+        Some(self.tasks.swap_remove(index as usize))
+    }
+}

@@ -1,0 +1,53 @@
+//! Task storage and wakers: all of the crate's unsafe code, behind a safe interface.
+//!
+//! A task is one *block*: a `Header`, then a payload that holds the future and later its
+//! result. Blocks of one size are cut from a *chunk*, and a [`Storage`] keeps the chunks. No
+//! mistake in the code that calls this module can cause undefined behaviour.
+//!
+//! # Rules
+//!
+//! 1. **One thread.** `Storage`, `TaskRef` and `Claim` are neither `Send` nor `Sync`, so blocks
+//!    and chunks are touched only by the thread that made them.
+//! 2. **Counts hold blocks.** `Header::refs` counts each `TaskRef`, plus one while the payload
+//!    is a future. A block with a count is *occupied*, and its header is initialised. Any other
+//!    is *vacant*: only its `refs`, its `slot` and its free-list link may be read, through raw
+//!    pointers. So a pinned future is dropped before its memory is reused, or else it leaks.
+//! 3. **Blocks hold chunks.** `Chunk::used` counts occupied blocks, plus one while the chunk is
+//!    the one that its class allocates from. A chunk is recut or freed only at zero. Until then
+//!    it holds an `Rc` of the storage's owner, so the storage and its reserve outlive it.
+//! 4. **The table is exact.** Every chunk in `Storage::chunks` is allocated, and so is every
+//!    chunk on a list. A slot is trusted only after `Chunk::block_at` has found that it falls on
+//!    the start of a block.
+//! 5. **The stage names the payload.** `Future` means the `F` of the header's vtable, `Output`
+//!    its output, `Failed` a `JoinError`. `Empty` means nothing. `Busy` means that a caller up
+//!    the stack has exclusive use of it. Each value sits where `payload::place` says, and the
+//!    block is large enough for all three.
+//! 6. **Foreign code finds the task busy.** The stage is `Busy` while a future is polled or a
+//!    payload is dropped, and nothing touches a busy payload. The caller holds a `TaskRef`
+//!    throughout. A payload counts as dropped even if its destructor panics.
+//! 7. **Claims are typed.** A `Claim<T>` is made only with its block, for a future whose output
+//!    is `T`, and it is invariant in `T`.
+//! 8. **References stop at the header.** Headers and chunks change only through `Cell`s, and
+//!    payload pointers derive from the chunk's allocation, never from a `&Header`.
+//! 9. **Wakers own nothing.** A waker's data is an integer that is never dereferenced, and its
+//!    functions are safe code that any thread may call.
+//!
+//! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
+//! is an allocation of its own, freed as soon as it is vacant.
+
+#![allow(unsafe_code)]
+
+mod chunk;
+mod header;
+mod payload;
+mod storage;
+mod task_ref;
+mod waker;
+
+pub(crate) use header::Birth;
+pub(crate) use payload::fits_in_block;
+pub(crate) use storage::{Owner, Storage};
+pub(crate) use task_ref::{Claim, TaskRef};
+pub(crate) use waker::{Route, Wakers};
+
+const RECYCLE: bool = !cfg!(fred_no_recycle);

@@ -1,0 +1,295 @@
+//! The task slab: chunks by size class, found again by slot.
+
+use std::alloc::{alloc, dealloc, handle_alloc_error};
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+use std::rc::{Rc, Weak};
+
+use slab::Slab;
+
+use super::RECYCLE;
+use super::chunk::{self, ChunkList, ChunkPtr, MAX_BYTES, OFFSET_BITS};
+use super::header::Header;
+use super::payload::{MAX_PAYLOAD, STEP};
+use super::task_ref::TaskRef;
+use crate::key::{ExecutorId, SLOT_BITS, Slot};
+
+pub(super) const CLASSES: usize = MAX_PAYLOAD / STEP + 1;
+/// A header alone. It stays out of the reserve, so that `block_on` needs none.
+pub(super) const BARE_CLASS: usize = 0;
+/// The largest class that `capacity` plans for: futures of 256 bytes.
+const SMALL_CLASS: usize = 256 / STEP;
+/// This many unused chunks survive a trim, so that a steady load does not churn them.
+const TRIM_SLACK: usize = 4;
+
+/// The value that a storage is a field of.
+pub(crate) trait Owner: Any {
+    fn storage(&self) -> &Storage;
+}
+
+/// One allocation made ahead of need, from which chunks are cut in turn.
+#[derive(Clone, Copy)]
+struct Reserve {
+    memory: NonNull<u8>,
+    chunk_bytes: usize,
+    chunks: usize,
+    taken: usize,
+}
+
+/// Every chunk is in one of four places: `current`; `partial`, if it has blocks of both kinds;
+/// a spare list, if it is unused; or on no list, if it is full.
+pub(crate) struct Storage {
+    chunks: RefCell<Slab<ChunkPtr>>,
+    executor: ExecutorId,
+    owner: Weak<dyn Owner>,
+    reserve: Cell<Option<Reserve>>,
+    spare_reserved: ChunkList,
+    spare_grown: ChunkList,
+    spare_grown_len: Cell<usize>,
+    /// One past the largest class that has had a chunk.
+    classes_seen: Cell<usize>,
+    current: [Cell<Option<ChunkPtr>>; CLASSES],
+    partial: [ChunkList; CLASSES],
+}
+
+impl Storage {
+    #[inline]
+    pub fn new(executor: ExecutorId, owner: Weak<dyn Owner>) -> Self {
+        Self {
+            chunks: RefCell::default(),
+            executor,
+            owner,
+            reserve: Cell::new(None),
+            spare_reserved: ChunkList::default(),
+            spare_grown: ChunkList::default(),
+            spare_grown_len: Cell::new(0),
+            classes_seen: Cell::new(0),
+            current: [const { Cell::new(None) }; CLASSES],
+            partial: std::array::from_fn(|_| ChunkList::default()),
+        }
+    }
+
+    /// Sets memory aside for `tasks` small tasks of any mix of sizes. Only the first call counts.
+    pub fn reserve(&self, tasks: usize) {
+        if !RECYCLE || tasks == 0 || self.reserve.get().is_some() {
+            return;
+        }
+        let chunk_bytes = if tasks < 20_000 { 8 * 1024 } else { MAX_BYTES };
+        // Each class may leave one chunk nearly empty.
+        let chunks = tasks.div_ceil(chunk::blocks_in(SMALL_CLASS, chunk_bytes)) + SMALL_CLASS;
+        self.reserve.set(Some(Reserve {
+            memory: allocate(chunks.saturating_mul(chunk_bytes)),
+            chunk_bytes,
+            chunks,
+            taken: 0,
+        }));
+        self.chunks.borrow_mut().reserve(chunks + 1);
+    }
+
+    /// The task in `slot`, whichever that is by now.
+    #[inline]
+    pub fn find(&self, slot: Slot) -> Option<TaskRef> {
+        let chunk = *self.chunks.borrow().get((slot.0 >> OFFSET_BITS) as usize)?;
+        // SAFETY: rule 4: `block_at` returns only occupied blocks.
+        chunk
+            .block_at(slot)
+            .map(|block| unsafe { TaskRef::share(block) })
+    }
+
+    /// Every task, finished or not. One that comes or goes meanwhile may be missed.
+    pub fn tasks(&self) -> impl Iterator<Item = TaskRef> {
+        let chunks = self.chunks.borrow();
+        let used = chunks.iter().filter(|(_, chunk)| chunk.used.get() != 0);
+        let slots: Vec<_> = used.map(|(_, chunk)| chunk.slots()).collect();
+        slots
+            .into_iter()
+            .flatten()
+            .filter_map(|slot| self.find(slot))
+    }
+
+    /// Takes a vacant block, which the caller must make occupied.
+    #[inline]
+    pub(super) fn take_block(&self, class: usize) -> NonNull<Header> {
+        match self.current[class].get().and_then(ChunkPtr::pop) {
+            Some(block) => block,
+            None => self.take_block_from_another_chunk(class),
+        }
+    }
+
+    #[cold]
+    fn take_block_from_another_chunk(&self, class: usize) -> NonNull<Header> {
+        self.retire_current(class);
+        let chunk = self.partial[class].pop().unwrap_or_else(|| {
+            let owner = self.owner.upgrade().expect("a storage in use has an owner");
+            assert!(std::ptr::eq(owner.storage(), self));
+            let chunk = self.unused_chunk(class);
+            chunk.cut(class);
+            chunk.owner.set(Some(owner));
+            chunk
+        });
+        let block = chunk.pop().expect("a chunk that is not full has a block");
+        if RECYCLE {
+            chunk.used.update(|used| used + 1);
+            self.current[class].set(Some(chunk));
+            self.classes_seen.update(|seen| seen.max(class + 1));
+        }
+        block
+    }
+
+    fn unused_chunk(&self, class: usize) -> ChunkPtr {
+        if !RECYCLE || class == BARE_CLASS {
+            return self.add_chunk(None, chunk::bytes_for(class, 1));
+        }
+        if let Some(chunk) = self.spare_reserved.pop() {
+            return chunk;
+        }
+        if let Some(mut reserve) = self.reserve.get()
+            && reserve.taken < reserve.chunks
+        {
+            // SAFETY: rule 4: this part of the reserve exists, and has not been handed out.
+            let memory = unsafe { reserve.memory.add(reserve.taken * reserve.chunk_bytes) };
+            reserve.taken += 1;
+            self.reserve.set(Some(reserve));
+            return self.add_chunk(Some(memory), reserve.chunk_bytes);
+        }
+        self.pop_spare_grown().unwrap_or_else(|| {
+            self.add_chunk(
+                None,
+                chunk::bytes_for(class, chunk::blocks_in(class, MAX_BYTES)),
+            )
+        })
+    }
+
+    fn pop_spare_grown(&self) -> Option<ChunkPtr> {
+        let chunk = self.spare_grown.pop()?;
+        self.spare_grown_len.update(|len| len - 1);
+        Some(chunk)
+    }
+
+    fn add_chunk(&self, reserved: Option<NonNull<u8>>, bytes: usize) -> ChunkPtr {
+        let mut chunks = self.chunks.borrow_mut();
+        let number = chunks.vacant_key();
+        assert!(
+            number < 1 << (SLOT_BITS - OFFSET_BITS),
+            "this executor's task storage is full: bound it with `max_tasks`, or box large futures"
+        );
+        let memory = reserved.unwrap_or_else(|| allocate(bytes));
+        // SAFETY: rule 4: the memory is fresh from the reserve or from the allocator.
+        let chunk = unsafe {
+            ChunkPtr::new(
+                memory,
+                bytes,
+                reserved.is_some(),
+                number as u32,
+                self.executor,
+            )
+        };
+        chunks.insert(chunk);
+        chunk
+    }
+
+    /// Stops allocating from the current chunk of `class`.
+    fn retire_current(&self, class: usize) {
+        let Some(chunk) = self.current[class].take() else {
+            return;
+        };
+        chunk.used.update(|used| used - 1);
+        if chunk.used.get() == 0 {
+            // The caller borrows the owner, so this is not its last `Rc`.
+            drop(chunk.owner.take());
+            self.shelve(chunk);
+        } else if !chunk.is_full() {
+            self.partial[class].push(chunk);
+        }
+    }
+
+    /// Puts away a chunk that is unused, ownerless and on no list.
+    fn shelve(&self, chunk: ChunkPtr) {
+        if chunk.reserved {
+            self.spare_reserved.push(chunk);
+        } else if RECYCLE && chunk.class.get() as usize != BARE_CLASS {
+            self.spare_grown.push(chunk);
+            self.spare_grown_len.update(|len| len + 1);
+        } else {
+            self.free(chunk);
+        }
+    }
+
+    /// Frees a chunk that is unused, not reserved, and on no list.
+    fn free(&self, chunk: ChunkPtr) {
+        self.chunks.borrow_mut().remove(chunk.number as usize);
+        // SAFETY: rules 3 and 4: the table held the last pointer.
+        unsafe { chunk.free() };
+    }
+
+    /// Makes a block vacant. This may drop the owner, and the storage with it.
+    ///
+    /// # Safety
+    /// `block` was occupied, and its count has just reached zero.
+    #[inline]
+    pub(super) unsafe fn release(block: NonNull<Header>) {
+        // SAFETY: rule 3: the block has kept its chunk allocated.
+        let chunk = unsafe { ChunkPtr::of(block) };
+        // SAFETY: rule 2, as the caller vouches.
+        let was_full = unsafe { chunk.push(block) };
+        if was_full || chunk.used.get() == 0 {
+            Self::refile(chunk, was_full);
+        }
+    }
+
+    /// Moves a chunk that has stopped being full, or used, to its new place.
+    #[cold]
+    fn refile(chunk: ChunkPtr, was_full: bool) {
+        let owner: Rc<dyn Owner> = chunk.owner.take().expect("a used chunk has an owner");
+        let (storage, class) = (owner.storage(), chunk.class.get() as usize);
+        if chunk.used.get() == 0 {
+            if !was_full {
+                storage.partial[class].remove(chunk);
+            }
+            storage.shelve(chunk);
+        } else {
+            if storage.current[class].get() != Some(chunk) {
+                storage.partial[class].push(chunk);
+            }
+            chunk.owner.set(Some(owner));
+        }
+    }
+
+    /// Gives back what a burst of tasks has left unused. Cheap when there is nothing to give.
+    pub fn trim(&self) {
+        if self.spare_grown_len.get() > TRIM_SLACK {
+            self.release_unused();
+        }
+    }
+
+    /// Frees every unused chunk outside the reserve. After this, only tasks hold the owner.
+    pub fn release_unused(&self) {
+        for class in 0..self.classes_seen.take() {
+            self.retire_current(class);
+        }
+        while let Some(chunk) = self.pop_spare_grown() {
+            self.free(chunk);
+        }
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        while let Some(chunk) = self.pop_spare_grown() {
+            self.free(chunk);
+        }
+        if let Some(reserve) = self.reserve.get() {
+            let layout = chunk::layout(reserve.chunks * reserve.chunk_bytes);
+            // SAFETY: rule 3: a used chunk would have kept the owner, and so this storage, alive.
+            unsafe { dealloc(reserve.memory.as_ptr(), layout) };
+        }
+    }
+}
+
+fn allocate(bytes: usize) -> NonNull<u8> {
+    assert!(bytes > 0);
+    let layout = chunk::layout(bytes);
+    // SAFETY: rule 4 starts here; the size is not zero.
+    NonNull::new(unsafe { alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
+}

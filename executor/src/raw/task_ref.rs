@@ -1,0 +1,239 @@
+//! Counted references to a task, and all that can be done to its payload.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::thread;
+
+use super::chunk::ChunkPtr;
+use super::header::{Birth, Header, Stage};
+use super::payload::{Vtable, class_of, place, read_output};
+use super::storage::{BARE_CLASS, Owner, Storage};
+use crate::flags::FlagCell;
+use crate::join_error::JoinError;
+use crate::key::{ExecutorId, Id};
+
+/// Keeps a task's block, as an `Rc` would. A task has a handful at most.
+pub(crate) struct TaskRef(NonNull<Header>);
+
+/// The reference that can take the task's output (rule 7).
+pub(crate) struct Claim<T> {
+    task: TaskRef,
+    output: PhantomData<fn(T) -> T>,
+}
+
+impl Storage {
+    /// Stores a task. Panics unless `fits_in_block::<F>()`.
+    #[inline]
+    pub fn insert<F: Future + 'static>(
+        &self,
+        future: F,
+        birth: Birth,
+    ) -> (TaskRef, Claim<F::Output>) {
+        let class = const { class_of::<F>() };
+        // One count for the future, and one for each reference.
+        let block = self.occupy(class, Vtable::of::<F>(), Stage::Future, 3, birth);
+        // SAFETY: rule 5: the class has room for an `F`, and the stage names it.
+        unsafe { place::<F>(block).write(future) };
+        let claim = Claim {
+            task: TaskRef(block),
+            output: PhantomData,
+        };
+        (TaskRef(block), claim)
+    }
+
+    /// Stores a header that stands in for a future kept elsewhere. It never has a payload.
+    pub fn insert_bare(&self, birth: Birth) -> TaskRef {
+        // A stage that stays `Busy` keeps every operation away from the missing payload.
+        let vtable = Vtable::of::<std::future::Pending<()>>();
+        TaskRef(self.occupy(BARE_CLASS, vtable, Stage::Busy, 1, birth))
+    }
+
+    #[inline]
+    fn occupy(
+        &self,
+        class: usize,
+        vtable: &'static Vtable,
+        stage: Stage,
+        refs: u8,
+        birth: Birth,
+    ) -> NonNull<Header> {
+        let id = Id::next();
+        let block = self.take_block(class);
+        // SAFETY: rule 2: a vacant block has its slot, and nothing else refers to it.
+        unsafe {
+            block.write(Header {
+                vtable,
+                id,
+                location: birth.location,
+                slot: (*block.as_ptr()).slot,
+                link: Cell::new(0),
+                flags: FlagCell::new(birth.flags),
+                refs: Cell::new(refs),
+                stage: Cell::new(stage),
+                lane: birth.lane,
+                priority: Cell::new(birth.priority),
+                stamp: Cell::new(0),
+            });
+        }
+        block
+    }
+}
+
+impl TaskRef {
+    /// # Safety
+    /// `block` is occupied.
+    #[inline]
+    pub(super) unsafe fn share(block: NonNull<Header>) -> Self {
+        // SAFETY: rule 2: an occupied block has a header.
+        let refs = unsafe { &block.as_ref().refs };
+        refs.set(
+            refs.get()
+                .checked_add(1)
+                .expect("a task has few references"),
+        );
+        Self(block)
+    }
+
+    #[inline]
+    fn chunk(&self) -> ChunkPtr {
+        // SAFETY: rule 3: this reference holds the block, and the block its chunk.
+        unsafe { ChunkPtr::of(self.0) }
+    }
+
+    /// The id that the task's executor has, or had.
+    #[inline]
+    pub fn executor(&self) -> ExecutorId {
+        self.chunk().executor
+    }
+
+    /// The owner of the task's storage, which must be an `O`.
+    pub fn owner<O: Owner>(&self) -> Rc<O> {
+        let chunk = self.chunk();
+        let owner = chunk.owner.take();
+        chunk.owner.set(owner.clone());
+        let owner: Rc<dyn Any> = owner.expect("a used chunk has an owner");
+        owner.downcast().expect("storages have one type of owner")
+    }
+
+    /// Polls the future, and stores its output if it ends. After a panic, call `clear`.
+    #[inline]
+    pub fn poll(&self, cx: &mut Context<'_>) -> thread::Result<Poll<()>> {
+        assert!(self.stage.get() == Stage::Future, "only a future is polled");
+        self.stage.set(Stage::Busy);
+        // SAFETY: rules 5 and 6: the payload is the vtable's future, and it is marked busy.
+        let polled = catch_unwind(AssertUnwindSafe(|| unsafe {
+            (self.vtable.poll)(self.0, cx)
+        }));
+        match polled {
+            Ok(Poll::Pending) => self.stage.set(Stage::Future),
+            Err(_) if self.stage.get() == Stage::Busy => self.stage.set(Stage::Future),
+            _ => {}
+        }
+        polled
+    }
+
+    /// Drops the payload, whatever it is, and returns its destructor's panic.
+    pub fn clear(&self) -> thread::Result<()> {
+        let stage = self.stage.get();
+        let destructor = match stage {
+            Stage::Future => self.vtable.drop_future,
+            Stage::Output => self.vtable.drop_output,
+            Stage::Failed => return catch_unwind(AssertUnwindSafe(|| drop(self.take_failure()))),
+            Stage::Empty => return Ok(()),
+            Stage::Busy => unreachable!("a task is not cleared from inside itself"),
+        };
+        self.stage.set(Stage::Busy);
+        // SAFETY: rules 5 and 6: the destructor suits the payload, which is marked busy.
+        let dropped = catch_unwind(AssertUnwindSafe(|| unsafe { destructor(self.0) }));
+        self.stage.set(Stage::Empty);
+        if stage == Stage::Future {
+            self.refs.update(|refs| refs - 1);
+        }
+        dropped
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.stage.get() == Stage::Empty
+    }
+
+    /// Moves the value of `source` into an empty task, if it is an `Option` of the output's type.
+    pub fn put_output(&self, source: &mut dyn Any) -> bool {
+        assert!(self.is_empty());
+        // SAFETY: rule 5: the stage is `Empty`.
+        unsafe { (self.vtable.put_output)(self.0, source) }
+    }
+
+    pub fn output_name(&self) -> &'static str {
+        (self.vtable.output_name)()
+    }
+
+    /// Stores an error in an empty task.
+    pub fn put_failure(&self, error: JoinError) {
+        assert!(self.is_empty());
+        // SAFETY: rule 5: nothing is there, and a block that can be empty has room for an error.
+        unsafe { place::<JoinError>(self.0).write(error) };
+        self.stage.set(Stage::Failed);
+    }
+
+    pub fn take_failure(&self) -> Option<JoinError> {
+        (self.stage.get() == Stage::Failed).then(|| {
+            self.stage.set(Stage::Empty);
+            // SAFETY: rule 5: the stage named an error, and no longer does.
+            unsafe { place::<JoinError>(self.0).read() }
+        })
+    }
+}
+
+impl Deref for TaskRef {
+    type Target = Header;
+
+    #[inline]
+    fn deref(&self) -> &Header {
+        // SAFETY: rules 2 and 8.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Clone for TaskRef {
+    #[inline]
+    fn clone(&self) -> Self {
+        // SAFETY: rule 2: this reference holds the block.
+        unsafe { Self::share(self.0) }
+    }
+}
+
+impl Drop for TaskRef {
+    #[inline]
+    fn drop(&mut self) {
+        let refs = self.refs.get() - 1;
+        self.refs.set(refs);
+        if refs == 0 {
+            // SAFETY: rule 2: that was the last count.
+            unsafe { Storage::release(self.0) };
+        }
+    }
+}
+
+impl<T> Claim<T> {
+    #[inline]
+    pub fn task(&self) -> &TaskRef {
+        &self.task
+    }
+
+    #[inline]
+    pub fn take_output(&self) -> Option<T> {
+        if self.task.stage.get() != Stage::Output {
+            return None;
+        }
+        self.task.stage.set(Stage::Empty);
+        // SAFETY: rules 5 and 7: the stage named the output, which is a `T`, and no longer does.
+        Some(unsafe { read_output(self.task.0) })
+    }
+}

@@ -1,0 +1,244 @@
+//! The scheduler. [`Core`] is its state; each file here is one thing that is done to it.
+//!
+//! No foreign code (a future, a destructor, a waker, a policy) runs while a `RefCell` that it
+//! could reach is borrowed, so any of it may spawn, wake and abort.
+
+pub(crate) mod context;
+mod extras;
+mod finish;
+mod lanes;
+mod listing;
+mod poll;
+mod quantum;
+mod run;
+mod shutdown;
+mod spawn;
+pub(crate) mod turn;
+pub(crate) mod wait_nodes;
+pub(crate) mod wait_queue;
+pub(crate) mod wake;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use slab::Slab;
+
+use crate::error::RunError;
+use crate::key::{ExecutorId, Key, LaneId};
+use crate::mailbox::Address;
+use crate::policy::{AnyPolicy, Order};
+use crate::raw::{Owner, Storage, TaskRef};
+use crate::table::Table;
+pub(crate) use extras::{Collector, Watcher};
+pub(crate) use finish::Exit;
+pub(crate) use lanes::LaneState;
+pub(crate) use run::{Goal, Run};
+use wait_queue::WaitQueue;
+
+pub(crate) const DEFAULT_PRIORITY: u8 = 128;
+
+/// What a panic does when no one reads it from its task's handle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnPanic {
+    /// End the run with that panic, so that no failure is lost.
+    #[default]
+    Stop,
+    /// Carry on, as a server should. The panic hook has already printed the message.
+    Continue,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub capacity: usize,
+    pub max_tasks: usize,
+    pub on_panic: OnPanic,
+    pub quantum: Duration,
+}
+
+/// Whose code is running, which decides what a wake-up or a spawn means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// No run is on.
+    Host,
+    Tasks,
+    /// The run loop is delivering outside events.
+    Events,
+    /// Every task is being dropped, and so is any new one.
+    Shutdown,
+    Gone,
+}
+
+pub(crate) struct Core {
+    /// `NONE` once the executor is gone, as another may then have the id.
+    id: Cell<ExecutorId>,
+    pub address: Address,
+    pub settings: Settings,
+    mode: Cell<Mode>,
+
+    /// The active lane's ready tasks, in the order in which they became ready.
+    ready: RefCell<VecDeque<TaskRef>>,
+    /// The active lane's order.
+    order: Cell<Order>,
+    /// The lane whose tasks may go straight into `ready`: the active one, while tasks run.
+    open_lane: Cell<LaneId>,
+    active: RefCell<Rc<LaneState>>,
+    lanes: RefCell<Slab<Rc<LaneState>>>,
+    /// The other lanes that have ready tasks, in turn.
+    rotation: RefCell<VecDeque<Rc<LaneState>>>,
+    /// Whether any lane has ever had `skip_first_yield`.
+    may_skip_yields: Cell<bool>,
+    /// What a task spawned now inherits.
+    heir_lane: Cell<LaneId>,
+    heir_priority: Cell<u8>,
+
+    pub polls: Cell<u64>,
+    /// The run loop turns to its rare work when `polls` reaches this.
+    attend_at: Cell<u64>,
+    turn_ends_at: Cell<u64>,
+    pub live: Cell<usize>,
+    pub peak_live: Cell<usize>,
+    pub spawned: Cell<u64>,
+    /// A spawn needs a closer look when `live` has reached this.
+    quick_spawns_below: Cell<usize>,
+
+    /// Aborted tasks whose futures are yet to be dropped.
+    doomed: RefCell<VecDeque<TaskRef>>,
+    /// Tasks already picked by `tick`.
+    batch: RefCell<VecDeque<TaskRef>>,
+    /// Lanes to reorder: under a new policy, or under the same one to purge stale entries.
+    policy_changes: RefCell<VecDeque<(Rc<LaneState>, Option<AnyPolicy>)>>,
+    /// Each of these ends one run.
+    faults: RefCell<VecDeque<RunError>>,
+    stopped: Cell<bool>,
+    /// The buffer that takes turns with the mailbox's.
+    mail: Cell<Vec<Key>>,
+    /// Whether the host wants to hear of new work.
+    pub host_listens: Cell<bool>,
+    pub tick_waiters: WaitQueue,
+    /// Cloned into each handle through which another thread could give this executor work.
+    pub remote_handles: OnceCell<Arc<()>>,
+
+    exit: Cell<Option<Exit>>,
+    extras: RefCell<Table<extras::Extras>>,
+    quantum: quantum::Quantum,
+    storage: Storage,
+}
+
+impl Owner for Core {
+    fn storage(&self) -> &Storage {
+        &self.storage
+    }
+}
+
+impl Core {
+    #[track_caller]
+    pub fn new(settings: Settings, policy: AnyPolicy) -> Rc<Self> {
+        let address = Address::acquire();
+        let may_skip_yields = policy.skips_first_yield;
+        let lane = Rc::new(LaneState::new(LaneId::DEFAULT, policy));
+        Rc::new_cyclic(|this: &Weak<Self>| Self {
+            id: Cell::new(address.id),
+            address,
+            settings,
+            mode: Cell::new(Mode::Host),
+            ready: RefCell::default(),
+            order: Cell::new(lane.order.get()),
+            open_lane: Cell::new(LaneId::NONE),
+            active: RefCell::new(Rc::clone(&lane)),
+            lanes: RefCell::new(Slab::from_iter([(LaneId::DEFAULT.index(), lane)])),
+            rotation: RefCell::default(),
+            may_skip_yields: Cell::new(may_skip_yields),
+            heir_lane: Cell::new(LaneId::DEFAULT),
+            heir_priority: Cell::new(DEFAULT_PRIORITY),
+            polls: Cell::new(0),
+            attend_at: Cell::new(0),
+            turn_ends_at: Cell::new(run::TURN),
+            live: Cell::new(0),
+            peak_live: Cell::new(0),
+            spawned: Cell::new(0),
+            quick_spawns_below: Cell::new(0),
+            doomed: RefCell::default(),
+            batch: RefCell::default(),
+            policy_changes: RefCell::default(),
+            faults: RefCell::default(),
+            stopped: Cell::new(false),
+            mail: Cell::default(),
+            host_listens: Cell::new(false),
+            tick_waiters: WaitQueue::labelled("next_tick"),
+            remote_handles: OnceCell::new(),
+            exit: Cell::new(None),
+            extras: RefCell::default(),
+            quantum: quantum::Quantum::default(),
+            storage: Storage::new(address.id, this.clone()),
+        })
+    }
+
+    #[inline]
+    pub fn key_of(&self, task: &TaskRef) -> Key {
+        Key::new(self.id.get(), task.slot(), task.id)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode.get()
+    }
+
+    fn set_mode(&self, mode: Mode) {
+        self.mode.set(mode);
+        let lane = self.active.borrow();
+        let is_open = mode == Mode::Tasks && lane.users.get() != 0;
+        self.open_lane
+            .set(if is_open { lane.id } else { LaneId::NONE });
+    }
+
+    /// Makes the run loop attend to its rare work before the next poll.
+    fn ask_for_attention(&self) {
+        self.attend_at.set(0);
+        self.tell_host();
+    }
+
+    /// Reports work that has turned up while no run is on.
+    fn tell_host(&self) {
+        if self.host_listens.get() && self.mode.get() == Mode::Host {
+            self.address.mailbox.ring();
+        }
+    }
+
+    /// Allocates all that `capacity` small tasks need.
+    fn preallocate(&self) {
+        let capacity = self.settings.capacity.min(self.settings.max_tasks);
+        self.storage.reserve(capacity);
+        let lane = self.lane(LaneId::DEFAULT);
+        self.ring_of(&lane).borrow_mut().reserve(capacity + 1);
+        lane.reserve(capacity + 1);
+        wait_nodes::with_table(|nodes| nodes.reserve(capacity));
+    }
+
+    /// Gives back the memory that a burst of tasks has left unused.
+    fn trim(&self) {
+        let capacity = self.settings.capacity;
+        self.storage.trim();
+        self.extras.borrow_mut().trim(capacity);
+        for queue in [
+            &self.ready,
+            &self.doomed,
+            &self.batch,
+            &self.active.borrow().ready,
+        ] {
+            trim_queue(queue, capacity);
+        }
+        trim_queue(&self.active.borrow().behind, 2 * capacity);
+        wait_nodes::with_table(|nodes| nodes.trim(capacity));
+    }
+}
+
+/// Shrinks a queue that is far larger than it needs to be.
+fn trim_queue<T>(queue: &RefCell<VecDeque<T>>, capacity: usize) {
+    let mut queue = queue.borrow_mut();
+    if queue.capacity() > 2 * capacity.max(1024).max(2 * queue.len()) {
+        queue.shrink_to(capacity + 1);
+    }
+}

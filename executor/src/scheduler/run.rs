@@ -1,0 +1,250 @@
+//! The run loop.
+//!
+//! It makes one test before each poll. Everything rare (mail, aborts, lane turns, the end of the
+//! run, going to sleep) sits behind that test, in [`Core::attend`].
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::panic::Location;
+use std::rc::Rc;
+use std::task::Poll;
+use std::time::Instant;
+
+use super::context::Entered;
+use super::poll::Root;
+use super::{Core, DEFAULT_PRIORITY, Mode, turn};
+use crate::error::RunError;
+use crate::flags::Flags;
+use crate::join_error::drop_quietly;
+use crate::key::LaneId;
+use crate::policy::Reason;
+use crate::raw::{Birth, TaskRef};
+
+/// How many polls a lane gets before the next lane, and a stack before the queue behind it.
+pub(super) const TURN: u64 = 61;
+
+/// When a run ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    /// When this root task is done.
+    Root(&'a TaskRef),
+    /// When no task is left.
+    AllDone,
+    /// When no task is ready, or at the deadline.
+    Stalled(Option<Instant>),
+    /// When each task that was ready at the start has had a poll.
+    Tick,
+}
+
+/// A run in progress. Dropping it, even by a panic, leaves the executor ready for the next.
+pub(crate) struct Run<'a> {
+    core: &'a Core,
+    root: Option<TaskRef>,
+    _outer_turn: turn::Suspended,
+    _entered: Entered,
+}
+
+impl<'a> Run<'a> {
+    /// Starts a run for the public method `caller`.
+    #[track_caller]
+    pub fn begin(core: &'a Rc<Core>, caller: &str) -> Self {
+        assert!(
+            core.mode.get() == Mode::Host,
+            "`{caller}` was called from inside a task of the same executor, which is already \
+             running: `.await` the future instead, or `spawn` it"
+        );
+        core.set_mode(Mode::Tasks);
+        core.attend_at.set(0);
+        Self {
+            core,
+            root: None,
+            _outer_turn: turn::Suspended::new(core.may_skip_yields.get()),
+            _entered: Entered::new(core),
+        }
+    }
+
+    /// Runs until `root` is ready.
+    #[track_caller]
+    pub fn block_on(&mut self, root: Root<'_>) -> Result<(), RunError> {
+        let task = self.core.storage.insert_bare(Birth {
+            location: Location::caller(),
+            flags: Flags::ROOT | Flags::QUEUED,
+            lane: LaneId::DEFAULT,
+            priority: DEFAULT_PRIORITY,
+        });
+        self.root = Some(task.clone());
+        // What the host woke before this call became ready before the root did.
+        self.core.deliver_events();
+        self.core.enqueue(task.clone(), Reason::Spawned);
+        self.core.drive(Goal::Root(&task), root)
+    }
+
+    pub fn until(&mut self, goal: Goal<'_>) -> Result<(), RunError> {
+        let core = self.core;
+        if !matches!(goal, Goal::AllDone) {
+            core.deliver_events();
+            core.set_mode(Mode::Events);
+            core.tick_waiters.wake_all();
+            core.set_mode(Mode::Tasks);
+        }
+        match goal {
+            Goal::Stalled(deadline) => core.quantum.cut_off.set(deadline),
+            Goal::Tick => {
+                core.settle()?;
+                while let Some(task) = core.pick() {
+                    core.batch.borrow_mut().push_back(task);
+                }
+            }
+            _ => {}
+        }
+        core.drive(goal, &mut |_| Poll::Pending)
+    }
+
+    /// Deals with what dropping the root future has left to do.
+    pub fn settle(&mut self) -> Result<(), RunError> {
+        self.core.settle()
+    }
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        let core = self.core;
+        if let Some(root) = self.root.take() {
+            core.withdraw(&root);
+            root.flags.insert(Flags::DONE | Flags::QUEUED);
+            drop_quietly(core.take_exit());
+        }
+        core.end_turn();
+        core.stopped.set(false);
+        core.quantum.cut_off.set(None);
+        core.trim();
+        core.set_mode(Mode::Host);
+        if core.host_listens.get() && core.has_work() {
+            core.tell_host();
+        }
+    }
+}
+
+impl Core {
+    fn drive(&self, goal: Goal<'_>, root: Root<'_>) -> Result<(), RunError> {
+        let (mailbox, first_poll) = (self.address.mailbox, self.polls.get());
+        loop {
+            let calm = self.polls.get() < self.attend_at.get() && !mailbox.has_mail();
+            let task = match if calm { self.pop() } else { None } {
+                Some(task) => task,
+                None => match self.attend(goal, first_poll) {
+                    Continue(task) => task,
+                    Break(outcome) => return outcome,
+                },
+            };
+            self.poll(task, root);
+        }
+    }
+
+    /// Does the rare work, and waits if it must, until it has a task to poll or the run is over.
+    #[cold]
+    fn attend(
+        &self,
+        goal: Goal<'_>,
+        first_poll: u64,
+    ) -> ControlFlow<Result<(), RunError>, TaskRef> {
+        loop {
+            self.attend_at.set(u64::MAX);
+            if let Err(error) = self.settle() {
+                return Break(Err(error));
+            }
+            let (reached, after_each_poll) = match goal {
+                Goal::Root(root) => (root.flags.any(Flags::DONE), false),
+                Goal::AllDone => (self.live.get() == 0, false),
+                Goal::Stalled(None) => (false, false),
+                Goal::Stalled(Some(deadline)) => (
+                    self.polls.get() > first_poll && Instant::now() >= deadline,
+                    true,
+                ),
+                Goal::Tick => (self.batch.borrow().is_empty(), true),
+            };
+            if reached {
+                return Break(Ok(()));
+            }
+            let batched = self.batch.borrow_mut().pop_front();
+            let after_each_poll = after_each_poll || batched.is_some();
+            if let Some(task) = batched.or_else(|| self.pick()) {
+                let next = if after_each_poll {
+                    0
+                } else {
+                    self.turn_ends_at.get()
+                };
+                self.attend_at.update(|asked| asked.min(next));
+                return Continue(task);
+            }
+            if self.has_work() || self.attend_at.get() == 0 {
+                continue;
+            }
+            if matches!(goal, Goal::Stalled(_)) {
+                return Break(Ok(()));
+            }
+            self.trim();
+            self.address.mailbox.sleep(None);
+        }
+    }
+
+    /// Does all that has been put off until between two polls, and says if the run must end.
+    fn settle(&self) -> Result<(), RunError> {
+        self.end_turn();
+        self.deliver_events();
+        loop {
+            self.reap();
+            if self.policy_changes.borrow().is_empty() {
+                break;
+            }
+            self.change_policies();
+        }
+        turn::with(|turn| turn.may_skip_yield.set(self.may_skip_yields.get()));
+        match self.faults.borrow_mut().pop_front() {
+            Some(fault) => Err(fault),
+            None if self.stopped.take() => Err(RunError::Stopped),
+            None => Ok(()),
+        }
+    }
+
+    /// Lets in what has happened outside this executor's tasks.
+    fn deliver_events(&self) {
+        if self.address.mailbox.has_mail() {
+            self.set_mode(Mode::Events);
+            self.read_mail();
+            self.set_mode(Mode::Tasks);
+        }
+    }
+
+    fn read_mail(&self) {
+        let mut wakes = self.mail.take();
+        let jobs = self.address.mailbox.take(&mut wakes);
+        for key in wakes.drain(..) {
+            self.wake_key(key);
+        }
+        wakes.shrink_to(self.settings.capacity.max(1024));
+        self.mail.set(wakes);
+        for job in jobs {
+            job();
+        }
+    }
+
+    /// Whether a run would have anything to do at once.
+    pub fn has_work(&self) -> bool {
+        self.lane_has_work(&self.active.borrow())
+            || !self.rotation.borrow().is_empty()
+            || !self.batch.borrow().is_empty()
+            || !self.doomed.borrow().is_empty()
+            || !self.faults.borrow().is_empty()
+            || self.address.mailbox.has_mail()
+    }
+
+    pub(super) fn report_fault(&self, fault: RunError) {
+        self.faults.borrow_mut().push_back(fault);
+        self.ask_for_attention();
+    }
+
+    pub fn stop(&self) {
+        self.stopped.set(true);
+        self.ask_for_attention();
+    }
+}

@@ -1,0 +1,83 @@
+//! Dropping every task, at the end of `run` and with the executor.
+
+use std::rc::Rc;
+
+use super::context::Entered;
+use super::{Core, Mode, turn};
+use crate::error::RunError;
+use crate::join_error::drop_quietly;
+use crate::key::ExecutorId;
+
+impl Core {
+    /// Cancels every task, one at a time, so that long chains need no stack. Then does `last`,
+    /// and cancels what that spawns.
+    fn cancel_all(self: &Rc<Self>, last: impl FnOnce()) {
+        let _context = (turn::Suspended::new(false), Entered::new(self));
+        self.set_mode(Mode::Shutdown);
+        self.quick_spawns_below.set(0);
+        if self.live.get() != 0 {
+            self.storage.tasks().for_each(|task| self.cancel(task));
+        }
+        self.reap();
+        self.end_turn();
+        last();
+        self.reap();
+
+        self.batch.take();
+        let lanes: Vec<_> = self
+            .lanes
+            .borrow()
+            .iter()
+            .map(|(_, lane)| Rc::clone(lane))
+            .collect();
+        for lane in lanes {
+            self.ring_of(&lane).borrow_mut().clear();
+            lane.behind.borrow_mut().clear();
+        }
+        self.stopped.set(false);
+        self.set_mode(Mode::Host);
+    }
+
+    /// The first unobserved panic that no run has reported. The panic hook has printed the rest.
+    fn take_unreported(&self) -> Option<RunError> {
+        self.faults
+            .take()
+            .into_iter()
+            .find(|fault| matches!(fault, RunError::UnobservedPanic(_)))
+    }
+
+    /// Drops every task, and leaves the executor usable.
+    pub fn clear(self: &Rc<Self>) -> Result<(), RunError> {
+        self.cancel_all(|| {});
+        self.trim();
+        self.take_unreported().map_or(Ok(()), Err)
+    }
+
+    /// Ends the executor. Its core lives on for as long as any handle does.
+    pub fn close(self: &Rc<Self>) {
+        self.cancel_all(|| {
+            self.address
+                .mailbox
+                .close()
+                .into_iter()
+                .for_each(|job| job())
+        });
+        self.set_mode(Mode::Gone);
+        self.id.set(ExecutorId::NONE);
+        self.address.release();
+
+        // A policy or an exit value may hold a handle, and so this core.
+        drop_quietly((self.policy_changes.take(), self.exit.take()));
+        let lanes: Vec<_> = self
+            .lanes
+            .borrow()
+            .iter()
+            .map(|(_, lane)| Rc::clone(lane))
+            .collect();
+        lanes.iter().for_each(|lane| self.empty_lane(lane));
+        self.storage.release_unused();
+        if let Some(RunError::UnobservedPanic(error)) = self.take_unreported() {
+            self.settings.on_panic.apply_without_executor(error);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Starting a task.
+
+use std::panic::Location;
+
+use super::{Core, Mode};
+use crate::error::Refusal;
+use crate::flags::Flags;
+use crate::key::LaneId;
+use crate::policy::Reason;
+use crate::raw::{Birth, Claim, TaskRef, fits_in_block};
+
+impl Core {
+    /// What a task spawned now starts with, if there is room for one. Call `spawn` next.
+    #[inline]
+    #[track_caller]
+    pub fn admit(&self) -> Result<Birth, Refusal> {
+        if self.live.get() >= self.quick_spawns_below.get() {
+            self.admit_past_peak()?;
+        }
+        Ok(Birth {
+            location: Location::caller(),
+            flags: Flags::QUEUED,
+            lane: self.heir_lane.get(),
+            priority: self.heir_priority.get(),
+        })
+    }
+
+    /// As `admit`, but a refusal is a panic.
+    #[inline]
+    #[track_caller]
+    pub fn admit_or_panic(&self) -> Birth {
+        match self.admit() {
+            Ok(birth) => birth,
+            Err(refusal) => refusal.raise(),
+        }
+    }
+
+    #[inline(never)]
+    fn admit_past_peak(&self) -> Result<(), Refusal> {
+        let (live, max_tasks) = (self.live.get(), self.settings.max_tasks);
+        match self.mode.get() {
+            Mode::Gone => return Err(Refusal::Gone),
+            // A destructor's spawn must not panic, and the task is about to be cancelled.
+            Mode::Shutdown => return Ok(()),
+            _ if live >= max_tasks => return Err(Refusal::Full { max_tasks }),
+            _ if self.peak_live.get() == 0 => self.preallocate(),
+            _ => {}
+        }
+        self.peak_live.update(|peak| peak.max(live + 1));
+        self.quick_spawns_below.set(self.peak_live.get());
+        Ok(())
+    }
+
+    #[inline]
+    pub fn spawn<F: Future + 'static>(&self, future: F, birth: Birth) -> Claim<F::Output> {
+        let (task, claim) = if const { fits_in_block::<F>() } {
+            self.storage.insert(future, birth)
+        } else {
+            self.storage.insert(Box::pin(future), birth)
+        };
+        self.live.update(|live| live + 1);
+        self.spawned.update(|spawned| spawned + 1);
+        if birth.lane == LaneId::DEFAULT && self.open_lane.get() == LaneId::DEFAULT {
+            self.ready.borrow_mut().push_back(task);
+        } else {
+            self.start_in_lane(task);
+        }
+        claim
+    }
+
+    #[inline(never)]
+    fn start_in_lane(&self, task: TaskRef) {
+        if task.lane != LaneId::DEFAULT {
+            self.lanes.borrow()[task.lane.index()]
+                .users
+                .update(|users| users + 1);
+        }
+        if task.lane == self.open_lane.get() {
+            self.ready.borrow_mut().push_back(task);
+        } else {
+            self.enqueue(task, Reason::Spawned);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The state of the poll in progress, in plain thread-local integers, so that a yield, a
+//! checkpoint and the budget never have to reach the executor.
+
+use std::cell::Cell;
+
+use crate::key::Key;
+
+/// How many operations that are ready at once a task may do in one poll.
+pub(crate) const BUDGET: u16 = 128;
+
+bitflags::bitflags! {
+    /// What has happened during this poll.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Events: u16 {
+        /// The task woke itself.
+        const WOKEN = 1;
+        const EXITED = 1 << 1;
+        /// A checkpoint has started the quantum.
+        const TIMED = 1 << 2;
+        /// The budget has refused an operation.
+        const REFUSED = 1 << 3;
+        /// Inside `task::unconstrained`.
+        const UNCONSTRAINED = 1 << 4;
+    }
+}
+
+// In this order, `begin` resets three fields with one store.
+#[derive(Clone)]
+#[repr(C)]
+pub(crate) struct Turn {
+    key: Cell<Key>,
+    /// How many checkpoints may pass before one looks at the quantum.
+    pub checkpoints: Cell<u32>,
+    pub budget: Cell<u16>,
+    pub events: Cell<Events>,
+    pub refusals: Cell<u16>,
+    /// Whether a yield has to ask about `skip_first_yield`.
+    pub may_skip_yield: Cell<bool>,
+}
+
+thread_local! {
+    static TURN: Turn = const {
+        Turn {
+            key: Cell::new(Key::NONE),
+            checkpoints: Cell::new(0),
+            budget: Cell::new(BUDGET),
+            events: Cell::new(Events::empty()),
+            refusals: Cell::new(0),
+            may_skip_yield: Cell::new(false),
+        }
+    };
+}
+
+#[inline]
+pub(crate) fn with<R>(act: impl FnOnce(&Turn) -> R) -> R {
+    TURN.with(act)
+}
+
+#[inline]
+pub(super) fn begin(key: Key) {
+    with(|turn| {
+        turn.key.set(key);
+        turn.checkpoints.set(0);
+        turn.budget.set(BUDGET);
+        turn.events.set(Events::empty());
+    });
+}
+
+/// A turn lasts until the next begins. Call this before any code that belongs to no task.
+#[inline]
+pub(super) fn end() {
+    with(|turn| turn.key.set(Key::NONE));
+}
+
+/// The key of the task being polled, or [`Key::NONE`].
+#[inline]
+pub(crate) fn key() -> Key {
+    with(|turn| turn.key.get())
+}
+
+#[inline]
+pub(crate) fn events() -> Events {
+    with(|turn| turn.events.get())
+}
+
+#[inline]
+pub(crate) fn note(event: Events) {
+    with(|turn| turn.events.update(|events| events | event));
+}
+
+/// Keeps the turn of an outer executor's task safe while an inner executor runs.
+pub(super) struct Suspended(Turn);
+
+impl Suspended {
+    pub fn new(may_skip_yield: bool) -> Self {
+        let outer = with(Turn::clone);
+        begin(Key::NONE);
+        with(|turn| turn.may_skip_yield.set(may_skip_yield));
+        Self(outer)
+    }
+}
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        with(|turn| {
+            turn.key.set(self.0.key.get());
+            turn.checkpoints.set(self.0.checkpoints.get());
+            turn.budget.set(self.0.budget.get());
+            turn.events.set(self.0.events.get());
+            turn.refusals.set(self.0.refusals.get());
+            turn.may_skip_yield.set(self.0.may_skip_yield.get());
+        });
+    }
+}

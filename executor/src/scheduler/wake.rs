@@ -1,0 +1,131 @@
+//! From a waker to the ready queue.
+
+use std::mem::ManuallyDrop;
+use std::task::Waker;
+
+use super::turn::{self, Events};
+use super::{Core, Mode, context};
+use crate::flags::Flags;
+use crate::key::Key;
+use crate::mailbox;
+use crate::policy::Reason;
+use crate::raw::{Route, TaskRef, Wakers};
+
+static WAKERS: Wakers = Wakers::new::<Core>();
+
+impl Route for Core {
+    #[inline]
+    fn wakers() -> &'static Wakers {
+        &WAKERS
+    }
+
+    #[inline]
+    fn wake(key: Key) {
+        if key == turn::key() {
+            turn::note(Events::WOKEN);
+        } else {
+            wake_another(key);
+        }
+    }
+
+    fn keep(key: Key) {
+        context::with_task(key, None, |_, task| task.flags.insert(Flags::WAKER_KEPT));
+    }
+}
+
+#[inline(never)]
+fn wake_another(key: Key) {
+    match context::current() {
+        Some(core) if core.id.get() == key.executor() => core.wake_key(key),
+        _ => wake_by_mail(key),
+    }
+}
+
+#[cold]
+fn wake_by_mail(key: Key) {
+    if let Some(mailbox) = mailbox::find(key.executor()) {
+        mailbox.wake(key);
+    }
+}
+
+/// The waker that a task gets for one poll.
+#[inline]
+pub(super) fn lend(key: Key, flags: Flags) -> ManuallyDrop<Waker> {
+    WAKERS.waker(key, flags.contains(Flags::WAKER_KEPT))
+}
+
+/// The key of the task being polled, if `waker` is that task's own.
+#[inline]
+pub(crate) fn own_key(waker: &Waker) -> Option<Key> {
+    WAKERS.key_of(waker).filter(|&key| key == turn::key())
+}
+
+/// `wake_by_ref`, without the indirect call when a task wakes itself.
+#[inline]
+pub(crate) fn wake_soon(waker: &Waker) {
+    match own_key(waker) {
+        Some(_) => turn::note(Events::WOKEN),
+        None => waker.wake_by_ref(),
+    }
+}
+
+/// A waker as our own waits keep it. A task's own waker is not cloned, so the task is not
+/// marked as reachable from outside. Only this thread may hold one.
+pub(crate) enum Wakeup {
+    Task(Key),
+    Foreign(Waker),
+}
+
+impl Wakeup {
+    #[inline]
+    pub fn new(waker: &Waker) -> Self {
+        own_key(waker).map_or_else(|| Self::Foreign(waker.clone()), Self::Task)
+    }
+
+    #[inline]
+    pub fn will_wake(&self, waker: &Waker) -> bool {
+        match self {
+            Self::Task(key) => WAKERS.key_of(waker) == Some(*key),
+            Self::Foreign(kept) => kept.will_wake(waker),
+        }
+    }
+
+    #[inline]
+    pub fn wake(self) {
+        match self {
+            Self::Task(key) => <Core as Route>::wake(key),
+            Self::Foreign(waker) => waker.wake(),
+        }
+    }
+}
+
+impl Core {
+    #[inline]
+    pub(super) fn wake_key(&self, key: Key) {
+        if let Some(task) = self.find(key) {
+            self.wake_task(task);
+        }
+    }
+
+    #[inline]
+    pub(super) fn wake_task(&self, task: TaskRef) {
+        if task.flags.any(Flags::QUEUED) {
+            return;
+        }
+        if task.lane == self.open_lane.get() {
+            task.flags.change(Flags::BEHIND, Flags::QUEUED);
+            self.ready.borrow_mut().push_back(task);
+        } else {
+            self.wake_outside_open_lane(task);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_outside_open_lane(&self, task: TaskRef) {
+        match self.mode.get() {
+            Mode::Tasks => self.enqueue(task, Reason::Woken),
+            _ if task.flags.any(Flags::BEHIND) => {}
+            _ => self.enqueue(task, Reason::External),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Handles that spawn on an executor without borrowing it.
+
+use std::cell::Cell;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn};
+
+use crate::error::{Refusal, SpawnError};
+use crate::executor::Executor;
+use crate::join_error::{JoinError, Origin, drop_quietly};
+use crate::key::Id;
+use crate::mailbox::Address;
+use crate::scheduler::{Collector, Core, Mode, OnPanic, Watcher, context};
+use crate::table::Place;
+use crate::task::remote_handle::Promise;
+use crate::task::{self, JoinHandle, RemoteHandle};
+
+impl Executor {
+    /// A handle that spawns on this executor from any thread.
+    pub fn spawner(&self) -> Spawner {
+        Spawner {
+            executor: self.core.address,
+            on_panic: self.core.settings.on_panic,
+            _reach: Arc::clone(self.core.remote_handles.get_or_init(Arc::default)),
+        }
+    }
+
+    /// A handle that spawns on this executor from its own thread.
+    pub fn local_spawner(&self) -> LocalSpawner {
+        LocalSpawner(Rc::clone(&self.core))
+    }
+}
+
+/// Spawns on an executor from any thread. Its tasks run in the default lane.
+///
+/// The executor applies `max_tasks` when the task arrives; if it is full, the task fails with a
+/// panic that says so.
+///
+/// ```
+/// let executor = fred_executor::Executor::new();
+/// let spawner = executor.spawner();
+/// let handle = std::thread::spawn(move || spawner.spawn(async { 6 * 7 }).unwrap());
+/// assert_eq!(executor.block_on(handle.join().unwrap()).unwrap(), 42);
+/// ```
+#[derive(Clone)]
+pub struct Spawner {
+    executor: Address,
+    on_panic: OnPanic,
+    /// Tells the executor that work may still come.
+    _reach: Arc<()>,
+}
+
+impl Spawner {
+    /// Starts a task, or gives the future back if the executor is gone.
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> Result<RemoteHandle<F::Output>, SpawnError<F>>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        self.send(future, |future| future)
+    }
+
+    /// Starts a task whose future need not be `Send`: `make` builds it on the executor's thread.
+    #[track_caller]
+    pub fn spawn_with<M, F>(&self, make: M) -> Result<RemoteHandle<F::Output>, SpawnError<M>>
+    where
+        M: FnOnce() -> F + Send + 'static,
+        F: Future<Output: Send> + 'static,
+    {
+        self.send(make, |make| async move { make().await })
+    }
+
+    #[track_caller]
+    fn send<S, F>(
+        &self,
+        seed: S,
+        grow: fn(S) -> F,
+    ) -> Result<RemoteHandle<F::Output>, SpawnError<S>>
+    where
+        S: Send + 'static,
+        F: Future<Output: Send> + 'static,
+    {
+        let location = Location::caller();
+        let (promise, handle) = RemoteHandle::new(self.executor, self.on_panic);
+        let sent = self.executor.post((seed, promise), |(seed, promise)| {
+            Box::new(move || arrive(grow(seed), location, promise))
+        });
+        sent.map(|()| handle).map_err(|(future, _)| SpawnError {
+            future,
+            refusal: Refusal::Gone,
+        })
+    }
+}
+
+/// Spawns a future that has come by mail.
+fn arrive<F: Future + 'static>(
+    future: F,
+    location: &'static Location<'static>,
+    promise: Promise<F::Output>,
+) {
+    let core = context::expect("a job");
+    let mut birth = match core.admit() {
+        Ok(birth) => birth,
+        Err(refusal) => {
+            drop_quietly(future);
+            let origin = Origin {
+                id: Id::next(),
+                name: None,
+                location,
+            };
+            let failed =
+                AssertUnwindSafe(|| promise.fail(origin, catch_unwind(|| refusal.raise()).err()));
+            return catch_unwind(failed).unwrap_or_else(drop_quietly);
+        }
+    };
+    birth.location = location;
+    let handle = JoinHandle::new(core.spawn(future, birth));
+    promise.bind(handle.abort_handle());
+    let task = handle.task_ref().clone();
+    let relay = Rc::new(Relay(Cell::new(Some((handle, promise)))));
+    core.watch(&task, Some(Watcher::Collector(relay, Place::NONE)));
+}
+
+/// Carries a result from a local handle to a remote one.
+struct Relay<T>(Cell<Option<(JoinHandle<T>, Promise<T>)>>);
+
+impl<T> Collector for Relay<T> {
+    fn finished(&self, _: Place) {
+        if let Some((handle, promise)) = self.0.take() {
+            let result: Result<T, JoinError> = handle.take_result();
+            promise.keep(result);
+        }
+    }
+}
+
+impl Spawn for Spawner {
+    fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), futures_task::SpawnError> {
+        self.spawn(future)
+            .map(drop)
+            .map_err(|_| futures_task::SpawnError::shutdown())
+    }
+
+    fn status(&self) -> Result<(), futures_task::SpawnError> {
+        self.executor
+            .is_open()
+            .then_some(())
+            .ok_or_else(futures_task::SpawnError::shutdown)
+    }
+}
+
+/// Spawns on an executor from its own thread, inside or outside its tasks. It implements futures'
+/// `LocalSpawn`, as [`Executor`] does.
+#[derive(Clone)]
+pub struct LocalSpawner(Rc<Core>);
+
+impl LocalSpawner {
+    /// Starts a task, or gives the future back if the executor is gone or at `max_tasks`.
+    #[track_caller]
+    pub fn try_spawn<F: Future + 'static>(
+        &self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+        task::Builder::new().try_spawn_with(&self.0, future)
+    }
+}
+
+impl LocalSpawn for LocalSpawner {
+    #[track_caller]
+    fn spawn_local_obj(
+        &self,
+        future: LocalFutureObj<'static, ()>,
+    ) -> Result<(), futures_task::SpawnError> {
+        self.try_spawn(future)
+            .map(drop)
+            .map_err(|_| futures_task::SpawnError::shutdown())
+    }
+
+    fn status_local(&self) -> Result<(), futures_task::SpawnError> {
+        (self.0.mode() != Mode::Gone)
+            .then_some(())
+            .ok_or_else(futures_task::SpawnError::shutdown)
+    }
+}
+
+impl LocalSpawn for Executor {
+    #[track_caller]
+    fn spawn_local_obj(
+        &self,
+        future: LocalFutureObj<'static, ()>,
+    ) -> Result<(), futures_task::SpawnError> {
+        self.local_spawner().spawn_local_obj(future)
+    }
+}
+
+impl fmt::Debug for Spawner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spawner").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for LocalSpawner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalSpawner").finish_non_exhaustive()
+    }
+}

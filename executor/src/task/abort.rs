@@ -1,0 +1,99 @@
+//! Handles that cancel a task.
+
+use std::ops::Deref;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
+
+use super::{Id, JoinError, JoinHandle};
+use crate::key::Key;
+use crate::raw::TaskRef;
+use crate::scheduler::{Core, context};
+
+/// Aborts a task from any thread. Dropping it does nothing.
+#[derive(Clone, Debug)]
+pub struct AbortHandle {
+    key: Key,
+    id: Id,
+    finished: Arc<AtomicBool>,
+}
+
+impl AbortHandle {
+    pub(crate) fn new(core: &Core, task: &TaskRef) -> Self {
+        Self {
+            key: core.key_of(task),
+            id: task.id,
+            finished: core.finished_flag(task),
+        }
+    }
+
+    /// As [`JoinHandle::abort`].
+    pub fn abort(&self) {
+        if !self.is_finished() {
+            context::with_task(self.key, Some(self.id), Core::abort);
+        }
+    }
+
+    /// Whether the task has ended and its future has been dropped.
+    pub fn is_finished(&self) -> bool {
+        self.finished.load(Ordering::Acquire)
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.id
+    }
+}
+
+/// A [`JoinHandle`] that aborts its task when it is dropped.
+///
+/// ```
+/// use fred_executor::{run, spawn, stats, yield_now};
+///
+/// run(async {
+///     drop(spawn(std::future::pending::<()>()).abort_on_drop());
+///     yield_now().await;
+///     assert_eq!(stats().live, 0);
+/// });
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping this aborts the task"]
+pub struct AbortOnDrop<T>(Option<JoinHandle<T>>);
+
+impl<T> AbortOnDrop<T> {
+    pub(super) fn new(handle: JoinHandle<T>) -> Self {
+        Self(Some(handle))
+    }
+
+    /// The plain handle again, which does not abort.
+    pub fn into_inner(mut self) -> JoinHandle<T> {
+        self.0.take().expect("only this call takes the handle")
+    }
+}
+
+impl<T> Deref for AbortOnDrop<T> {
+    type Target = JoinHandle<T>;
+
+    fn deref(&self) -> &JoinHandle<T> {
+        self.0.as_ref().expect("only `into_inner` takes the handle")
+    }
+}
+
+impl<T> Future for AbortOnDrop<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(self.0.as_mut().expect("only `into_inner` takes the handle")).poll(cx)
+    }
+}
+
+impl<T> Drop for AbortOnDrop<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(handle) = &self.0 {
+            handle.abort();
+        }
+    }
+}

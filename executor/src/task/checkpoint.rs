@@ -1,0 +1,43 @@
+//! Where a long computation lets itself be interrupted.
+
+use super::yield_now::YieldIf;
+use crate::key::Key;
+use crate::scheduler::{context, turn};
+
+/// Yields only if the task has used up its [quantum](crate::Builder::quantum).
+///
+/// Nothing can preempt a task, so call this in long loops. The first checkpoint of a poll reads
+/// the clock to start the quantum; most later ones only count down. If the work between
+/// checkpoints suddenly grows, the quantum can overrun by up to 256 of them. Outside our
+/// executors it never yields.
+///
+/// ```
+/// use fred_executor::{checkpoint, run, spawn};
+///
+/// run(async {
+///     let other = spawn(async {});
+///     while !other.is_finished() {
+///         checkpoint().await;
+///     }
+/// });
+/// ```
+#[inline]
+pub fn checkpoint() -> impl Future<Output = ()> + Send + Unpin {
+    YieldIf::new(|| {
+        let passes = turn::with(|turn| {
+            turn.checkpoints
+                .get()
+                .checked_sub(1)
+                .map(|left| turn.checkpoints.set(left))
+        });
+        passes.is_none() && must_yield()
+    })
+}
+
+#[cold]
+fn must_yield() -> bool {
+    let key = turn::key();
+    key != Key::NONE
+        && context::current()
+            .is_some_and(|core| key.executor() == core.address.id && core.quantum_is_spent())
+}

@@ -1,0 +1,109 @@
+//! A task's view of itself.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use super::Id;
+use crate::key::Key;
+use crate::policy::Ready;
+use crate::raw::{Owner, TaskRef};
+use crate::scheduler::{Core, context};
+
+/// The task that is running.
+///
+/// # Panics
+/// Outside a task.
+///
+/// ```
+/// use fred_executor::{current, run, spawn};
+///
+/// run(async {
+///     let child = spawn(async { current().id() });
+///     assert_eq!(child.id(), child.await.unwrap());
+/// });
+/// ```
+#[track_caller]
+pub fn current() -> Task {
+    try_current().expect("`current` needs a running task: call it inside one, or use `try_current`")
+}
+
+/// The task that is running, or `None` outside a task.
+pub fn try_current() -> Option<Task> {
+    context::running_task().map(|(core, task)| Task::new(&core, &task))
+}
+
+/// Names a task. Any thread may hold one, also after the task has ended.
+#[derive(Debug)]
+pub struct Task {
+    pub(crate) key: Key,
+    id: Id,
+    name: Option<Arc<str>>,
+    known_priority: AtomicU8,
+}
+
+impl Task {
+    pub(crate) fn new(core: &Core, task: &TaskRef) -> Self {
+        Self {
+            key: core.key_of(task),
+            id: task.id,
+            name: core.origin(task).name,
+            known_priority: AtomicU8::new(task.priority.get()),
+        }
+    }
+
+    /// Its id, which no other task of this process ever has.
+    pub fn id(&self) -> Id {
+        self.id
+    }
+
+    /// Its name, if [`Builder::name`](super::Builder::name) gave it one.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Its priority. Outside its executor, this is the last one that this value saw or set.
+    pub fn priority(&self) -> u8 {
+        let task = context::current().and_then(|core| core.find(self.key));
+        if let Some(task) = task.filter(|task| task.id == self.id) {
+            self.known_priority.store(task.priority.get(), Relaxed);
+        }
+        self.known_priority.load(Relaxed)
+    }
+
+    /// Changes its priority, also if it is queued already. Children spawned later inherit it.
+    pub fn set_priority(&self, priority: u8) {
+        self.known_priority.store(priority, Relaxed);
+        context::with_task(self.key, Some(self.id), move |core, task| {
+            core.set_priority(task, priority)
+        });
+    }
+}
+
+impl Clone for Task {
+    fn clone(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            known_priority: AtomicU8::new(self.priority()),
+            ..*self
+        }
+    }
+}
+
+impl Ready {
+    /// The task, with its name; or `None` if it is gone, or outside its executor.
+    pub fn task(&self) -> Option<Task> {
+        let core = context::current()?;
+        let task = core
+            .storage()
+            .find(self.slot)
+            .filter(|task| task.id == self.id)?;
+        Some(Task::new(&core, &task))
+    }
+}
+
+impl<T> super::JoinHandle<T> {
+    /// The task that this handle joins.
+    pub fn task(&self) -> Task {
+        Task::new(&self.core(), self.task_ref())
+    }
+}

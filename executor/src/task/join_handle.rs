@@ -1,0 +1,155 @@
+//! The handle that carries a task's result.
+
+use std::fmt;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use super::{AbortHandle, AbortOnDrop, Id, JoinError};
+use crate::flags::Flags;
+use crate::raw::{Claim, TaskRef};
+use crate::scheduler::wake::{self, Wakeup};
+use crate::scheduler::{Core, Watcher};
+
+/// A future of a task's result.
+///
+/// Dropping it detaches the task, which runs on. If the task panics and nobody reads that here,
+/// the run ends: see [`OnPanic`](crate::OnPanic). If by then the executor is gone, dropping the
+/// handle resumes the panic.
+///
+/// It may outlive its executor, and any executor on the same thread may await it.
+///
+/// # Cancel safety
+/// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.
+///
+/// ```
+/// use fred_executor::{run, spawn};
+///
+/// run(async {
+///     let stuck = spawn(std::future::pending::<()>());
+///     stuck.abort();
+///     assert!(stuck.await.unwrap_err().is_cancelled());
+/// });
+/// ```
+pub struct JoinHandle<T>(Claim<T>);
+
+impl<T> JoinHandle<T> {
+    #[inline]
+    pub(crate) fn new(claim: Claim<T>) -> Self {
+        Self(claim)
+    }
+
+    #[inline]
+    pub(crate) fn task_ref(&self) -> &TaskRef {
+        self.0.task()
+    }
+
+    pub(crate) fn core(&self) -> Rc<Core> {
+        self.task_ref().owner()
+    }
+
+    /// Cancels the task, unless it has finished.
+    ///
+    /// The executor drops its future before the next poll of any task, whatever the policy, and
+    /// never inside this call. A task that aborts itself runs on until it next suspends.
+    pub fn abort(&self) {
+        if !self.is_finished() {
+            self.core().abort(self.task_ref().clone());
+        }
+    }
+
+    /// A handle that can abort the task from any thread, but not take its result.
+    pub fn abort_handle(&self) -> AbortHandle {
+        AbortHandle::new(&self.core(), self.task_ref())
+    }
+
+    /// Makes dropping the handle abort the task instead of detaching it.
+    pub fn abort_on_drop(self) -> AbortOnDrop<T> {
+        AbortOnDrop::new(self)
+    }
+
+    /// Whether the task has ended and its future has been dropped.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.task_ref().flags.any(Flags::DONE)
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.task_ref().id
+    }
+
+    /// The result of a finished task.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn take_result(&self) -> Result<T, JoinError> {
+        self.0
+            .take_output()
+            .ok_or_else(|| take_failure(self.task_ref()))
+    }
+}
+
+#[cold]
+fn take_failure(task: &TaskRef) -> JoinError {
+    task.take_failure()
+        .expect("this `JoinHandle` has already given its result: await it only once")
+}
+
+#[inline(never)]
+fn watch_through_extras(task: &TaskRef, waker: &Waker) {
+    let watcher = Watcher::Waker(Wakeup::new(waker));
+    // Cloning the waker ran foreign code, which may have run the task to its end.
+    if task.flags.any(Flags::DONE) {
+        waker.wake_by_ref();
+    } else {
+        task.owner::<Core>().watch(task, Some(watcher));
+    }
+}
+
+#[inline(never)]
+fn detach(task: &TaskRef) {
+    if task.flags.any(Flags::DONE | Flags::EXTRAS) {
+        task.owner::<Core>().detach(task);
+    } else {
+        task.flags.insert(Flags::DETACHED);
+    }
+}
+
+impl<T> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.is_finished() {
+            return Poll::Ready(self.take_result());
+        }
+        let task = self.task_ref();
+        match wake::own_key(cx.waker()) {
+            Some(key) if key.executor() == task.executor() && !task.flags.any(Flags::EXTRAS) => {
+                task.link.set(key.slot().0);
+            }
+            _ => watch_through_extras(task, cx.waker()),
+        }
+        Poll::Pending
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        let task = self.task_ref();
+        let state = task.flags.get() & (Flags::DONE | Flags::EXTRAS);
+        if state != Flags::DONE || !task.is_empty() {
+            detach(task);
+        }
+    }
+}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle")
+            .field("id", &self.id())
+            .field("finished", &self.is_finished())
+            .finish()
+    }
+}

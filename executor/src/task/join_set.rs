@@ -1,0 +1,250 @@
+//! A group of tasks that ends with its owner.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::{fmt, mem};
+
+use super::{AbortHandle, Id, JoinError, JoinHandle};
+use crate::executor::Executor;
+use crate::scheduler::wake::Wakeup;
+use crate::scheduler::{Collector, Watcher};
+use crate::table::{Place, Table};
+
+/// Tasks whose results come back in the order in which they finish.
+///
+/// Dropping the set aborts its tasks. A panic that is left in it unread counts as unobserved: see
+/// [`OnPanic`](crate::OnPanic).
+///
+/// ```
+/// use fred_executor::{run, task::JoinSet};
+///
+/// run(async {
+///     let mut set = JoinSet::new();
+///     for number in 1..=4 {
+///         set.spawn(async move { number * number });
+///     }
+///     let mut sum = 0;
+///     while let Some(square) = set.join_next().await {
+///         sum += square.unwrap();
+///     }
+///     assert_eq!(sum, 30);
+/// });
+/// ```
+pub struct JoinSet<T> {
+    handles: Table<JoinHandle<T>>,
+    len: usize,
+    finished: Rc<Finished>,
+}
+
+#[derive(Default)]
+pub(crate) struct Finished {
+    places: RefCell<VecDeque<Place>>,
+    waiter: Cell<Option<Wakeup>>,
+}
+
+impl Collector for Finished {
+    fn finished(&self, place: Place) {
+        self.places.borrow_mut().push_back(place);
+        if let Some(waiter) = self.waiter.take() {
+            waiter.wake();
+        }
+    }
+}
+
+impl<T> JoinSet<T> {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self {
+            handles: Table::new(),
+            len: 0,
+            finished: Rc::default(),
+        }
+    }
+
+    /// How many tasks have not been joined, finished or not.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether every task has been joined.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// As [`spawn`](crate::spawn), into this set.
+    #[track_caller]
+    pub fn spawn(&mut self, future: impl Future<Output = T> + 'static) -> AbortHandle {
+        self.insert(super::spawn(future))
+    }
+
+    /// As [`Executor::spawn`], into this set.
+    #[track_caller]
+    pub fn spawn_on(
+        &mut self,
+        future: impl Future<Output = T> + 'static,
+        executor: &Executor,
+    ) -> AbortHandle {
+        self.insert(executor.spawn(future))
+    }
+
+    /// Adds a task that was spawned some other way: with a name, or into a lane.
+    pub fn insert(&mut self, handle: JoinHandle<T>) -> AbortHandle {
+        let core = handle.core();
+        let place = self.handles.insert(handle);
+        self.len += 1;
+        let handle = &self.handles[place];
+        if handle.is_finished() {
+            self.finished.finished(place);
+        } else {
+            let collector = Rc::clone(&self.finished);
+            core.watch(
+                handle.task_ref(),
+                Some(Watcher::Collector(collector, place)),
+            );
+        }
+        AbortHandle::new(&core, handle.task_ref())
+    }
+
+    /// Waits for the next task to finish. Gives `None` if the set is empty.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses no result.
+    pub async fn join_next(&mut self) -> Option<Result<T, JoinError>> {
+        poll_fn(|cx| self.poll_join_next(cx)).await
+    }
+
+    /// As [`join_next`](Self::join_next), with the task's id. An error has the id too.
+    pub async fn join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
+        poll_fn(|cx| self.poll_join_next_with_id(cx)).await
+    }
+
+    /// The result of a task that has finished, if one has.
+    pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
+        self.take_finished().map(|handle| handle.take_result())
+    }
+
+    /// As [`try_join_next`](Self::try_join_next), with the task's id.
+    pub fn try_join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
+        self.take_finished().map(result_with_id)
+    }
+
+    /// Polls as [`join_next`](Self::join_next) does. Only the newest waker is woken.
+    pub fn poll_join_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
+        self.poll_finished(cx)
+            .map(|handle| handle.map(|handle| handle.take_result()))
+    }
+
+    /// As [`poll_join_next`](Self::poll_join_next), with the task's id.
+    pub fn poll_join_next_with_id(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<(Id, T), JoinError>>> {
+        self.poll_finished(cx)
+            .map(|handle| handle.map(result_with_id))
+    }
+
+    fn take_finished(&mut self) -> Option<JoinHandle<T>> {
+        let place = self.finished.places.borrow_mut().pop_front()?;
+        self.len -= 1;
+        Some(self.handles.remove(place))
+    }
+
+    fn poll_finished(&mut self, cx: &mut Context<'_>) -> Poll<Option<JoinHandle<T>>> {
+        if self.len != 0 && self.finished.places.borrow().is_empty() {
+            self.finished.waiter.set(Some(Wakeup::new(cx.waker())));
+        }
+        match self.take_finished() {
+            None if self.len != 0 => Poll::Pending,
+            handle => Poll::Ready(handle),
+        }
+    }
+
+    /// Waits for every task, and gives the results in the order in which they finished.
+    ///
+    /// # Panics
+    /// If a task panics or is cancelled. The rest are then aborted.
+    ///
+    /// # Cancel safety
+    /// Dropping the future drops the set and the results so far.
+    pub async fn join_all(mut self) -> Vec<T> {
+        let mut outputs = Vec::with_capacity(self.len);
+        while let Some(result) = self.join_next().await {
+            match result.map_err(JoinError::try_into_panic) {
+                Ok(output) => outputs.push(output),
+                Err(Ok(panic)) => std::panic::resume_unwind(panic),
+                Err(Err(error)) => {
+                    panic!("{error}: to allow that, use `join_next`, not `join_all`")
+                }
+            }
+        }
+        outputs
+    }
+
+    /// Aborts every task. They stay in the set until they are joined.
+    pub fn abort_all(&mut self) {
+        self.handles.iter().for_each(|(_, handle)| handle.abort());
+    }
+
+    /// Aborts every task, and waits until all are dropped. Their results go unread.
+    ///
+    /// # Cancel safety
+    /// If the future is dropped, the tasks that it has not waited for stay in the set, aborted.
+    pub async fn shutdown(&mut self) {
+        self.abort_all();
+        while poll_fn(|cx| self.poll_finished(cx)).await.is_some() {}
+    }
+
+    /// Empties the set, and lets its tasks run on.
+    pub fn detach_all(&mut self) {
+        self.len = 0;
+        self.finished = Rc::default();
+        drop(mem::take(&mut self.handles));
+    }
+}
+
+fn result_with_id<T>(handle: JoinHandle<T>) -> Result<(Id, T), JoinError> {
+    handle.take_result().map(|output| (handle.id(), output))
+}
+
+impl<T> Drop for JoinSet<T> {
+    fn drop(&mut self) {
+        if self.len != 0 {
+            self.finished.waiter.take();
+            self.abort_all();
+        }
+    }
+}
+
+impl<T> Default for JoinSet<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Spawns each future.
+impl<F: Future + 'static> Extend<F> for JoinSet<F::Output> {
+    #[track_caller]
+    fn extend<I: IntoIterator<Item = F>>(&mut self, futures: I) {
+        for future in futures {
+            self.spawn(future);
+        }
+    }
+}
+
+/// Spawns each future.
+impl<F: Future + 'static> FromIterator<F> for JoinSet<F::Output> {
+    fn from_iter<I: IntoIterator<Item = F>>(futures: I) -> Self {
+        let mut set = Self::new();
+        set.extend(futures);
+        set
+    }
+}
+
+impl<T> fmt::Debug for JoinSet<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinSet").field("len", &self.len).finish()
+    }
+}

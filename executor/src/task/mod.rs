@@ -1,0 +1,25 @@
+//! Starting tasks, and what a task can do and know.
+
+mod abort;
+mod checkpoint;
+pub mod coop;
+mod current;
+mod exit;
+mod join_handle;
+mod join_set;
+pub(crate) mod remote_handle;
+mod spawn;
+mod yield_now;
+
+pub use crate::join_error::JoinError;
+pub use crate::key::Id;
+pub use abort::{AbortHandle, AbortOnDrop};
+pub use checkpoint::checkpoint;
+pub use coop::{Unconstrained, unconstrained};
+pub use current::{Task, current, try_current};
+pub use exit::exit;
+pub use join_handle::JoinHandle;
+pub use join_set::JoinSet;
+pub use remote_handle::RemoteHandle;
+pub use spawn::{Builder, spawn, try_spawn};
+pub use yield_now::yield_now;

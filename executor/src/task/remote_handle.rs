@@ -1,0 +1,201 @@
+//! A task's result, carried to another thread.
+
+use std::pin::Pin;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::{fmt, mem};
+
+use super::{AbortHandle, JoinError};
+use crate::join_error::{Origin, Payload};
+use crate::mailbox::Address;
+use crate::scheduler::{OnPanic, context};
+
+/// A future of the result of a task on another thread. It is `Send`, and any executor may await it.
+///
+/// Dropping it detaches the task. An unread panic follows the same rule as with a
+/// [`JoinHandle`](super::JoinHandle).
+///
+/// # Cancel safety
+/// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.
+pub struct RemoteHandle<T> {
+    shared: Arc<Shared<T>>,
+    /// Who hears of a panic that goes unread.
+    executor: Address,
+    on_panic: OnPanic,
+}
+
+struct Shared<T> {
+    state: Mutex<State<T>>,
+    finish: Condvar,
+}
+
+struct State<T> {
+    result: Option<Result<T, JoinError>>,
+    finished: bool,
+    detached: bool,
+    /// Whether a thread waits in `join`.
+    joining: bool,
+    waker: Option<Waker>,
+    aborted: bool,
+    /// Known once the task has been spawned.
+    task: Option<AbortHandle>,
+}
+
+impl<T> Shared<T> {
+    fn lock(&self) -> MutexGuard<'_, State<T>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The task's end of a [`RemoteHandle`].
+pub(crate) struct Promise<T>(Arc<Shared<T>>);
+
+impl<T> Promise<T> {
+    /// Says which task `abort` aborts.
+    pub fn bind(&self, task: AbortHandle) {
+        let mut state = self.0.lock();
+        if state.aborted {
+            drop(state);
+            task.abort();
+        } else {
+            state.task = Some(task);
+        }
+    }
+
+    /// Hands the result over, or applies the current executor's rule if the handle is gone.
+    pub fn keep(self, result: Result<T, JoinError>) {
+        let mut state = self.0.lock();
+        state.finished = true;
+        if state.detached {
+            drop(state);
+            return result.map_or_else(report_unobserved, drop);
+        }
+        state.result = Some(result);
+        let (waker, joining) = (state.waker.take(), state.joining);
+        drop(state);
+        if joining {
+            self.0.finish.notify_one();
+        }
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    /// Ends a task that never started: with a panic, or without one as cancelled.
+    pub fn fail(self, origin: Origin, panic: Option<Payload>) {
+        self.keep(Err(JoinError::new(origin, panic)));
+    }
+}
+
+fn report_unobserved(error: JoinError) {
+    context::expect("a job").report_unobserved(error);
+}
+
+impl<T> RemoteHandle<T> {
+    pub(crate) fn new(executor: Address, on_panic: OnPanic) -> (Promise<T>, Self) {
+        let shared = Arc::new(Shared {
+            state: Mutex::new(State {
+                result: None,
+                finished: false,
+                detached: false,
+                joining: false,
+                waker: None,
+                aborted: false,
+                task: None,
+            }),
+            finish: Condvar::new(),
+        });
+        (
+            Promise(Arc::clone(&shared)),
+            Self {
+                shared,
+                executor,
+                on_panic,
+            },
+        )
+    }
+
+    /// As [`JoinHandle::abort`](super::JoinHandle::abort).
+    pub fn abort(&self) {
+        let mut state = self.shared.lock();
+        state.aborted = true;
+        let task = state.task.take();
+        drop(state);
+        if let Some(task) = task {
+            task.abort();
+        }
+    }
+
+    /// Whether the task has ended and its future has been dropped.
+    pub fn is_finished(&self) -> bool {
+        self.shared.lock().finished
+    }
+
+    /// Blocks this thread until the task has finished.
+    ///
+    /// # Panics
+    /// If it would block inside the task's own executor, which could then never run it.
+    #[track_caller]
+    pub fn join(self) -> Result<T, JoinError> {
+        let is_inside = context::current().is_some_and(|core| core.address.id == self.executor.id);
+        assert!(
+            !is_inside || self.is_finished(),
+            "`join` would block the executor that has to run the task: `.await` the handle instead"
+        );
+        let mut state = self.shared.lock();
+        state.joining = true;
+        let state = self
+            .shared
+            .finish
+            .wait_while(state, |state| !state.finished);
+        state.unwrap_or_else(PoisonError::into_inner).take_result()
+    }
+}
+
+impl<T> State<T> {
+    fn take_result(&mut self) -> Result<T, JoinError> {
+        self.result
+            .take()
+            .expect("this `RemoteHandle` has already given its result: await it only once")
+    }
+}
+
+impl<T> Future for RemoteHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        // Declared first, so that whichever waker is spare is dropped after the lock.
+        let mut waker = Some(cx.waker().clone());
+        let mut state = self.shared.lock();
+        if state.finished {
+            return Poll::Ready(state.take_result());
+        }
+        mem::swap(&mut state.waker, &mut waker);
+        Poll::Pending
+    }
+}
+
+impl<T> Drop for RemoteHandle<T> {
+    fn drop(&mut self) {
+        let mut state = self.shared.lock();
+        state.detached = true;
+        let (result, _waker, _task) = (state.result.take(), state.waker.take(), state.task.take());
+        drop(state);
+        if let Some(Err(error)) = result
+            && error.is_panic()
+            && let Err(error) = self
+                .executor
+                .post(error, |error| Box::new(|| report_unobserved(error)))
+        {
+            self.on_panic.apply_without_executor(error);
+        }
+    }
+}
+
+impl<T> fmt::Debug for RemoteHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RemoteHandle")
+            .field("finished", &self.is_finished())
+            .finish()
+    }
+}

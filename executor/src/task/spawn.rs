@@ -1,0 +1,167 @@
+//! The ways to start a task.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::JoinHandle;
+use crate::error::SpawnError;
+use crate::executor::Executor;
+use crate::lane::Lane;
+use crate::raw::Birth;
+use crate::scheduler::{Core, context};
+
+/// Starts a task on the current executor, and returns the handle to its result.
+///
+/// The future need not be `Send`. It is first polled when the policy picks it, never by this call.
+/// It runs whether or not the handle is kept, and inherits this task's lane and priority.
+///
+/// # Panics
+/// Outside an executor, and at [`max_tasks`](crate::Builder::max_tasks).
+///
+/// ```
+/// use std::rc::Rc;
+/// use fred_executor::{run, spawn};
+///
+/// run(async {
+///     let name = Rc::new("fred");
+///     assert_eq!(spawn(async move { name.len() }).await.unwrap(), 4);
+/// });
+/// ```
+#[inline]
+#[track_caller]
+pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    let core = context::expect("spawn");
+    JoinHandle::new(core.spawn(future, core.admit_or_panic()))
+}
+
+/// As [`spawn`], but at [`max_tasks`](crate::Builder::max_tasks) it gives the future back.
+///
+/// # Panics
+/// Outside an executor.
+///
+/// ```
+/// use fred_executor::{Executor, try_spawn};
+///
+/// Executor::builder().max_tasks(0).build().run(async {
+///     let refused = try_spawn(async { 1 }).unwrap_err();
+///     assert_eq!(refused.into_future().await, 1);
+/// });
+/// ```
+#[inline]
+#[track_caller]
+pub fn try_spawn<F: Future + 'static>(future: F) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+    Builder::new().try_spawn_with(&context::expect("try_spawn"), future)
+}
+
+/// Starts a task with a name, a priority or a lane.
+///
+/// ```
+/// use fred_executor::{current, run, task};
+///
+/// run(async {
+///     let task = task::Builder::new().name("audio").priority(200).spawn(async { current() });
+///     let task = task.await.unwrap();
+///     assert_eq!((task.name(), task.priority()), (Some("audio"), 200));
+/// });
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "call `spawn` to start the task"]
+pub struct Builder {
+    name: Option<Arc<str>>,
+    priority: Option<u8>,
+    lane: Option<Lane>,
+}
+
+impl Builder {
+    /// A task with no name, which inherits its priority and lane.
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What errors and diagnostics call the task.
+    pub fn name(mut self, name: impl Into<Arc<str>>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// How urgent the task and its children are, under [`Priority`](crate::policy::Priority).
+    /// Higher runs first. A task that inherits from none has 128.
+    pub fn priority(mut self, priority: u8) -> Self {
+        self.priority = Some(priority);
+        self
+    }
+
+    /// The lane that the task and its children run in.
+    pub fn lane(mut self, lane: &Lane) -> Self {
+        self.lane = Some(lane.clone());
+        self
+    }
+
+    /// As [`spawn`], with these settings.
+    #[track_caller]
+    pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
+        let core = self.executor();
+        self.start(&core, future, core.admit_or_panic())
+    }
+
+    /// As [`Executor::spawn`], with these settings.
+    #[track_caller]
+    pub fn spawn_on<F: Future + 'static>(
+        self,
+        future: F,
+        executor: &Executor,
+    ) -> JoinHandle<F::Output> {
+        self.start(&executor.core, future, executor.core.admit_or_panic())
+    }
+
+    /// As [`try_spawn`], with these settings.
+    #[track_caller]
+    pub fn try_spawn<F: Future + 'static>(
+        self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+        let core = self.executor();
+        self.try_spawn_with(&core, future)
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn try_spawn_with<F: Future + 'static>(
+        self,
+        core: &Rc<Core>,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+        match core.admit() {
+            Ok(birth) => Ok(self.start(core, future, birth)),
+            Err(refusal) => Err(SpawnError { future, refusal }),
+        }
+    }
+
+    #[track_caller]
+    fn executor(&self) -> Rc<Core> {
+        match &self.lane {
+            Some(lane) => lane.executor(),
+            None => context::expect("task::Builder::spawn"),
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn start<F: Future + 'static>(
+        self,
+        core: &Rc<Core>,
+        future: F,
+        mut birth: Birth,
+    ) -> JoinHandle<F::Output> {
+        birth.priority = self.priority.unwrap_or(birth.priority);
+        if let Some(lane) = &self.lane {
+            birth.lane = lane.id_in(core);
+        }
+        let claim = core.spawn(future, birth);
+        if let Some(name) = self.name {
+            core.set_name(claim.task(), name);
+        }
+        JoinHandle::new(claim)
+    }
+}

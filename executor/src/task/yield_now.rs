@@ -1,0 +1,59 @@
+//! Letting the other tasks run.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::scheduler::{context, turn, wake};
+
+/// Goes behind the other ready tasks. It works under any executor, and its future is `Send`.
+///
+/// Under [`Priority`](crate::policy::Priority), lower priorities still wait.
+///
+/// ```
+/// use fred_executor::{run, spawn, yield_now};
+///
+/// run(async {
+///     let child = spawn(async {});
+///     yield_now().await;
+///     assert!(child.is_finished());
+/// });
+/// ```
+#[inline]
+pub fn yield_now() -> impl Future<Output = ()> + Send + Unpin {
+    YieldIf::new(|| !turn::with(|turn| turn.may_skip_yield.get()) || !is_skipped())
+}
+
+#[inline(never)]
+fn is_skipped() -> bool {
+    context::running_task().is_some_and(|(core, task)| core.skips_yield(&task))
+}
+
+/// Yields once, if its condition holds when it is first polled.
+pub(super) struct YieldIf<C> {
+    condition: C,
+    yielded: bool,
+}
+
+impl<C: Fn() -> bool> YieldIf<C> {
+    #[inline]
+    pub fn new(condition: C) -> Self {
+        Self {
+            condition,
+            yielded: false,
+        }
+    }
+}
+
+impl<C: Fn() -> bool + Unpin> Future for YieldIf<C> {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if self.yielded || !(self.condition)() {
+            return Poll::Ready(());
+        }
+        self.yielded = true;
+        wake::wake_soon(cx.waker());
+        Poll::Pending
+    }
+}
