@@ -1,0 +1,95 @@
+//! Trees with one task a node. An operation is one task.
+
+use super::threads;
+use crate::memory::Bytes;
+use crate::row::{Entry, Row, Target};
+use crate::runtimes::{Fred, Lifo, Runtime, peers};
+use crate::workload::{Outcome, Scale, Work, Workload, sum_below};
+
+const UNDER_FIFO: Target = Target::Ratio(1.0);
+const UNDER_LIFO: Target = Target::RatioWithin(6.0, Bytes::from_megabytes(5));
+const FAN_OUT: u64 = 10;
+
+pub fn rows() -> Vec<Row> {
+    let ten_way = "a ten-way tree sums `size` leaves, rounded down to a power of ten";
+    vec![
+        Row::new(
+            "tree-fib",
+            "fib(`size`), with one task a call",
+            Scale::new(28, 1),
+        )
+        .ours(Entry::forms::<Fred, Fibonacci>(), UNDER_FIFO)
+        .ours(Entry::forms::<Fred<Lifo>, Fibonacci>(), UNDER_LIFO)
+        .peers(peers::<Fibonacci>())
+        .peers([threads::entry(threads::fibonacci, Scale::new(15, 1))]),
+        Row::new("tree-ten-way", ten_way, Scale::new(1_000_000, 1))
+            .tiny_size(100)
+            .ours(Entry::forms::<Fred, TenWay>(), UNDER_FIFO)
+            .ours(Entry::forms::<Fred<Lifo>, TenWay>(), UNDER_LIFO)
+            .peers(peers::<TenWay>()),
+    ]
+}
+
+struct Fibonacci;
+
+impl<R: Runtime> Workload<R> for Fibonacci {
+    const MAIN_WORKS: bool = false;
+
+    async fn main(scale: Scale) -> Outcome {
+        let mut sum = 0;
+        for _ in 0..scale.repeats {
+            sum += R::spawn(fib::<R>(scale.size)).await;
+        }
+        check_fibonacci(scale, sum)
+    }
+}
+
+async fn fib<R: Runtime>(n: u64) -> u64 {
+    if n < 2 {
+        return n;
+    }
+    let (a, b) = (R::spawn(fib::<R>(n - 1)), R::spawn(fib::<R>(n - 2)));
+    a.await + b.await
+}
+
+/// Checks the sum of `repeats` runs of fib(`size`).
+pub fn check_fibonacci(scale: Scale, sum: u64) -> Outcome {
+    let (value, next) = (0..scale.size).fold((0, 1), |(a, b), _| (b, a + b));
+    let calls = 2 * next - 1;
+    Work::checked(scale.repeats * calls, sum, scale.repeats * value)
+}
+
+struct TenWay;
+
+impl<R: Runtime> Workload<R> for TenWay {
+    const MAIN_WORKS: bool = false;
+
+    async fn main(scale: Scale) -> Outcome {
+        let leaves = FAN_OUT.pow(scale.size.ilog(FAN_OUT));
+        let nodes = (leaves * FAN_OUT - 1) / (FAN_OUT - 1);
+        let mut sum = 0;
+        for _ in 0..scale.repeats {
+            sum += R::spawn(sum_leaves::<R>(0, leaves)).await;
+        }
+        Work::checked(
+            scale.repeats * nodes,
+            sum,
+            scale.repeats * sum_below(leaves),
+        )
+    }
+}
+
+async fn sum_leaves<R: Runtime>(first: u64, leaves: u64) -> u64 {
+    if leaves == 1 {
+        return first;
+    }
+    let share = leaves / FAN_OUT;
+    let children: Vec<_> = (0..FAN_OUT)
+        .map(|child| R::spawn(sum_leaves::<R>(first + child * share, share)))
+        .collect();
+    let mut sum = 0;
+    for child in children {
+        sum += child.await;
+    }
+    sum
+}

@@ -1,0 +1,34 @@
+//! The rows. A new group is a module with a `group` function, and a line in [`all`].
+
+mod checkpoint;
+mod core;
+mod join_set;
+mod policies;
+
+use crate::row::Group;
+
+/// Every group, in the order in which they run.
+pub fn all() -> Vec<Group> {
+    vec![
+        core::group(),
+        policies::group(),
+        checkpoint::group(),
+        join_set::group(),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    /// A child process finds its entry by these names.
+    #[test]
+    fn names_are_unique() {
+        let mut rows = HashSet::new();
+        for row in super::all().into_iter().flat_map(|group| group.rows) {
+            assert!(rows.insert(row.name), "two rows are `{}`", row.name);
+            let forms: HashSet<_> = row.entries.iter().map(|e| (e.runtime, &e.form)).collect();
+            assert_eq!(forms.len(), row.entries.len(), "in `{}`", row.name);
+        }
+    }
+}
