@@ -17,7 +17,7 @@ use std::cell::Cell;
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub(crate) struct Flags: u16 {
-        /// Certain to be polled, or done: a wake-up has nothing to add.
+        /// Queued, being polled, or done: a wake-up has nothing to add.
         const QUEUED = 1;
         /// Queued, and a `Policy` holds its token.
         const LISTED = 1 << 1;
@@ -28,7 +28,7 @@ bitflags::bitflags! {
         /// Has ended, and its future is dropped.
         const DONE = 1 << 4;
         /// Waits for the run loop to drop its future.
-        const ABORTED = 1 << 5;
+        const ABORTED = 1 << 9;
         /// Stands in for the future of `block_on`, which lives on the caller's stack.
         const ROOT = 1 << 6;
         /// Its join handle is gone.
@@ -36,7 +36,7 @@ bitflags::bitflags! {
         /// `Header::link` is an index into the table of extras, not the joiner's slot.
         const EXTRAS = 1 << 8;
         /// Its waker has been cloned, so anything at all may wake it.
-        const WAKER_KEPT = 1 << 9;
+        const WAKER_KEPT = 1 << 5;
         /// `skip_first_yield` has had its effect.
         const SKIPPED_YIELD = 1 << 10;
         /// Why it is queued, until its `Policy` is told: it yielded.

@@ -13,7 +13,7 @@ const GENERATION_MASK: usize = (1 << GENERATION_BITS) - 1;
 
 /// Names one of the executors that are alive now. Reused once that executor is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ExecutorId(usize);
+pub(crate) struct ExecutorId(usize); // Kept shifted to its place in a key.
 
 impl ExecutorId {
     /// Matches no waker.
@@ -22,11 +22,11 @@ impl ExecutorId {
     pub const LIMIT: usize = usize::MAX >> EXECUTOR_SHIFT;
 
     pub fn from_index(index: usize) -> Option<Self> {
-        (index < Self::LIMIT).then_some(Self(index + 1))
+        (index < Self::LIMIT).then(|| Self((index + 1) << EXECUTOR_SHIFT))
     }
 
     pub fn index(self) -> usize {
-        self.0.wrapping_sub(1)
+        (self.0 >> EXECUTOR_SHIFT).wrapping_sub(1)
     }
 }
 
@@ -48,12 +48,12 @@ impl Key {
     #[inline]
     pub fn new(executor: ExecutorId, slot: Slot, id: Id) -> Self {
         let generation = id.0 as usize & GENERATION_MASK;
-        Self(executor.0 << EXECUTOR_SHIFT | (slot.0 as usize) << GENERATION_BITS | generation)
+        Self(executor.0 | (slot.0 as usize) << GENERATION_BITS | generation)
     }
 
     #[inline]
     pub fn executor(self) -> ExecutorId {
-        ExecutorId(self.0 >> EXECUTOR_SHIFT)
+        ExecutorId(self.0 & usize::MAX << EXECUTOR_SHIFT)
     }
 
     #[inline]

@@ -22,7 +22,7 @@ impl Stats {
             live: core.live.get(),
             peak_live: core.peak_live.get(),
             spawned: core.spawned.get(),
-            polls: core.polls.get(),
+            polls: core.countdown.polls(),
         }
     }
 }

@@ -69,6 +69,25 @@ pub trait Policy: 'static {
     }
 }
 
+/// A [`Policy`] as the run loop calls it: usually once a poll, with both its methods inlined.
+pub(crate) trait Listing {
+    fn push(&mut self, task: Ready);
+    fn push_then_pop(&mut self, task: Option<Ready>) -> Option<Ready>;
+}
+
+impl<P: Policy> Listing for P {
+    fn push(&mut self, task: Ready) {
+        Policy::push(self, task);
+    }
+
+    fn push_then_pop(&mut self, task: Option<Ready>) -> Option<Ready> {
+        if let Some(task) = task {
+            Policy::push(self, task);
+        }
+        self.pop()
+    }
+}
+
 /// Tasks run in the order in which they became ready. Nobody starves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fifo;
@@ -139,7 +158,7 @@ impl Order {
 /// ```
 pub struct AnyPolicy {
     pub(crate) order: Order,
-    pub(crate) listing: Option<Box<dyn Policy>>,
+    pub(crate) listing: Option<Box<dyn Listing>>,
     pub(crate) skips_first_yield: bool,
     /// Whether it promises the same order on every run.
     pub(crate) repeatable: bool,
@@ -147,7 +166,7 @@ pub struct AnyPolicy {
 }
 
 impl AnyPolicy {
-    fn new(name: &'static str, order: Order, listing: Option<Box<dyn Policy>>) -> Self {
+    fn new(name: &'static str, order: Order, listing: Option<Box<dyn Listing>>) -> Self {
         Self {
             order,
             listing,

@@ -12,33 +12,51 @@ pub(super) struct Levels {
     highest: usize,
 }
 
-impl Policy for Levels {
-    fn push(&mut self, task: Ready) {
-        let priority = task.priority();
-        let is_at = |index| {
-            self.levels
-                .get(index)
-                .is_some_and(|level: &(u8, _)| level.0 == priority)
-        };
-        let mut index = self.highest;
-        if !is_at(index) {
-            index = self.levels.partition_point(|level| level.0 > priority);
-            if !is_at(index) {
-                self.levels.insert(index, (priority, VecDeque::new()));
-            }
-            self.highest = self.highest.min(index);
+impl Levels {
+    #[cold]
+    fn level_for(&mut self, priority: u8) -> &mut VecDeque<Ready> {
+        let index = self.levels.partition_point(|level| level.0 > priority);
+        if self
+            .levels
+            .get(index)
+            .is_none_or(|level| level.0 != priority)
+        {
+            self.levels.insert(index, (priority, VecDeque::new()));
         }
-        self.levels[index].1.push_back(task);
+        self.highest = self.highest.min(index);
+        &mut self.levels[index].1
     }
 
-    fn pop(&mut self) -> Option<Ready> {
+    #[cold]
+    fn pop_lower(&mut self) -> Option<Ready> {
         loop {
-            let (_, queue) = self.levels.get_mut(self.highest)?;
-            if let Some(task) = queue.pop_front() {
+            self.levels
+                .get_mut(self.highest)?
+                .1
+                .shrink_to(super::KEPT_TOKENS);
+            self.highest += 1;
+            if let Some(task) = self.levels.get_mut(self.highest)?.1.pop_front() {
                 return Some(task);
             }
-            queue.shrink_to(super::KEPT_TOKENS);
-            self.highest += 1;
         }
+    }
+}
+
+impl Policy for Levels {
+    #[inline]
+    fn push(&mut self, task: Ready) {
+        match self.levels.get_mut(self.highest) {
+            Some((priority, queue)) if *priority == task.priority() => queue.push_back(task),
+            _ => self.level_for(task.priority()).push_back(task),
+        }
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Ready> {
+        self.levels
+            .get_mut(self.highest)?
+            .1
+            .pop_front()
+            .or_else(|| self.pop_lower())
     }
 }

@@ -63,12 +63,14 @@ impl Ready {
     /// Makes a token, and the task's earlier ones stale.
     #[inline]
     pub(crate) fn issue(task: &TaskRef, reason: Reason) -> Self {
-        task.stamp.update(|stamp| stamp.wrapping_add(1));
+        let mut standing = task.standing.get();
+        standing.stamp = standing.stamp.wrapping_add(1);
+        task.standing.set(standing);
         Self {
             id: task.id,
             slot: task.slot(),
-            stamp: task.stamp.get(),
-            priority: task.priority.get(),
+            stamp: standing.stamp,
+            priority: standing.priority,
             reason,
         }
     }

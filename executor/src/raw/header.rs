@@ -31,10 +31,28 @@ pub(crate) struct Header {
     pub flags: FlagCell,
     pub(super) refs: Cell<u8>,
     pub(super) stage: Cell<Stage>,
+    pub standing: Cell<Standing>,
+}
+
+/// Where a task stands among the others. A child starts with a copy of its parent's.
+#[derive(Clone, Copy)]
+#[repr(C, align(4))]
+pub(crate) struct Standing {
     pub lane: LaneId,
-    pub priority: Cell<u8>,
-    /// Counts the tokens issued for this task, so that only the newest one is honoured.
-    pub stamp: Cell<u8>,
+    pub priority: u8,
+    /// Changes with each token issued for the task, so that only the newest one is honoured.
+    pub stamp: u8,
+}
+
+impl Default for Standing {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            lane: LaneId::DEFAULT,
+            priority: 128,
+            stamp: 0,
+        }
+    }
 }
 
 const _: () = assert!(size_of::<Header>() <= 40);
@@ -44,6 +62,16 @@ impl Header {
     pub fn slot(&self) -> Slot {
         self.slot
     }
+
+    #[inline]
+    pub fn lane(&self) -> LaneId {
+        self.standing.get().lane
+    }
+
+    #[inline]
+    pub fn priority(&self) -> u8 {
+        self.standing.get().priority
+    }
 }
 
 /// What the scheduler decides about a new task.
@@ -51,6 +79,5 @@ impl Header {
 pub(crate) struct Birth {
     pub location: &'static Location<'static>,
     pub flags: Flags,
-    pub lane: LaneId,
-    pub priority: u8,
+    pub standing: Standing,
 }

@@ -31,6 +31,11 @@
 //!    payload pointers derive from the chunk's allocation, never from a `&Header`.
 //! 9. **Wakers own nothing.** A waker's data is an integer that is never dereferenced, and its
 //!    functions are safe code that any thread may call.
+//! 10. **A queue owns a run of a `Vec`.** Its buffer is the allocation of a `Vec<TaskRef>`, in
+//!     which `start <= head <= tail <= end <= start + capacity`. It owns the entries from `head`
+//!     up to `tail`, and no others. No foreign code runs while that is untrue.
+//! 11. **A scoped pointer is on loan.** `Scoped` holds only null, or a pointer that a call of
+//!     `lend` further up this thread's stack was given.
 //!
 //! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
 //! is an allocation of its own, freed as soon as it is vacant.
@@ -40,12 +45,16 @@
 mod chunk;
 mod header;
 mod payload;
+mod queue;
+mod scoped;
 mod storage;
 mod task_ref;
 mod waker;
 
-pub(crate) use header::Birth;
+pub(crate) use header::{Birth, Standing};
 pub(crate) use payload::fits_in_block;
+pub(crate) use queue::TaskQueue;
+pub(crate) use scoped::Scoped;
 pub(crate) use storage::{Owner, Storage};
 pub(crate) use task_ref::{Claim, TaskRef};
 pub(crate) use waker::{Route, Wakers};

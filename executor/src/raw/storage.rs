@@ -90,7 +90,9 @@ impl Storage {
     /// The task in `slot`, whichever that is by now.
     #[inline]
     pub fn find(&self, slot: Slot) -> Option<TaskRef> {
-        let chunk = *self.chunks.borrow().get((slot.0 >> OFFSET_BITS) as usize)?;
+        // SAFETY: rule 4: nothing can borrow the table before this reference's one use.
+        let chunks = unsafe { self.chunks.try_borrow_unguarded() }.ok()?;
+        let chunk = *chunks.get((slot.0 >> OFFSET_BITS) as usize)?;
         // SAFETY: rule 4: `block_at` returns only occupied blocks.
         chunk
             .block_at(slot)

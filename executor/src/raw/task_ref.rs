@@ -76,9 +76,7 @@ impl Storage {
                 flags: FlagCell::new(birth.flags),
                 refs: Cell::new(refs),
                 stage: Cell::new(stage),
-                lane: birth.lane,
-                priority: Cell::new(birth.priority),
-                stamp: Cell::new(0),
+                standing: Cell::new(birth.standing),
             });
         }
         block
@@ -124,7 +122,7 @@ impl TaskRef {
     /// Polls the future, and stores its output if it ends. After a panic, call `clear`.
     #[inline]
     pub fn poll(&self, cx: &mut Context<'_>) -> thread::Result<Poll<()>> {
-        assert!(self.stage.get() == Stage::Future, "only a future is polled");
+        assert!(self.has_future(), "only a future is polled");
         self.stage.set(Stage::Busy);
         // SAFETY: rules 5 and 6: the payload is the vtable's future, and it is marked busy.
         let polled = catch_unwind(AssertUnwindSafe(|| unsafe {
@@ -156,6 +154,11 @@ impl TaskRef {
             self.refs.update(|refs| refs - 1);
         }
         dropped
+    }
+
+    #[inline]
+    pub fn has_future(&self) -> bool {
+        self.stage.get() == Stage::Future
     }
 
     #[inline]

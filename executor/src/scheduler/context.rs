@@ -8,11 +8,24 @@ use super::{Core, turn};
 use crate::flags::Flags;
 use crate::key::{Id, Key};
 use crate::mailbox;
-use crate::raw::TaskRef;
+use crate::raw::{Scoped, TaskRef};
 
 thread_local! {
     // With no destructor it is cheap to reach, and still works while other thread-locals drop.
     static CURRENT: ManuallyDrop<Cell<Option<Rc<Core>>>> = const { ManuallyDrop::new(Cell::new(None)) };
+    // A quicker way to the same executor while its run loop is on, for the wake path.
+    static RUNNING: Scoped<Core> = const { Scoped::new() };
+}
+
+/// Runs the run loop of `core`, which is current.
+pub(super) fn run_as<R>(core: &Core, run_loop: impl FnOnce() -> R) -> R {
+    RUNNING.with(|running| running.lend(core, run_loop))
+}
+
+/// Calls `act` with the current executor, if its run loop is the innermost thing on this thread.
+#[inline(always)]
+pub(crate) fn with_running<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
+    Scoped::with(&RUNNING, act)
 }
 
 /// The executor that is running or entered on this thread.
@@ -80,18 +93,21 @@ pub(crate) fn with_task(
 /// Makes an executor current until it is dropped.
 pub(crate) struct Entered {
     previous: Option<Rc<Core>>,
+    hid_running: bool,
 }
 
 impl Entered {
     pub fn new(core: &Rc<Core>) -> Self {
         Self {
             previous: CURRENT.with(|current| current.replace(Some(Rc::clone(core)))),
+            hid_running: RUNNING.with(|running| running.show(false)),
         }
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
+        RUNNING.with(|running| running.show(self.hid_running));
         CURRENT.with(|current| current.replace(self.previous.take()));
     }
 }

@@ -96,8 +96,8 @@ impl Core {
         let flags = task.flags.get();
         task.flags.insert(Flags::DONE | Flags::QUEUED);
         self.live.update(|live| live - 1);
-        if task.lane != LaneId::DEFAULT {
-            self.leave_lane(task.lane);
+        if task.lane() != LaneId::DEFAULT {
+            self.leave_lane(task.lane());
         }
         if flags.intersects(Flags::EXTRAS | Flags::DETACHED) {
             self.finish_with_extras(task);
@@ -106,7 +106,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake_slot(&self, slot: Slot) {
         if let Some(joiner) = self.storage.find(slot) {
             self.wake_task(joiner);
@@ -167,17 +167,17 @@ impl Core {
     pub fn abort(&self, task: TaskRef) {
         if !task.flags.any(Flags::DONE | Flags::ABORTED | Flags::ROOT) {
             task.flags.insert(Flags::ABORTED);
-            self.doomed.borrow_mut().push_back(task);
+            self.doomed.push_back(task);
             self.ask_for_attention();
         }
     }
 
     /// Cancels the aborted tasks, and those that their destructors abort.
     pub(super) fn reap(&self) {
-        if self.doomed.borrow().is_empty() {
+        if self.doomed.is_empty() {
             return;
         }
-        while let Some(task) = { self.doomed.borrow_mut().pop_front() } {
+        while let Some(task) = self.doomed.pop_front() {
             self.cancel(task);
         }
         self.end_turn();

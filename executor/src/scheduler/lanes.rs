@@ -7,17 +7,17 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::{Core, Mode, run, trim_queue, turn};
+use super::{Core, Mode, run, trim_queue, trimmed_size};
 use crate::flags::Flags;
 use crate::join_error::drop_quietly;
 use crate::key::LaneId;
-use crate::policy::{AnyPolicy, Order, Policy, Ready, Reason};
-use crate::raw::TaskRef;
+use crate::policy::{AnyPolicy, Listing, Order, Ready, Reason};
+use crate::raw::{TaskQueue, TaskRef};
 
 pub(crate) struct LaneState {
     pub id: LaneId,
     /// The ring. While the lane is active, `Core::ready` has it instead.
-    pub(super) ready: RefCell<VecDeque<TaskRef>>,
+    pub(super) ready: TaskQueue,
     pub(super) order: Cell<Order>,
     pub(super) skips_first_yield: Cell<bool>,
     /// Whether runs must repeat exactly, so that no decision may read the real clock.
@@ -29,7 +29,7 @@ pub(crate) struct LaneState {
     /// Where the tasks pushed since the last pop begin, for `DepthFirst`.
     pub(super) newest_from: Cell<usize>,
     /// Borrowed while it runs, which is safe because only the run loop touches it.
-    pub(super) policy: RefCell<Option<Box<dyn Policy>>>,
+    pub(super) policy: RefCell<Option<Box<dyn Listing>>>,
     /// How many ready tasks the policy holds.
     pub(super) listed: Cell<usize>,
     /// How many entries have gone stale since the last purge.
@@ -43,7 +43,7 @@ impl LaneState {
     pub(super) fn new(id: LaneId, policy: AnyPolicy) -> Self {
         let lane = Self {
             id,
-            ready: RefCell::default(),
+            ready: TaskQueue::default(),
             order: Cell::new(policy.order),
             skips_first_yield: Cell::new(false),
             repeatable: Cell::new(false),
@@ -73,6 +73,14 @@ impl LaneState {
             self.behind.borrow_mut().reserve(2 * tasks);
         }
     }
+
+    pub(super) fn trim(&self, capacity: usize) {
+        trim_queue(&self.ready, capacity);
+        let mut behind = self.behind.borrow_mut();
+        if let Some(size) = trimmed_size(behind.capacity(), behind.len(), capacity) {
+            behind.shrink_to(size);
+        }
+    }
 }
 
 impl Core {
@@ -97,7 +105,7 @@ impl Core {
     pub(super) fn allow_skipped_yields(&self, policy: &AnyPolicy) {
         if policy.skips_first_yield {
             self.may_skip_yields.set(true);
-            self.attend_at.set(0);
+            self.countdown.set(0);
         }
     }
 
@@ -128,11 +136,15 @@ impl Core {
         drop_quietly(policy);
     }
 
+    pub(super) fn active_lane(&self) -> Rc<LaneState> {
+        Rc::clone(&self.active.borrow())
+    }
+
     pub(super) fn is_active(&self, lane: &LaneState) -> bool {
         std::ptr::eq(&**self.active.borrow(), lane)
     }
 
-    pub(super) fn ring_of<'a>(&'a self, lane: &'a LaneState) -> &'a RefCell<VecDeque<TaskRef>> {
+    pub(super) fn ring_of<'a>(&'a self, lane: &'a LaneState) -> &'a TaskQueue {
         if self.is_active(lane) {
             &self.ready
         } else {
@@ -141,9 +153,7 @@ impl Core {
     }
 
     pub(super) fn lane_has_work(&self, lane: &LaneState) -> bool {
-        !self.ring_of(lane).borrow().is_empty()
-            || !lane.behind.borrow().is_empty()
-            || lane.listed.get() != 0
+        !self.ring_of(lane).is_empty() || !lane.behind.borrow().is_empty() || lane.listed.get() != 0
     }
 
     /// Makes a task ready, in any lane and for any reason. The quick paths are special cases.
@@ -152,11 +162,10 @@ impl Core {
         if self.mode.get() == Mode::Shutdown {
             return self.abort(task);
         }
-        let lane = self.lane(task.lane);
+        let lane = self.lane(task.lane());
         let (order, mark) = (lane.order.get(), reason.flag());
         if order.is_stack() && !mark.is_empty() {
-            task.flags.change(Flags::QUEUED, Flags::BEHIND);
-            self.put_behind(&lane, Ready::issue(&task, reason));
+            self.put_behind(&lane, &task, reason);
         } else {
             let mark = if order == Order::Listed {
                 mark
@@ -164,7 +173,7 @@ impl Core {
                 Flags::empty()
             };
             task.flags.change(Flags::BEHIND, Flags::QUEUED | mark);
-            self.ring_of(&lane).borrow_mut().push_back(task);
+            self.ring_of(&lane).push_back(task);
         }
         if !self.is_active(&lane) {
             self.join_rotation(lane);
@@ -172,79 +181,63 @@ impl Core {
         self.tell_host();
     }
 
-    fn put_behind(&self, lane: &LaneState, token: Ready) {
-        let mut behind = lane.behind.borrow_mut();
-        if behind.len() == behind.capacity() {
-            // Grow only if stale tokens do not account for half of it.
-            behind.retain(|token| self.holder_of(token, Flags::BEHIND).is_some());
-            let valid = behind.len();
-            behind.reserve(valid);
-        }
-        behind.push_back(token);
-    }
-
     fn join_rotation(&self, lane: Rc<LaneState>) {
         if !lane.in_rotation.replace(true) {
             self.rotation.borrow_mut().push_back(lane);
+            self.bound_turn();
         }
     }
 
-    /// The active lane's next task.
-    #[inline(always)]
-    pub(super) fn pop(&self) -> Option<TaskRef> {
-        match self.order.get() {
-            Order::Fifo => self.ready.borrow_mut().pop_front(),
-            Order::Lifo => { self.ready.borrow_mut().pop_back() }.or_else(|| self.pop_behind()),
-            Order::DepthFirst => self.pop_depth_first().or_else(|| self.pop_behind()),
-            Order::Listed => self.pop_listed(),
+    /// Something now waits for the turn to end, so it must.
+    #[inline]
+    pub(super) fn bound_turn(&self) {
+        if self.turn_ends_at.get().is_none() {
+            self.turn_ends_at
+                .set(Some(self.countdown.polls() + run::TURN));
+            self.countdown.limit(run::TURN);
         }
     }
 
-    #[inline(never)]
-    fn pop_behind(&self) -> Option<TaskRef> {
-        let lane = self.active.borrow();
-        let mut behind = lane.behind.borrow_mut();
-        let task = std::iter::from_fn(|| behind.pop_front())
-            .find_map(|token| self.holder_of(&token, Flags::BEHIND))?;
-        task.flags.change(Flags::BEHIND, Flags::QUEUED);
-        Some(task)
-    }
-
-    /// Turns the tasks spawned since the last pop round, so that the first is on top.
-    #[inline(never)]
-    fn pop_depth_first(&self) -> Option<TaskRef> {
-        let (lane, mut ring) = (self.active.borrow(), self.ready.borrow_mut());
-        let (mut low, mut high) = (lane.newest_from.get(), ring.len());
-        while low + 1 < high {
-            if ring[low].flags.any(Flags::STARTED) {
-                low += 1;
-            } else if ring[high - 1].flags.any(Flags::STARTED) {
-                high -= 1;
-            } else {
-                ring.swap(low, high - 1);
-                (low, high) = (low + 1, high - 1);
-            }
+    /// Starts a turn, which lasts for as long as nothing waits for it to end.
+    fn start_turn(&self) {
+        self.turn_ends_at.set(None);
+        if !self.rotation.borrow().is_empty() || !self.active.borrow().behind.borrow().is_empty() {
+            self.bound_turn();
         }
-        let task = ring.pop_back();
-        lane.newest_from.set(ring.len());
-        task
     }
 
     /// The next task of any lane.
     pub(super) fn pick(&self) -> Option<TaskRef> {
-        if self.polls.get() >= self.turn_ends_at.get() {
-            self.active.borrow().behind_is_due.set(true);
-            self.turn_ends_at.set(self.polls.get() + run::TURN);
-            self.rotate();
+        if self
+            .turn_ends_at
+            .get()
+            .is_some_and(|end| self.countdown.polls() >= end)
+        {
+            let lane = self.active_lane();
+            lane.behind_is_due.set(!lane.behind.borrow().is_empty());
+            if !self.rotate() {
+                self.start_turn();
+            }
         }
         loop {
-            let behind_is_due = self.active.borrow().behind_is_due.take();
-            let task = behind_is_due
-                .then(|| self.pop_behind())
-                .flatten()
-                .or_else(|| self.pop());
-            if task.is_some() || !self.rotate() {
+            let lane = &*self.active_lane();
+            let task = lane
+                .behind_is_due
+                .take()
+                .then(|| self.pop_behind(lane))
+                .flatten();
+            let task = task.or_else(|| match lane.order.get() {
+                Order::Fifo => self.ready.pop_front(),
+                Order::Lifo => self.pop_lifo(lane),
+                Order::DepthFirst => self.pop_depth_first(lane),
+                Order::Listed => self.pop_listed(lane),
+            });
+            if task.is_some() {
                 return task;
+            }
+            if !self.rotate() {
+                self.start_turn();
+                return None;
             }
         }
     }
@@ -255,32 +248,16 @@ impl Core {
             return false;
         };
         next.in_rotation.set(false);
-        if next.users.get() != 0 {
-            self.activate(next);
-        }
-        true
-    }
-
-    fn activate(&self, lane: Rc<LaneState>) {
-        let previous = self.active.replace(Rc::clone(&lane));
+        let previous = self.active.replace(Rc::clone(&next));
         self.ready.swap(&previous.ready);
-        self.ready.swap(&lane.ready);
-        self.order.set(lane.order.get());
+        self.ready.swap(&next.ready);
         self.set_mode(self.mode.get());
-        self.turn_ends_at.set(self.polls.get() + run::TURN);
         if self.lane_has_work(&previous) {
             self.join_rotation(previous);
         } else {
-            trim_queue(&previous.ready, self.settings.capacity);
-            trim_queue(&previous.behind, 2 * self.settings.capacity);
+            previous.trim(self.settings.capacity);
         }
-    }
-
-    /// Leaves no task current, before code that belongs to none.
-    #[inline]
-    pub(super) fn end_turn(&self) {
-        turn::end();
-        self.heir_lane.set(LaneId::DEFAULT);
-        self.heir_priority.set(super::DEFAULT_PRIORITY);
+        self.start_turn();
+        true
     }
 }

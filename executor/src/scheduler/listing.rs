@@ -1,4 +1,4 @@
-//! Dealing with a [`Policy`]: handing it tokens, checking what comes back, and replacing it.
+//! Dealing with a `Policy`: handing it tokens, checking what comes back, and replacing it.
 //!
 //! Tokens own nothing, so a policy can do no harm with them.
 
@@ -8,9 +8,9 @@ use std::rc::Rc;
 use super::{Core, LaneState};
 use crate::error::RunError;
 use crate::flags::Flags;
-use crate::join_error::{discard, panic_text};
-use crate::policy::{AnyPolicy, Fifo, Order, Policy, Ready, Reason};
-use crate::raw::TaskRef;
+use crate::join_error::{Payload, discard, panic_text};
+use crate::policy::{AnyPolicy, Fifo, Listing, Order, Ready, Reason};
+use crate::raw::{Standing, TaskRef};
 
 /// A queue is purged once it holds this many more stale entries than there are tasks.
 const STALE_SLACK: usize = 1024;
@@ -20,35 +20,43 @@ impl Core {
     #[inline]
     pub(super) fn holder_of(&self, token: &Ready, state: Flags) -> Option<TaskRef> {
         self.storage.find(token.slot).filter(|task| {
-            task.id == token.id && task.stamp.get() == token.stamp && task.flags.any(state)
+            task.id == token.id && task.standing.get().stamp == token.stamp && task.flags.any(state)
         })
     }
 
-    #[inline(never)]
-    pub(super) fn pop_listed(&self) -> Option<TaskRef> {
+    /// Hands the active lane's policy the tasks in the ring, and takes its next.
+    #[inline(always)]
+    pub(super) fn pop_listed(&self, lane: &LaneState) -> Option<TaskRef> {
         self.end_turn();
-        let lane = Rc::clone(&self.active.borrow());
-        self.consult(&lane, |policy| {
-            while let Some(task) = { self.ready.borrow_mut().pop_front() } {
+        self.consult(lane, |policy| {
+            let mut newest = None;
+            while let Some(task) = self.ready.pop_front() {
                 if !task.flags.any(Flags::DONE) {
                     let token = Ready::issue(&task, Reason::take(&task));
                     task.flags.insert(Flags::LISTED);
                     lane.listed.update(|listed| listed + 1);
-                    policy.push(token);
+                    if let Some(older) = newest.replace(token) {
+                        policy.push(older);
+                    }
                 }
             }
-            self.take_back(&lane, policy)
+            self.take_back(lane, policy, newest)
         })
     }
 
-    /// The policy's next task, passing over stale tokens.
-    #[inline]
-    fn take_back(&self, lane: &LaneState, policy: &mut dyn Policy) -> Option<TaskRef> {
+    /// The policy's next task after it is given `newest`, passing over stale tokens.
+    #[inline(always)]
+    fn take_back(
+        &self,
+        lane: &LaneState,
+        policy: &mut dyn Listing,
+        mut newest: Option<Ready>,
+    ) -> Option<TaskRef> {
         loop {
-            let token = policy.pop()?;
+            let token = policy.push_then_pop(newest.take())?;
             if let Some(task) = self.holder_of(&token, Flags::LISTED)
-                && task.lane == lane.id
-                && task.priority.get() == token.priority
+                && task.lane() == lane.id
+                && task.priority() == token.priority
             {
                 task.flags.remove(Flags::LISTED);
                 lane.listed.update(|listed| listed - 1);
@@ -58,37 +66,35 @@ impl Core {
     }
 
     /// Runs `ask`, which returns `None` only when the policy has no more to give.
-    #[inline]
+    #[inline(always)]
     fn consult(
         &self,
         lane: &LaneState,
-        ask: impl FnOnce(&mut dyn Policy) -> Option<TaskRef>,
+        ask: impl FnOnce(&mut dyn Listing) -> Option<TaskRef>,
     ) -> Option<TaskRef> {
         let answer = catch_unwind(AssertUnwindSafe(|| {
             ask(lane.policy.borrow_mut().as_deref_mut()?)
         }));
         match answer {
             Ok(task) if task.is_some() || lane.listed.get() == 0 => return task,
-            Ok(_) => self.dismiss_policy(
-                lane,
-                format!(
-                    "a policy withheld {} ready task(s): its `pop` must give back every token \
-                     that `push` was given before it returns `None`",
-                    lane.listed.get()
-                ),
-            ),
-            Err(panic) => {
-                self.dismiss_policy(lane, format!("a policy panicked: {}", panic_text(&panic)));
-                discard(panic);
-            }
+            answer => self.dismiss_policy(lane, answer.err()),
         }
         None
     }
 
     /// Takes a lane's tasks back from a faulty policy, and ends the run.
     #[cold]
-    fn dismiss_policy(&self, lane: &LaneState, fault: String) {
-        let listed = |task: &TaskRef| task.lane == lane.id && task.flags.any(Flags::LISTED);
+    fn dismiss_policy(&self, lane: &LaneState, panic: Option<Payload>) {
+        let fault = match &panic {
+            Some(panic) => format!("a policy panicked: {}", panic_text(panic)),
+            None => format!(
+                "a policy withheld {} ready task(s): its `pop` must give back every token that \
+                 `push` was given before it returns `None`",
+                lane.listed.get()
+            ),
+        };
+        panic.into_iter().for_each(discard);
+        let listed = |task: &TaskRef| task.lane() == lane.id && task.flags.any(Flags::LISTED);
         let mut lost: Vec<TaskRef> = self.storage.tasks().filter(listed).collect();
         lost.sort_unstable_by_key(|task| task.id);
         lost.iter()
@@ -104,14 +110,14 @@ impl Core {
         self.policy_changes
             .borrow_mut()
             .push_back((lane, Some(policy)));
-        self.attend_at.set(0);
+        self.countdown.set(0);
     }
 
     pub(super) fn change_policies(&self) {
         while let Some((lane, policy)) = { self.policy_changes.borrow_mut().pop_front() } {
             let mut held = Vec::new();
             self.consult(&lane, |old| {
-                held.extend(std::iter::from_fn(|| self.take_back(&lane, old)));
+                held.extend(std::iter::from_fn(|| self.take_back(&lane, old, None)));
                 None
             });
             self.reorder(&lane, held, policy);
@@ -138,7 +144,6 @@ impl Core {
         if let Some(policy) = policy {
             lane.install(policy);
         }
-        self.order.set(self.active.borrow().order.get());
         for (task, reason) in tasks {
             self.enqueue(task, reason);
         }
@@ -149,7 +154,7 @@ impl Core {
         if !task.flags.any(Flags::QUEUED | Flags::BEHIND) {
             return;
         }
-        let lane = self.lane(task.lane);
+        let lane = self.lane(task.lane());
         if task.flags.any(Flags::LISTED) {
             lane.listed.update(|listed| listed - 1);
         }
@@ -167,25 +172,30 @@ impl Core {
         lane.stale.set(0);
         if lane.order.get() == Order::Listed {
             self.policy_changes.borrow_mut().push_back((lane, None));
-            return self.attend_at.set(0);
+            return self.countdown.set(0);
         }
-        let mut ring = self.ring_of(&lane).borrow_mut();
         let is_live = |task: &TaskRef| !task.flags.any(Flags::DONE);
-        lane.newest_from.update(|newest| {
-            ring.iter()
-                .take(newest)
-                .filter(|task| is_live(task))
-                .count()
+        self.ring_of(&lane).edit(|ring| {
+            lane.newest_from.update(|newest| {
+                ring.iter()
+                    .take(newest)
+                    .filter(|task| is_live(task))
+                    .count()
+            });
+            ring.retain(is_live);
         });
-        ring.retain(is_live);
     }
 
     pub fn set_priority(&self, task: TaskRef, priority: u8) {
-        if task.priority.replace(priority) == priority {
+        if task.priority() == priority {
             return;
         }
+        task.standing.update(|standing| Standing {
+            priority,
+            ..standing
+        });
         if self.key_of(&task) == super::turn::key() {
-            self.heir_priority.set(priority);
+            self.heritage.set(task.standing.get());
         }
         if task.flags.any(Flags::LISTED) {
             self.withdraw(&task);

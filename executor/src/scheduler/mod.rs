@@ -4,6 +4,7 @@
 //! could reach is borrowed, so any of it may spawn, wake and abort.
 
 pub(crate) mod context;
+mod countdown;
 mod extras;
 mod finish;
 mod lanes;
@@ -13,6 +14,7 @@ mod quantum;
 mod run;
 mod shutdown;
 mod spawn;
+mod stack;
 pub(crate) mod turn;
 pub(crate) mod wait_nodes;
 pub(crate) mod wait_queue;
@@ -29,16 +31,14 @@ use slab::Slab;
 use crate::error::RunError;
 use crate::key::{ExecutorId, Key, LaneId};
 use crate::mailbox::Address;
-use crate::policy::{AnyPolicy, Order};
-use crate::raw::{Owner, Storage, TaskRef};
+use crate::policy::AnyPolicy;
+use crate::raw::{Owner, Standing, Storage, TaskQueue, TaskRef};
 use crate::table::Table;
 pub(crate) use extras::{Collector, Watcher};
 pub(crate) use finish::Exit;
 pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};
 use wait_queue::WaitQueue;
-
-pub(crate) const DEFAULT_PRIORITY: u8 = 128;
 
 /// What a panic does when no one reads it from its task's handle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,9 +80,7 @@ pub(crate) struct Core {
     mode: Cell<Mode>,
 
     /// The active lane's ready tasks, in the order in which they became ready.
-    ready: RefCell<VecDeque<TaskRef>>,
-    /// The active lane's order.
-    order: Cell<Order>,
+    ready: TaskQueue,
     /// The lane whose tasks may go straight into `ready`: the active one, while tasks run.
     open_lane: Cell<LaneId>,
     active: RefCell<Rc<LaneState>>,
@@ -92,13 +90,11 @@ pub(crate) struct Core {
     /// Whether any lane has ever had `skip_first_yield`.
     may_skip_yields: Cell<bool>,
     /// What a task spawned now inherits.
-    heir_lane: Cell<LaneId>,
-    heir_priority: Cell<u8>,
+    heritage: Cell<Standing>,
 
-    pub polls: Cell<u64>,
-    /// The run loop turns to its rare work when `polls` reaches this.
-    attend_at: Cell<u64>,
-    turn_ends_at: Cell<u64>,
+    pub countdown: countdown::Countdown,
+    /// The poll count at which the turn ends. `None` while nothing waits for that.
+    turn_ends_at: Cell<Option<u64>>,
     pub live: Cell<usize>,
     pub peak_live: Cell<usize>,
     pub spawned: Cell<u64>,
@@ -106,9 +102,9 @@ pub(crate) struct Core {
     quick_spawns_below: Cell<usize>,
 
     /// Aborted tasks whose futures are yet to be dropped.
-    doomed: RefCell<VecDeque<TaskRef>>,
+    doomed: TaskQueue,
     /// Tasks already picked by `tick`.
-    batch: RefCell<VecDeque<TaskRef>>,
+    batch: TaskQueue,
     /// Lanes to reorder: under a new policy, or under the same one to purge stale entries.
     policy_changes: RefCell<VecDeque<(Rc<LaneState>, Option<AnyPolicy>)>>,
     /// Each of these ends one run.
@@ -145,24 +141,21 @@ impl Core {
             address,
             settings,
             mode: Cell::new(Mode::Host),
-            ready: RefCell::default(),
-            order: Cell::new(lane.order.get()),
+            ready: TaskQueue::default(),
             open_lane: Cell::new(LaneId::NONE),
             active: RefCell::new(Rc::clone(&lane)),
             lanes: RefCell::new(Slab::from_iter([(LaneId::DEFAULT.index(), lane)])),
             rotation: RefCell::default(),
             may_skip_yields: Cell::new(may_skip_yields),
-            heir_lane: Cell::new(LaneId::DEFAULT),
-            heir_priority: Cell::new(DEFAULT_PRIORITY),
-            polls: Cell::new(0),
-            attend_at: Cell::new(0),
-            turn_ends_at: Cell::new(run::TURN),
+            heritage: Cell::default(),
+            countdown: countdown::Countdown::default(),
+            turn_ends_at: Cell::new(None),
             live: Cell::new(0),
             peak_live: Cell::new(0),
             spawned: Cell::new(0),
             quick_spawns_below: Cell::new(0),
-            doomed: RefCell::default(),
-            batch: RefCell::default(),
+            doomed: TaskQueue::default(),
+            batch: TaskQueue::default(),
             policy_changes: RefCell::default(),
             faults: RefCell::default(),
             stopped: Cell::new(false),
@@ -196,7 +189,7 @@ impl Core {
 
     /// Makes the run loop attend to its rare work before the next poll.
     fn ask_for_attention(&self) {
-        self.attend_at.set(0);
+        self.countdown.set(0);
         self.tell_host();
     }
 
@@ -212,7 +205,8 @@ impl Core {
         let capacity = self.settings.capacity.min(self.settings.max_tasks);
         self.storage.reserve(capacity);
         let lane = self.lane(LaneId::DEFAULT);
-        self.ring_of(&lane).borrow_mut().reserve(capacity + 1);
+        self.ring_of(&lane)
+            .edit(|tasks| tasks.reserve(2 * (capacity + 1)));
         lane.reserve(capacity + 1);
         wait_nodes::with_table(|nodes| nodes.reserve(capacity));
     }
@@ -222,23 +216,22 @@ impl Core {
         let capacity = self.settings.capacity;
         self.storage.trim();
         self.extras.borrow_mut().trim(capacity);
-        for queue in [
-            &self.ready,
-            &self.doomed,
-            &self.batch,
-            &self.active.borrow().ready,
-        ] {
+        for queue in [&self.ready, &self.doomed, &self.batch] {
             trim_queue(queue, capacity);
         }
-        trim_queue(&self.active.borrow().behind, 2 * capacity);
+        self.active.borrow().trim(capacity);
         wait_nodes::with_table(|nodes| nodes.trim(capacity));
     }
 }
 
-/// Shrinks a queue that is far larger than it needs to be.
-fn trim_queue<T>(queue: &RefCell<VecDeque<T>>, capacity: usize) {
-    let mut queue = queue.borrow_mut();
-    if queue.capacity() > 2 * capacity.max(1024).max(2 * queue.len()) {
-        queue.shrink_to(capacity + 1);
+/// The size to shrink a queue to, if it is far larger than `len` entries and `capacity` tasks need.
+fn trimmed_size(size: usize, len: usize, capacity: usize) -> Option<usize> {
+    let needed = 2 * (capacity + 1).max(len);
+    (size > 2 * needed.max(1024)).then_some(needed)
+}
+
+fn trim_queue(queue: &TaskQueue, capacity: usize) {
+    if let Some(size) = trimmed_size(queue.capacity(), queue.len(), capacity) {
+        queue.edit(|tasks| tasks.shrink_to(size));
     }
 }

@@ -1,4 +1,4 @@
-//! One poll of one task.
+//! Polling tasks: the hot path.
 
 use std::task::{Context, Poll};
 
@@ -13,78 +13,108 @@ use crate::raw::TaskRef;
 pub(super) type Root<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
 
 impl Core {
-    /// Gives a task that has left its queue one poll.
-    #[inline(always)]
-    pub(super) fn poll(&self, task: TaskRef, root: Root<'_>) {
-        let flags = task.flags.get();
-        if flags.intersects(Flags::DONE | Flags::ROOT) {
-            return self.poll_root(task, root);
-        }
-        let waker = wake::lend(self.begin_poll(&task), flags);
-        let polled = task.poll(&mut Context::from_waker(&waker));
-        let events = turn::events();
-        match polled {
-            Ok(Poll::Pending) if !events.contains(Events::EXITED) => self.suspend(task, events),
-            Ok(Poll::Ready(())) if !events.contains(Events::EXITED) => self.finish(task),
-            Ok(_) => self.finish_by_exit(task),
-            Err(panic) => self.fail(task, Some(panic)),
+    /// Polls the active lane's tasks until there are none, or until something needs attention.
+    /// Each order gets its own copy of the loop.
+    pub(super) fn poll_active_lane(&self, root: Root<'_>) {
+        let lane = &*self.active_lane();
+        let to_ring = |task: TaskRef, flags: Flags| {
+            task.flags.insert(Flags::STARTED | flags);
+            self.ready.push_back(task);
+        };
+        let behind = |task: TaskRef| {
+            task.flags.insert(Flags::STARTED);
+            self.put_behind(lane, &task, Reason::Yielded);
+        };
+        match lane.order.get() {
+            Order::Fifo => self.poll_all(
+                root,
+                || self.ready.pop_front(),
+                |task| to_ring(task, Flags::empty()),
+            ),
+            Order::Lifo => self.poll_all(root, || self.pop_lifo(lane), behind),
+            Order::DepthFirst => self.poll_all(root, || self.pop_depth_first(lane), behind),
+            Order::Listed => self.poll_all(
+                root,
+                || self.pop_listed(lane),
+                |task| to_ring(task, Flags::BY_YIELD),
+            ),
         }
     }
 
-    #[inline]
-    fn poll_root(&self, task: TaskRef, root: Root<'_>) {
-        let flags = task.flags.get();
-        if flags.contains(Flags::DONE) {
-            // It was aborted while it was queued.
-            return;
-        }
-        let waker = wake::lend(self.begin_poll(&task), flags);
-        match root(&mut Context::from_waker(&waker)) {
-            Poll::Pending => self.suspend(task, turn::events()),
-            Poll::Ready(()) => {
-                task.flags.insert(Flags::DONE | Flags::QUEUED);
-                self.attend_at.set(0);
+    #[inline(never)]
+    fn poll_all(
+        &self,
+        root: Root<'_>,
+        pop: impl Fn() -> Option<TaskRef>,
+        requeue: impl Fn(TaskRef),
+    ) {
+        let mailbox = self.address.mailbox;
+        while !self.countdown.is_over() && !mailbox.has_mail() {
+            // First, as a policy may end the countdown.
+            self.countdown.count();
+            match pop() {
+                Some(task) => self.poll(task, root, &requeue),
+                None => return self.countdown.uncount(),
             }
         }
     }
 
+    /// Polls a task of any lane. The poll has been counted.
+    pub(super) fn poll_one(&self, task: TaskRef, root: Root<'_>) {
+        self.poll(task, root, |task| {
+            task.flags.insert(Flags::STARTED);
+            self.enqueue(task, Reason::Yielded);
+        });
+    }
+
+    /// The task stays `QUEUED` meanwhile: a wake-up during its poll is noted in the turn instead.
     #[inline(always)]
-    fn begin_poll(&self, task: &TaskRef) -> Key {
-        task.flags.change(Flags::QUEUED, Flags::STARTED);
-        self.polls.update(|polls| polls + 1);
-        self.begin_turn(task)
+    fn poll(&self, task: TaskRef, root: Root<'_>, requeue: impl Fn(TaskRef)) {
+        let waker = wake::lend(self.begin_turn(&task), task.flags.get());
+        let cx = &mut Context::from_waker(&waker);
+        if task.has_future() {
+            match task.poll(cx) {
+                Ok(Poll::Pending) => {}
+                Ok(Poll::Ready(())) if !turn::events().contains(Events::EXITED) => {
+                    return self.finish(task);
+                }
+                Ok(Poll::Ready(())) => return self.finish_by_exit(task),
+                Err(panic) => return self.fail(task, Some(panic)),
+            }
+        } else if task.flags.any(Flags::DONE) {
+            // It was aborted while it was queued.
+            return self.countdown.uncount();
+        } else if root(cx).is_ready() {
+            task.flags.insert(Flags::DONE);
+            return self.countdown.set(0);
+        }
+        match turn::events() & (Events::WOKEN | Events::EXITED) {
+            Events::WOKEN => requeue(task),
+            events if events.is_empty() => task.flags.change(Flags::QUEUED, Flags::STARTED),
+            _ => self.finish_by_exit(task),
+        }
     }
 
     /// Makes `task` the current one.
     #[inline(always)]
     pub(super) fn begin_turn(&self, task: &TaskRef) -> Key {
         let key = self.key_of(task);
-        self.heir_lane.set(task.lane);
-        self.heir_priority.set(task.priority.get());
+        self.heritage.set(task.standing.get());
         turn::begin(key);
         key
     }
 
-    #[inline(always)]
-    fn suspend(&self, task: TaskRef, events: Events) {
-        if !events.contains(Events::WOKEN) || task.flags.any(Flags::QUEUED) {
-            return;
-        }
-        if task.lane != self.open_lane.get() {
-            return self.enqueue(task, Reason::Yielded);
-        }
-        match self.order.get() {
-            Order::Fifo => task.flags.insert(Flags::QUEUED),
-            Order::Listed => task.flags.insert(Flags::QUEUED | Flags::BY_YIELD),
-            _ => return self.enqueue(task, Reason::Yielded),
-        }
-        self.ready.borrow_mut().push_back(task);
+    /// Leaves no task current, before code that belongs to none.
+    #[inline]
+    pub(super) fn end_turn(&self) {
+        turn::end();
+        self.heritage.take();
     }
 
     /// Whether the yield that `task` is making is its first, in a lane that skips those.
     pub fn skips_yield(&self, task: &TaskRef) -> bool {
         let skips = !task.flags.any(Flags::SKIPPED_YIELD)
-            && self.lanes.borrow()[task.lane.index()]
+            && self.lanes.borrow()[task.lane().index()]
                 .skips_first_yield
                 .get();
         if skips {

@@ -35,7 +35,7 @@ impl Core {
         let passed = quantum.passed.get() + u64::from(quantum.stride.get());
         quantum.passed.set(passed);
 
-        let stride = if self.lane(self.heir_lane.get()).repeatable.get() {
+        let stride = if self.lane(self.heritage.get().lane).repeatable.get() {
             // One checkpoint counts as a microsecond.
             length.as_micros().saturating_sub(passed.into())
         } else {

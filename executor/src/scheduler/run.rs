@@ -11,13 +11,12 @@ use std::time::Instant;
 
 use super::context::Entered;
 use super::poll::Root;
-use super::{Core, DEFAULT_PRIORITY, Mode, turn};
+use super::{Core, Mode, context, turn};
 use crate::error::RunError;
 use crate::flags::Flags;
 use crate::join_error::drop_quietly;
-use crate::key::LaneId;
 use crate::policy::Reason;
-use crate::raw::{Birth, TaskRef};
+use crate::raw::{Birth, Standing, TaskRef};
 
 /// How many polls a lane gets before the next lane, and a stack before the queue behind it.
 pub(super) const TURN: u64 = 61;
@@ -53,7 +52,7 @@ impl<'a> Run<'a> {
              running: `.await` the future instead, or `spawn` it"
         );
         core.set_mode(Mode::Tasks);
-        core.attend_at.set(0);
+        core.countdown.set(0);
         Self {
             core,
             root: None,
@@ -68,8 +67,7 @@ impl<'a> Run<'a> {
         let task = self.core.storage.insert_bare(Birth {
             location: Location::caller(),
             flags: Flags::ROOT | Flags::QUEUED,
-            lane: LaneId::DEFAULT,
-            priority: DEFAULT_PRIORITY,
+            standing: Standing::default(),
         });
         self.root = Some(task.clone());
         // What the host woke before this call became ready before the root did.
@@ -91,7 +89,7 @@ impl<'a> Run<'a> {
             Goal::Tick => {
                 core.settle()?;
                 while let Some(task) = core.pick() {
-                    core.batch.borrow_mut().push_back(task);
+                    core.batch.push_back(task);
                 }
             }
             _ => {}
@@ -126,29 +124,27 @@ impl Drop for Run<'_> {
 
 impl Core {
     fn drive(&self, goal: Goal<'_>, root: Root<'_>) -> Result<(), RunError> {
-        let (mailbox, first_poll) = (self.address.mailbox, self.polls.get());
-        loop {
-            let calm = self.polls.get() < self.attend_at.get() && !mailbox.has_mail();
-            let task = match if calm { self.pop() } else { None } {
-                Some(task) => task,
-                None => match self.attend(goal, first_poll) {
-                    Continue(task) => task,
+        let first_poll = self.countdown.polls();
+        context::run_as(self, || {
+            loop {
+                match self.attend(goal, first_poll) {
+                    Continue(task) => self.poll_one(task, root),
                     Break(outcome) => return outcome,
-                },
-            };
-            self.poll(task, root);
-        }
+                }
+                self.poll_active_lane(root);
+            }
+        })
     }
 
     /// Does the rare work, and waits if it must, until it has a task to poll or the run is over.
-    #[cold]
+    /// Counts that poll, and sets how many more may follow before the next call.
     fn attend(
         &self,
         goal: Goal<'_>,
         first_poll: u64,
     ) -> ControlFlow<Result<(), RunError>, TaskRef> {
         loop {
-            self.attend_at.set(u64::MAX);
+            self.countdown.set(u32::MAX.into());
             if let Err(error) = self.settle() {
                 return Break(Err(error));
             }
@@ -157,26 +153,26 @@ impl Core {
                 Goal::AllDone => (self.live.get() == 0, false),
                 Goal::Stalled(None) => (false, false),
                 Goal::Stalled(Some(deadline)) => (
-                    self.polls.get() > first_poll && Instant::now() >= deadline,
+                    self.countdown.polls() > first_poll && Instant::now() >= deadline,
                     true,
                 ),
-                Goal::Tick => (self.batch.borrow().is_empty(), true),
+                Goal::Tick => (self.batch.is_empty(), true),
             };
             if reached {
                 return Break(Ok(()));
             }
-            let batched = self.batch.borrow_mut().pop_front();
+            let batched = self.batch.pop_front();
             let after_each_poll = after_each_poll || batched.is_some();
             if let Some(task) = batched.or_else(|| self.pick()) {
-                let next = if after_each_poll {
-                    0
-                } else {
-                    self.turn_ends_at.get()
-                };
-                self.attend_at.update(|asked| asked.min(next));
+                let turn = self
+                    .turn_ends_at
+                    .get()
+                    .map_or(u64::MAX, |end| end.saturating_sub(self.countdown.polls()));
+                self.countdown.limit(if after_each_poll { 0 } else { turn });
+                self.countdown.count_one_anyway();
                 return Continue(task);
             }
-            if self.has_work() || self.attend_at.get() == 0 {
+            if self.has_work() || self.countdown.is_over() {
                 continue;
             }
             if matches!(goal, Goal::Stalled(_)) {
@@ -232,8 +228,8 @@ impl Core {
     pub fn has_work(&self) -> bool {
         self.lane_has_work(&self.active.borrow())
             || !self.rotation.borrow().is_empty()
-            || !self.batch.borrow().is_empty()
-            || !self.doomed.borrow().is_empty()
+            || !self.batch.is_empty()
+            || !self.doomed.is_empty()
             || !self.faults.borrow().is_empty()
             || self.address.mailbox.has_mail()
     }

@@ -31,7 +31,7 @@ impl Core {
             .map(|(_, lane)| Rc::clone(lane))
             .collect();
         for lane in lanes {
-            self.ring_of(&lane).borrow_mut().clear();
+            self.ring_of(&lane).edit(Vec::clear);
             lane.behind.borrow_mut().clear();
         }
         self.stopped.set(false);

@@ -20,8 +20,7 @@ impl Core {
         Ok(Birth {
             location: Location::caller(),
             flags: Flags::QUEUED,
-            lane: self.heir_lane.get(),
-            priority: self.heir_priority.get(),
+            standing: self.heritage.get(),
         })
     }
 
@@ -60,8 +59,8 @@ impl Core {
         };
         self.live.update(|live| live + 1);
         self.spawned.update(|spawned| spawned + 1);
-        if birth.lane == LaneId::DEFAULT && self.open_lane.get() == LaneId::DEFAULT {
-            self.ready.borrow_mut().push_back(task);
+        if birth.standing.lane == LaneId::DEFAULT && self.open_lane.get() == LaneId::DEFAULT {
+            self.ready.push_back(task);
         } else {
             self.start_in_lane(task);
         }
@@ -70,13 +69,13 @@ impl Core {
 
     #[inline(never)]
     fn start_in_lane(&self, task: TaskRef) {
-        if task.lane != LaneId::DEFAULT {
-            self.lanes.borrow()[task.lane.index()]
+        if task.lane() != LaneId::DEFAULT {
+            self.lanes.borrow()[task.lane().index()]
                 .users
                 .update(|users| users + 1);
         }
-        if task.lane == self.open_lane.get() {
-            self.ready.borrow_mut().push_back(task);
+        if task.lane() == self.open_lane.get() {
+            self.ready.push_back(task);
         } else {
             self.enqueue(task, Reason::Spawned);
         }

@@ -1,6 +1,7 @@
 //! From a waker to the ready queue.
 
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 use std::task::Waker;
 
 use super::turn::{self, Events};
@@ -35,15 +36,20 @@ impl Route for Core {
 
 #[inline(never)]
 fn wake_another(key: Key) {
-    match context::current() {
+    context::with_running(|core| match core {
         Some(core) if core.id.get() == key.executor() => core.wake_key(key),
-        _ => wake_by_mail(key),
-    }
+        _ => wake_from_outside(key),
+    });
 }
 
 #[cold]
-fn wake_by_mail(key: Key) {
-    if let Some(mailbox) = mailbox::find(key.executor()) {
+fn wake_from_outside(key: Key) {
+    // While its tasks run, the one to wake may be in a poll further up this stack.
+    let is_at_hand =
+        |core: &Rc<Core>| core.id.get() == key.executor() && core.mode.get() != Mode::Tasks;
+    if let Some(core) = context::current().filter(is_at_hand) {
+        core.wake_key(key);
+    } else if let Some(mailbox) = mailbox::find(key.executor()) {
         mailbox.wake(key);
     }
 }
@@ -100,21 +106,21 @@ impl Wakeup {
 }
 
 impl Core {
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake_key(&self, key: Key) {
         if let Some(task) = self.find(key) {
             self.wake_task(task);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake_task(&self, task: TaskRef) {
         if task.flags.any(Flags::QUEUED) {
             return;
         }
-        if task.lane == self.open_lane.get() {
+        if task.lane() == self.open_lane.get() {
             task.flags.change(Flags::BEHIND, Flags::QUEUED);
-            self.ready.borrow_mut().push_back(task);
+            self.ready.push_back(task);
         } else {
             self.wake_outside_open_lane(task);
         }

@@ -47,7 +47,7 @@ impl Task {
             key: core.key_of(task),
             id: task.id,
             name: core.origin(task).name,
-            known_priority: AtomicU8::new(task.priority.get()),
+            known_priority: AtomicU8::new(task.priority()),
         }
     }
 
@@ -65,7 +65,7 @@ impl Task {
     pub fn priority(&self) -> u8 {
         let task = context::current().and_then(|core| core.find(self.key));
         if let Some(task) = task.filter(|task| task.id == self.id) {
-            self.known_priority.store(task.priority.get(), Relaxed);
+            self.known_priority.store(task.priority(), Relaxed);
         }
         self.known_priority.load(Relaxed)
     }

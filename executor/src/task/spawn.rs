@@ -30,6 +30,7 @@ use crate::scheduler::{Core, context};
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    // Not through `context::with_running`: a panic in a closure cannot name the caller's line.
     let core = context::expect("spawn");
     JoinHandle::new(core.spawn(future, core.admit_or_panic()))
 }
@@ -154,9 +155,9 @@ impl Builder {
         future: F,
         mut birth: Birth,
     ) -> JoinHandle<F::Output> {
-        birth.priority = self.priority.unwrap_or(birth.priority);
+        birth.standing.priority = self.priority.unwrap_or(birth.standing.priority);
         if let Some(lane) = &self.lane {
-            birth.lane = lane.id_in(core);
+            birth.standing.lane = lane.id_in(core);
         }
         let claim = core.spawn(future, birth);
         if let Some(name) = self.name {

@@ -1,0 +1,57 @@
+//! A borrow that a thread-local can hold: the running executor, reached with no count to adjust.
+
+use std::cell::Cell;
+use std::ptr;
+
+/// See rule 11.
+pub(crate) struct Scoped<T> {
+    lent: Cell<*const T>,
+    /// `lent`, or null.
+    visible: Cell<*const T>,
+}
+
+impl<T> Scoped<T> {
+    pub const fn new() -> Self {
+        Self {
+            lent: Cell::new(ptr::null()),
+            visible: Cell::new(ptr::null()),
+        }
+    }
+
+    /// Lends `value` for as long as `body` runs.
+    pub fn lend<R>(&self, value: &T, body: impl FnOnce() -> R) -> R {
+        struct Restore<'a, T>(&'a Scoped<T>, *const T, *const T);
+        impl<T> Drop for Restore<'_, T> {
+            fn drop(&mut self) {
+                self.0.lent.set(self.1);
+                self.0.visible.set(self.2);
+            }
+        }
+        let _restore = Restore(self, self.lent.replace(value), self.visible.replace(value));
+        body()
+    }
+
+    /// Shows or hides the value that is lent, and tells whether it was shown.
+    pub fn show(&self, shown: bool) -> bool {
+        !self
+            .visible
+            .replace(if shown { self.lent.get() } else { ptr::null() })
+            .is_null()
+    }
+
+    /// A copy for `with`, which need not run inside the thread-local's accessor.
+    #[inline]
+    fn pointer(&self) -> *const T {
+        self.visible.get()
+    }
+
+    /// Calls `act` with the value that `local` has been lent, unless it is hidden.
+    #[inline(always)]
+    pub fn with<R>(
+        local: &'static std::thread::LocalKey<Self>,
+        act: impl FnOnce(Option<&T>) -> R,
+    ) -> R {
+        // SAFETY: rule 11: a `lend` further up this stack borrows the value, and outlasts `act`.
+        act(unsafe { local.with(Self::pointer).as_ref() })
+    }
+}
