@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const WIDE: bool = usize::BITS >= 64;
@@ -47,7 +48,7 @@ impl Key {
 
     #[inline]
     pub fn new(executor: ExecutorId, slot: Slot, id: Id) -> Self {
-        let generation = id.0 as usize & GENERATION_MASK;
+        let generation = id.as_u64() as usize & GENERATION_MASK;
         Self(executor.0 | (slot.0 as usize) << GENERATION_BITS | generation)
     }
 
@@ -64,13 +65,13 @@ impl Key {
     /// Whether this key could have been made for the task `id`.
     #[inline]
     pub fn suits(self, id: Id) -> bool {
-        (self.0 ^ id.0 as usize) & GENERATION_MASK == 0
+        (self.0 ^ id.as_u64() as usize) & GENERATION_MASK == 0
     }
 }
 
 /// Identifies a task. No two tasks of a process ever share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(u64);
+pub struct Id(NonZeroU64);
 
 impl Id {
     /// Threads take ids in batches, so that spawning needs no atomic operation.
@@ -79,23 +80,22 @@ impl Id {
     #[inline]
     pub(crate) fn next() -> Self {
         thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
-        let mut id = NEXT.get();
-        if id.is_multiple_of(Self::BATCH) {
-            id = Self::start_batch();
-        }
-        NEXT.set(id + 1);
+        let id = NonZeroU64::new(NEXT.get()).filter(|id| !id.get().is_multiple_of(Self::BATCH));
+        let id = id.unwrap_or_else(Self::start_batch);
+        NEXT.set(id.get() + 1);
         Self(id)
     }
 
     #[cold]
-    fn start_batch() -> u64 {
+    fn start_batch() -> NonZeroU64 {
         static BATCHES: AtomicUsize = AtomicUsize::new(0);
-        BATCHES.fetch_add(1, Ordering::Relaxed) as u64 * Self::BATCH + 1
+        NonZeroU64::MIN.saturating_add(BATCHES.fetch_add(1, Ordering::Relaxed) as u64 * Self::BATCH)
     }
 
     /// The id as a number, as `Display` prints it.
+    #[inline]
     pub fn as_u64(self) -> u64 {
-        self.0
+        self.0.get()
     }
 }
 

@@ -1,8 +1,10 @@
 //! The token that stands for a ready task.
 
+use std::fmt;
+
 use crate::flags::Flags;
 use crate::key::{Id, Slot};
-use crate::raw::TaskRef;
+use crate::raw::{Standing, TaskRef};
 
 /// Why a task is ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,29 +52,45 @@ impl Reason {
 ///
 /// A token goes stale if its task is aborted, or if the task's priority changes, when the policy
 /// is given a new one. Give stale tokens back like any other: the executor ignores them.
-#[derive(Debug)]
 pub struct Ready {
     pub(crate) id: Id,
-    pub(crate) slot: Slot,
-    pub(crate) stamp: u8,
-    pub(crate) priority: u8,
-    pub(crate) reason: Reason,
+    /// The slot, stamp, priority and reason. As two plain words, a token travels in registers.
+    packed: u64,
+}
+
+const REASON_SHIFT: u32 = 32;
+
+#[inline]
+fn pack(task: &TaskRef) -> u64 {
+    let Standing {
+        priority, stamp, ..
+    } = task.standing.get();
+    u64::from(task.slot().0) | u64::from(priority) << 48 | u64::from(stamp) << 56
 }
 
 impl Ready {
     /// Makes a token, and the task's earlier ones stale.
     #[inline]
     pub(crate) fn issue(task: &TaskRef, reason: Reason) -> Self {
-        let mut standing = task.standing.get();
-        standing.stamp = standing.stamp.wrapping_add(1);
-        task.standing.set(standing);
+        task.standing.update(|standing| Standing {
+            stamp: standing.stamp.wrapping_add(1),
+            ..standing
+        });
         Self {
             id: task.id,
-            slot: task.slot(),
-            stamp: standing.stamp,
-            priority: standing.priority,
-            reason,
+            packed: pack(task) | (reason as u64) << REASON_SHIFT,
         }
+    }
+
+    #[inline]
+    pub(crate) fn slot(&self) -> Slot {
+        Slot(self.packed as u32)
+    }
+
+    /// Whether this is the newest token issued for `task`.
+    #[inline]
+    pub(crate) fn stands_for(&self, task: &TaskRef) -> bool {
+        task.id == self.id && task.standing.get().stamp == (self.packed >> 56) as u8
     }
 
     /// The task's id.
@@ -84,12 +102,27 @@ impl Ready {
     /// The task's priority.
     #[inline]
     pub fn priority(&self) -> u8 {
-        self.priority
+        (self.packed >> 48) as u8
     }
 
     /// Why the task is ready.
     #[inline]
     pub fn reason(&self) -> Reason {
-        self.reason
+        [
+            Reason::Spawned,
+            Reason::Woken,
+            Reason::Yielded,
+            Reason::External,
+        ][(self.packed >> REASON_SHIFT) as usize & 3]
+    }
+}
+
+impl fmt::Debug for Ready {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ready")
+            .field("id", &self.id)
+            .field("priority", &self.priority())
+            .field("reason", &self.reason())
+            .finish()
     }
 }

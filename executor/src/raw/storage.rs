@@ -2,7 +2,8 @@
 
 use std::alloc::{alloc, dealloc, handle_alloc_error};
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::array::from_fn;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::NonNull;
 use std::rc::{Rc, Weak};
 
@@ -15,7 +16,9 @@ use super::payload::{MAX_PAYLOAD, STEP};
 use super::task_ref::TaskRef;
 use crate::key::{ExecutorId, SLOT_BITS, Slot};
 
-pub(super) const CLASSES: usize = MAX_PAYLOAD / STEP + 1;
+/// The classes up to 1 KiB. The rest are set up on first use, and stay out of the reserve.
+const COMMON_CLASSES: usize = 1024 / STEP + 1;
+const LARGE_CLASSES: usize = MAX_PAYLOAD / STEP + 1 - COMMON_CLASSES;
 /// A header alone. It stays out of the reserve, so that `block_on` needs none.
 pub(super) const BARE_CLASS: usize = 0;
 /// The largest class that `capacity` plans for: futures of 256 bytes.
@@ -37,6 +40,13 @@ struct Reserve {
     taken: usize,
 }
 
+/// The used chunks of one size class.
+#[derive(Default)]
+struct Class {
+    current: Cell<Option<ChunkPtr>>,
+    partial: ChunkList,
+}
+
 /// Every chunk is in one of four places: `current`; `partial`, if it has blocks of both kinds;
 /// a spare list, if it is unused; or on no list, if it is full.
 pub(crate) struct Storage {
@@ -49,8 +59,8 @@ pub(crate) struct Storage {
     spare_grown_len: Cell<usize>,
     /// One past the largest class that has had a chunk.
     classes_seen: Cell<usize>,
-    current: [Cell<Option<ChunkPtr>>; CLASSES],
-    partial: [ChunkList; CLASSES],
+    common: [Class; COMMON_CLASSES],
+    large: OnceCell<Box<[Class; LARGE_CLASSES]>>,
 }
 
 impl Storage {
@@ -65,8 +75,18 @@ impl Storage {
             spare_grown: ChunkList::default(),
             spare_grown_len: Cell::new(0),
             classes_seen: Cell::new(0),
-            current: [const { Cell::new(None) }; CLASSES],
-            partial: std::array::from_fn(|_| ChunkList::default()),
+            common: from_fn(|_| Class::default()),
+            large: OnceCell::new(),
+        }
+    }
+
+    #[inline]
+    fn class(&self, class: usize) -> &Class {
+        match class.checked_sub(COMMON_CLASSES) {
+            None => &self.common[class],
+            Some(large) => &self
+                .large
+                .get_or_init(|| Box::new(from_fn(|_| Class::default())))[large],
         }
     }
 
@@ -113,7 +133,7 @@ impl Storage {
     /// Takes a vacant block, which the caller must make occupied.
     #[inline]
     pub(super) fn take_block(&self, class: usize) -> NonNull<Header> {
-        match self.current[class].get().and_then(ChunkPtr::pop) {
+        match self.class(class).current.get().and_then(ChunkPtr::pop) {
             Some(block) => block,
             None => self.take_block_from_another_chunk(class),
         }
@@ -122,7 +142,7 @@ impl Storage {
     #[cold]
     fn take_block_from_another_chunk(&self, class: usize) -> NonNull<Header> {
         self.retire_current(class);
-        let chunk = self.partial[class].pop().unwrap_or_else(|| {
+        let chunk = self.class(class).partial.pop().unwrap_or_else(|| {
             let owner = self.owner.upgrade().expect("a storage in use has an owner");
             assert!(std::ptr::eq(owner.storage(), self));
             let chunk = self.unused_chunk(class);
@@ -133,7 +153,7 @@ impl Storage {
         let block = chunk.pop().expect("a chunk that is not full has a block");
         if RECYCLE {
             chunk.used.update(|used| used + 1);
-            self.current[class].set(Some(chunk));
+            self.class(class).current.set(Some(chunk));
             self.classes_seen.update(|seen| seen.max(class + 1));
         }
         block
@@ -143,23 +163,30 @@ impl Storage {
         if !RECYCLE || class == BARE_CLASS {
             return self.add_chunk(None, chunk::bytes_for(class, 1));
         }
-        if let Some(chunk) = self.spare_reserved.pop() {
-            return chunk;
-        }
-        if let Some(mut reserve) = self.reserve.get()
-            && reserve.taken < reserve.chunks
-        {
+        let reserved = (class < COMMON_CLASSES)
+            .then(|| self.reserved_chunk())
+            .flatten();
+        reserved
+            .or_else(|| self.pop_spare_grown())
+            .unwrap_or_else(|| {
+                self.add_chunk(
+                    None,
+                    chunk::bytes_for(class, chunk::blocks_in(class, MAX_BYTES)),
+                )
+            })
+    }
+
+    fn reserved_chunk(&self) -> Option<ChunkPtr> {
+        self.spare_reserved.pop().or_else(|| {
+            let mut reserve = self
+                .reserve
+                .get()
+                .filter(|reserve| reserve.taken < reserve.chunks)?;
             // SAFETY: rule 4: this part of the reserve exists, and has not been handed out.
             let memory = unsafe { reserve.memory.add(reserve.taken * reserve.chunk_bytes) };
             reserve.taken += 1;
             self.reserve.set(Some(reserve));
-            return self.add_chunk(Some(memory), reserve.chunk_bytes);
-        }
-        self.pop_spare_grown().unwrap_or_else(|| {
-            self.add_chunk(
-                None,
-                chunk::bytes_for(class, chunk::blocks_in(class, MAX_BYTES)),
-            )
+            Some(self.add_chunk(Some(memory), reserve.chunk_bytes))
         })
     }
 
@@ -177,6 +204,7 @@ impl Storage {
             "this executor's task storage is full: bound it with `max_tasks`, or box large futures"
         );
         let memory = reserved.unwrap_or_else(|| allocate(bytes));
+        prefault(memory, bytes);
         // SAFETY: rule 4: the memory is fresh from the reserve or from the allocator.
         let chunk = unsafe {
             ChunkPtr::new(
@@ -193,7 +221,7 @@ impl Storage {
 
     /// Stops allocating from the current chunk of `class`.
     fn retire_current(&self, class: usize) {
-        let Some(chunk) = self.current[class].take() else {
+        let Some(chunk) = self.class(class).current.take() else {
             return;
         };
         chunk.used.update(|used| used - 1);
@@ -202,7 +230,7 @@ impl Storage {
             drop(chunk.owner.take());
             self.shelve(chunk);
         } else if !chunk.is_full() {
-            self.partial[class].push(chunk);
+            self.class(class).partial.push(chunk);
         }
     }
 
@@ -247,12 +275,12 @@ impl Storage {
         let (storage, class) = (owner.storage(), chunk.class.get() as usize);
         if chunk.used.get() == 0 {
             if !was_full {
-                storage.partial[class].remove(chunk);
+                storage.class(class).partial.remove(chunk);
             }
             storage.shelve(chunk);
         } else {
-            if storage.current[class].get() != Some(chunk) {
-                storage.partial[class].push(chunk);
+            if storage.class(class).current.get() != Some(chunk) {
+                storage.class(class).partial.push(chunk);
             }
             chunk.owner.set(Some(owner));
         }
@@ -294,4 +322,20 @@ fn allocate(bytes: usize) -> NonNull<u8> {
     let layout = chunk::layout(bytes);
     // SAFETY: rule 4 starts here; the size is not zero.
     NonNull::new(unsafe { alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
+}
+
+/// Maps the pages of a new chunk in one call, which costs less than a fault on each.
+fn prefault(memory: NonNull<u8>, bytes: usize) {
+    const PAGE: usize = 4096;
+    if bytes < 8 * PAGE {
+        return;
+    }
+    let start = memory.as_ptr().map_addr(|address| address / PAGE * PAGE);
+    let len = memory.addr().get() + bytes - start.addr();
+    #[cfg(target_os = "linux")]
+    // SAFETY: rule 4: these pages are mapped, and this advice changes no byte of them.
+    unsafe {
+        libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE);
+    }
+    let _ = len;
 }

@@ -90,11 +90,9 @@ impl TaskRef {
     pub(super) unsafe fn share(block: NonNull<Header>) -> Self {
         // SAFETY: rule 2: an occupied block has a header.
         let refs = unsafe { &block.as_ref().refs };
-        refs.set(
-            refs.get()
-                .checked_add(1)
-                .expect("a task has few references"),
-        );
+        let more = refs.get().wrapping_add(1);
+        assert!(more != 0, "a task has few references");
+        refs.set(more);
         Self(block)
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Core;
 use super::wake::Wakeup;
@@ -25,17 +25,35 @@ pub(crate) enum Watcher {
     Collector(Rc<dyn Collector>, Place),
 }
 
-/// Lasts until the task has finished and its handle is gone.
+/// Lasts until the task has finished; with a name, until its handle is gone too.
 #[derive(Default)]
 pub(super) struct Extras {
     pub watcher: Option<Watcher>,
     pub name: Option<Arc<str>>,
     /// Shared with abort handles, which may be on any thread.
-    pub finished: Option<Arc<AtomicBool>>,
+    pub finished: Option<(Rc<FlagWord>, u8)>,
+}
+
+/// The finished flags of 64 tasks, so that one allocation serves them all. Only the executor's
+/// thread writes it, and the `Rc` around it spares that thread the atomic count.
+#[derive(Default)]
+pub(super) struct FlagWord(pub Arc<AtomicU64>);
+
+/// Tells any thread whether a task has finished.
+#[derive(Clone, Debug)]
+pub(crate) struct FinishedFlag(Option<Arc<AtomicU64>>, u8);
+
+impl FinishedFlag {
+    pub fn is_set(&self) -> bool {
+        self.0
+            .as_ref()
+            .is_none_or(|word| word.load(Ordering::Acquire) >> self.1 & 1 != 0)
+    }
 }
 
 impl Core {
     /// Acts on the task's extras, which it is given if it has none.
+    #[inline]
     fn with_extras<R>(&self, task: &TaskRef, act: impl FnOnce(&mut Extras) -> R) -> R {
         let mut table = self.extras.borrow_mut();
         if !task.flags.any(Flags::EXTRAS) {
@@ -67,12 +85,16 @@ impl Core {
     }
 
     pub(super) fn announce_finish(&self, task: &TaskRef) {
-        let watcher = self.with_extras(task, |extras| {
-            if let Some(finished) = extras.finished.take() {
-                finished.store(true, Ordering::Release);
+        let (watcher, is_named) = self.with_extras(task, |extras| {
+            if let Some((word, bit)) = extras.finished.take() {
+                word.0
+                    .store(word.0.load(Ordering::Relaxed) | 1 << bit, Ordering::Release);
             }
-            extras.watcher.take()
+            (extras.watcher.take(), extras.name.is_some())
         });
+        if !is_named {
+            self.remove_extras(task);
+        }
         let origin = || self.origin(task);
         self.guard_foreign(origin, || match watcher {
             None => {}
@@ -104,13 +126,24 @@ impl Core {
         }
     }
 
-    /// A flag that any thread can read, and that is set once the task has finished.
-    pub fn finished_flag(&self, task: &TaskRef) -> Arc<AtomicBool> {
+    /// The task's finished flag. Also replaces its watcher, if one is given.
+    #[inline]
+    pub fn finished_flag(&self, task: &TaskRef, watcher: Option<Watcher>) -> FinishedFlag {
         if task.flags.any(Flags::DONE) {
-            return Arc::new(AtomicBool::new(true));
+            return FinishedFlag(None, 0);
         }
-        self.with_extras(task, |extras| {
-            Arc::clone(extras.finished.get_or_insert_default())
-        })
+        let (flag, _replaced) = self.with_extras(task, |extras| {
+            let (word, bit) = extras.finished.get_or_insert_with(|| self.unused_flag());
+            let replaced = watcher.and_then(|watcher| extras.watcher.replace(watcher));
+            (FinishedFlag(Some(Arc::clone(&word.0)), *bit), replaced)
+        });
+        flag
+    }
+
+    fn unused_flag(&self) -> (Rc<FlagWord>, u8) {
+        let (word, bit) = self.next_flag.take().unwrap_or_default();
+        self.next_flag
+            .set((bit < 63).then(|| (Rc::clone(&word), bit + 1)));
+        (word, bit)
     }
 }

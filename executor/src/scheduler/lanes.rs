@@ -127,7 +127,7 @@ impl Core {
         self.ring_of(lane).take();
         lane.behind.take();
         lane.listed.set(0);
-        // A policy that drops its own lane's handle is still running, and goes with the lane.
+        // A policy that is in use is dropped when `consult` is done with it.
         let policy = lane
             .policy
             .try_borrow_mut()

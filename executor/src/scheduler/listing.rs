@@ -2,45 +2,127 @@
 //!
 //! Tokens own nothing, so a policy can do no harm with them.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
+use super::poll::Root;
 use super::{Core, LaneState};
 use crate::error::RunError;
 use crate::flags::Flags;
-use crate::join_error::{Payload, discard, panic_text};
+use crate::join_error::{Payload, drop_quietly, panic_text};
 use crate::policy::{AnyPolicy, Fifo, Listing, Order, Ready, Reason};
 use crate::raw::{Standing, TaskRef};
 
 /// A queue is purged once it holds this many more stale entries than there are tasks.
 const STALE_SLACK: usize = 1024;
 
+enum Fault {
+    Panicked(Payload),
+    Withheld,
+}
+
+/// A policy's next task, or `None` if it has no more.
+type Answer = Result<Option<TaskRef>, Fault>;
+
+#[inline(always)]
+fn guard<R>(call: impl FnOnce() -> R) -> Result<R, Fault> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(Fault::Panicked)
+}
+
+impl LaneState {
+    /// Makes the token for a task that is about to be given to this lane's policy.
+    #[inline(always)]
+    fn list(&self, task: &TaskRef, reason: Reason) -> Ready {
+        task.flags.insert(Flags::LISTED);
+        self.listed.update(|listed| listed + 1);
+        Ready::issue(task, reason)
+    }
+}
+
 impl Core {
     /// The task of a token that is still good: the newest one issued, to a task in this `state`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn holder_of(&self, token: &Ready, state: Flags) -> Option<TaskRef> {
-        self.storage.find(token.slot).filter(|task| {
-            task.id == token.id && task.standing.get().stamp == token.stamp && task.flags.any(state)
-        })
+        self.storage
+            .find(token.slot())
+            .filter(|task| token.stands_for(task) && task.flags.any(state))
     }
 
-    /// Hands the active lane's policy the tasks in the ring, and takes its next.
-    #[inline(always)]
+    /// As `poll_all`, for the active lane when a `Policy` orders it.
+    pub(super) fn poll_listed(&self, lane: &LaneState, root: Root<'_>) {
+        // A task that yields skips the ring, unless the stretch ends first.
+        let yielded = Cell::new(None);
+        self.consult(lane, |policy, fault| {
+            self.poll_all(
+                root,
+                #[inline(always)]
+                || {
+                    self.exchange(lane, policy, yielded.take())
+                        .map_err(|found| *fault = Some(found))
+                        .ok()?
+                },
+                #[inline(always)]
+                |task| {
+                    task.flags.insert(Flags::STARTED);
+                    yielded.set(Some(lane.list(&task, Reason::Yielded)));
+                },
+            );
+        });
+        if let Some(task) = yielded.take().and_then(|token| self.redeem(lane, &token)) {
+            self.enqueue(task, Reason::Yielded);
+        }
+    }
+
+    /// The active lane's next task, when a `Policy` orders it.
     pub(super) fn pop_listed(&self, lane: &LaneState) -> Option<TaskRef> {
+        let mut task = None;
+        self.consult(lane, |policy, fault| {
+            match self.exchange(lane, policy, None) {
+                Ok(next) => task = next,
+                Err(found) => *fault = Some(found),
+            }
+        });
+        task
+    }
+
+    /// Lends the lane's policy to `ask`, and dismisses it if that finds a fault.
+    fn consult(&self, lane: &LaneState, ask: impl FnOnce(&mut dyn Listing, &mut Option<Fault>)) {
+        let mut fault = None;
+        if let Some(policy) = lane.policy.borrow_mut().as_deref_mut() {
+            ask(policy, &mut fault);
+        }
+        if let Some(fault) = fault {
+            self.dismiss_policy(lane, fault);
+        }
+        if lane.users.get() == 0 {
+            self.empty_lane(lane);
+        }
+    }
+
+    /// Hands the policy the tasks in the ring, then `newest`, and takes its next.
+    #[inline(always)]
+    fn exchange(
+        &self,
+        lane: &LaneState,
+        policy: &mut dyn Listing,
+        newest: Option<Ready>,
+    ) -> Answer {
         self.end_turn();
-        self.consult(lane, |policy| {
-            let mut newest = None;
+        if !self.ready.is_empty() {
+            self.hand_over(lane, policy)?;
+        }
+        self.take_back(lane, policy, newest)
+    }
+
+    #[inline(never)]
+    fn hand_over(&self, lane: &LaneState, policy: &mut dyn Listing) -> Result<(), Fault> {
+        guard(|| {
             while let Some(task) = self.ready.pop_front() {
                 if !task.flags.any(Flags::DONE) {
-                    let token = Ready::issue(&task, Reason::take(&task));
-                    task.flags.insert(Flags::LISTED);
-                    lane.listed.update(|listed| listed + 1);
-                    if let Some(older) = newest.replace(token) {
-                        policy.push(older);
-                    }
+                    policy.push(lane.list(&task, Reason::take(&task)));
                 }
             }
-            self.take_back(lane, policy, newest)
         })
     }
 
@@ -51,49 +133,43 @@ impl Core {
         lane: &LaneState,
         policy: &mut dyn Listing,
         mut newest: Option<Ready>,
-    ) -> Option<TaskRef> {
+    ) -> Answer {
         loop {
-            let token = policy.push_then_pop(newest.take())?;
-            if let Some(task) = self.holder_of(&token, Flags::LISTED)
-                && task.lane() == lane.id
-                && task.priority() == token.priority
-            {
-                task.flags.remove(Flags::LISTED);
-                lane.listed.update(|listed| listed - 1);
-                return Some(task);
+            let pushed = newest.take();
+            match guard(|| policy.push_then_pop(pushed))? {
+                Some(token) => match self.redeem(lane, &token) {
+                    None => {}
+                    task => return Ok(task),
+                },
+                None if lane.listed.get() == 0 => return Ok(None),
+                None => return Err(Fault::Withheld),
             }
         }
     }
 
-    /// Runs `ask`, which returns `None` only when the policy has no more to give.
     #[inline(always)]
-    fn consult(
-        &self,
-        lane: &LaneState,
-        ask: impl FnOnce(&mut dyn Listing) -> Option<TaskRef>,
-    ) -> Option<TaskRef> {
-        let answer = catch_unwind(AssertUnwindSafe(|| {
-            ask(lane.policy.borrow_mut().as_deref_mut()?)
-        }));
-        match answer {
-            Ok(task) if task.is_some() || lane.listed.get() == 0 => return task,
-            answer => self.dismiss_policy(lane, answer.err()),
+    fn redeem(&self, lane: &LaneState, token: &Ready) -> Option<TaskRef> {
+        let task = self.holder_of(token, Flags::LISTED)?;
+        if task.lane() != lane.id || task.priority() != token.priority() {
+            return None;
         }
-        None
+        task.flags.remove(Flags::LISTED);
+        lane.listed.update(|listed| listed - 1);
+        Some(task)
     }
 
     /// Takes a lane's tasks back from a faulty policy, and ends the run.
     #[cold]
-    fn dismiss_policy(&self, lane: &LaneState, panic: Option<Payload>) {
-        let fault = match &panic {
-            Some(panic) => format!("a policy panicked: {}", panic_text(panic)),
-            None => format!(
+    fn dismiss_policy(&self, lane: &LaneState, fault: Fault) {
+        let message = match &fault {
+            Fault::Panicked(panic) => format!("a policy panicked: {}", panic_text(panic)),
+            Fault::Withheld => format!(
                 "a policy withheld {} ready task(s): its `pop` must give back every token that \
                  `push` was given before it returns `None`",
                 lane.listed.get()
             ),
         };
-        panic.into_iter().for_each(discard);
+        drop_quietly(fault);
         let listed = |task: &TaskRef| task.lane() == lane.id && task.flags.any(Flags::LISTED);
         let mut lost: Vec<TaskRef> = self.storage.tasks().filter(listed).collect();
         lost.sort_unstable_by_key(|task| task.id);
@@ -101,7 +177,7 @@ impl Core {
             .for_each(|task| task.flags.remove(Flags::LISTED));
         lane.listed.set(0);
         self.reorder(lane, lost, Some(Fifo.into()));
-        self.report_fault(RunError::FaultyPolicy(fault));
+        self.report_fault(RunError::FaultyPolicy(message));
     }
 
     /// Has the run loop put `policy` in charge of `lane` before its next poll.
@@ -116,9 +192,11 @@ impl Core {
     pub(super) fn change_policies(&self) {
         while let Some((lane, policy)) = { self.policy_changes.borrow_mut().pop_front() } {
             let mut held = Vec::new();
-            self.consult(&lane, |old| {
-                held.extend(std::iter::from_fn(|| self.take_back(&lane, old, None)));
-                None
+            self.consult(&lane, |old, fault| {
+                let mut tasks = std::iter::from_fn(|| self.take_back(&lane, old, None).transpose());
+                *fault = tasks
+                    .try_for_each(|task| task.map(|task| held.push(task)))
+                    .err();
             });
             self.reorder(&lane, held, policy);
         }
@@ -128,8 +206,8 @@ impl Core {
     /// `held` are those that its `Policy` had.
     fn reorder(&self, lane: &LaneState, held: Vec<TaskRef>, policy: Option<AnyPolicy>) {
         let behind = lane.behind.take().into_iter();
-        let behind =
-            behind.filter_map(|token| Some((self.holder_of(&token, Flags::BEHIND)?, token.reason)));
+        let behind = behind
+            .filter_map(|token| Some((self.holder_of(&token, Flags::BEHIND)?, token.reason())));
         let queued = held.into_iter().chain(self.ring_of(lane).take());
         let queued = queued.filter(|task| !task.flags.any(Flags::DONE));
         let tasks: Vec<_> = behind

@@ -34,7 +34,7 @@ use crate::mailbox::Address;
 use crate::policy::AnyPolicy;
 use crate::raw::{Owner, Standing, Storage, TaskQueue, TaskRef};
 use crate::table::Table;
-pub(crate) use extras::{Collector, Watcher};
+pub(crate) use extras::{Collector, FinishedFlag, Watcher};
 pub(crate) use finish::Exit;
 pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};
@@ -120,6 +120,7 @@ pub(crate) struct Core {
 
     exit: Cell<Option<Exit>>,
     extras: RefCell<Table<extras::Extras>>,
+    next_flag: Cell<Option<(Rc<extras::FlagWord>, u8)>>,
     quantum: quantum::Quantum,
     storage: Storage,
 }
@@ -165,6 +166,7 @@ impl Core {
             remote_handles: OnceCell::new(),
             exit: Cell::new(None),
             extras: RefCell::default(),
+            next_flag: Cell::new(None),
             quantum: quantum::Quantum::default(),
             storage: Storage::new(address.id, this.clone()),
         })

@@ -17,8 +17,8 @@ impl Core {
     /// Each order gets its own copy of the loop.
     pub(super) fn poll_active_lane(&self, root: Root<'_>) {
         let lane = &*self.active_lane();
-        let to_ring = |task: TaskRef, flags: Flags| {
-            task.flags.insert(Flags::STARTED | flags);
+        let to_ring = |task: TaskRef| {
+            task.flags.insert(Flags::STARTED);
             self.ready.push_back(task);
         };
         let behind = |task: TaskRef| {
@@ -26,26 +26,18 @@ impl Core {
             self.put_behind(lane, &task, Reason::Yielded);
         };
         match lane.order.get() {
-            Order::Fifo => self.poll_all(
-                root,
-                || self.ready.pop_front(),
-                |task| to_ring(task, Flags::empty()),
-            ),
+            Order::Fifo => self.poll_all(root, || self.ready.pop_front(), to_ring),
             Order::Lifo => self.poll_all(root, || self.pop_lifo(lane), behind),
             Order::DepthFirst => self.poll_all(root, || self.pop_depth_first(lane), behind),
-            Order::Listed => self.poll_all(
-                root,
-                || self.pop_listed(lane),
-                |task| to_ring(task, Flags::BY_YIELD),
-            ),
+            Order::Listed => self.poll_listed(lane, root),
         }
     }
 
     #[inline(never)]
-    fn poll_all(
+    pub(super) fn poll_all(
         &self,
         root: Root<'_>,
-        pop: impl Fn() -> Option<TaskRef>,
+        mut pop: impl FnMut() -> Option<TaskRef>,
         requeue: impl Fn(TaskRef),
     ) {
         let mailbox = self.address.mailbox;

@@ -34,8 +34,20 @@ impl Core {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn admit_past_peak(&self) -> Result<(), Refusal> {
+        let live = self.live.get();
+        // Zero stands for the first spawn, and for shutdown.
+        if self.quick_spawns_below.get() == 0 || live >= self.settings.max_tasks {
+            return self.admit_with_care();
+        }
+        self.peak_live.set(live + 1);
+        self.quick_spawns_below.set(live + 1);
+        Ok(())
+    }
+
+    #[cold]
+    fn admit_with_care(&self) -> Result<(), Refusal> {
         let (live, max_tasks) = (self.live.get(), self.settings.max_tasks);
         match self.mode.get() {
             Mode::Gone => return Err(Refusal::Gone),

@@ -20,26 +20,20 @@ impl Route for Core {
         &WAKERS
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake(key: Key) {
         if key == turn::key() {
-            turn::note(Events::WOKEN);
-        } else {
-            wake_another(key);
+            return turn::note(Events::WOKEN);
         }
+        context::with_running(|core| match core {
+            Some(core) if core.id.get() == key.executor() => core.wake_key(key),
+            _ => wake_from_outside(key),
+        });
     }
 
     fn keep(key: Key) {
         context::with_task(key, None, |_, task| task.flags.insert(Flags::WAKER_KEPT));
     }
-}
-
-#[inline(never)]
-fn wake_another(key: Key) {
-    context::with_running(|core| match core {
-        Some(core) if core.id.get() == key.executor() => core.wake_key(key),
-        _ => wake_from_outside(key),
-    });
 }
 
 #[cold]

@@ -2,29 +2,29 @@
 
 use std::ops::Deref;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use super::{Id, JoinError, JoinHandle};
 use crate::key::Key;
 use crate::raw::TaskRef;
-use crate::scheduler::{Core, context};
+use crate::scheduler::{Core, FinishedFlag, Watcher, context};
 
 /// Aborts a task from any thread. Dropping it does nothing.
 #[derive(Clone, Debug)]
 pub struct AbortHandle {
     key: Key,
     id: Id,
-    finished: Arc<AtomicBool>,
+    finished: FinishedFlag,
 }
 
 impl AbortHandle {
-    pub(crate) fn new(core: &Core, task: &TaskRef) -> Self {
+    /// Also replaces the watcher of an unfinished task, if one is given.
+    #[inline]
+    pub(crate) fn new(core: &Core, task: &TaskRef, watcher: Option<Watcher>) -> Self {
         Self {
             key: core.key_of(task),
             id: task.id,
-            finished: core.finished_flag(task),
+            finished: core.finished_flag(task, watcher),
         }
     }
 
@@ -37,7 +37,7 @@ impl AbortHandle {
 
     /// Whether the task has ended and its future has been dropped.
     pub fn is_finished(&self) -> bool {
-        self.finished.load(Ordering::Acquire)
+        self.finished.is_set()
     }
 
     /// The task's id.

@@ -95,7 +95,7 @@ impl Ready {
         let core = context::current()?;
         let task = core
             .storage()
-            .find(self.slot)
+            .find(self.slot())
             .filter(|task| task.id == self.id)?;
         Some(Task::new(&core, &task))
     }

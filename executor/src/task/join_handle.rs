@@ -60,7 +60,7 @@ impl<T> JoinHandle<T> {
 
     /// A handle that can abort the task from any thread, but not take its result.
     pub fn abort_handle(&self) -> AbortHandle {
-        AbortHandle::new(&self.core(), self.task_ref())
+        AbortHandle::new(&self.core(), self.task_ref(), None)
     }
 
     /// Makes dropping the handle abort the task instead of detaching it.

@@ -10,7 +10,7 @@ use std::{fmt, mem};
 use super::{AbortHandle, Id, JoinError, JoinHandle};
 use crate::executor::Executor;
 use crate::scheduler::wake::Wakeup;
-use crate::scheduler::{Collector, Watcher};
+use crate::scheduler::{Collector, Core, Watcher, context};
 use crate::table::{Place, Table};
 
 /// Tasks whose results come back in the order in which they finish.
@@ -77,7 +77,11 @@ impl<T> JoinSet<T> {
     /// As [`spawn`](crate::spawn), into this set.
     #[track_caller]
     pub fn spawn(&mut self, future: impl Future<Output = T> + 'static) -> AbortHandle {
-        self.insert(super::spawn(future))
+        let core = context::expect("JoinSet::spawn");
+        self.add(
+            &core,
+            JoinHandle::new(core.spawn(future, core.admit_or_panic())),
+        )
     }
 
     /// As [`Executor::spawn`], into this set.
@@ -87,25 +91,27 @@ impl<T> JoinSet<T> {
         future: impl Future<Output = T> + 'static,
         executor: &Executor,
     ) -> AbortHandle {
-        self.insert(executor.spawn(future))
+        self.add(&executor.core, executor.spawn(future))
     }
 
     /// Adds a task that was spawned some other way: with a name, or into a lane.
     pub fn insert(&mut self, handle: JoinHandle<T>) -> AbortHandle {
-        let core = handle.core();
+        self.add(&handle.core(), handle)
+    }
+
+    fn add(&mut self, core: &Core, handle: JoinHandle<T>) -> AbortHandle {
         let place = self.handles.insert(handle);
         self.len += 1;
         let handle = &self.handles[place];
         if handle.is_finished() {
             self.finished.finished(place);
-        } else {
-            let collector = Rc::clone(&self.finished);
-            core.watch(
-                handle.task_ref(),
-                Some(Watcher::Collector(collector, place)),
-            );
         }
-        AbortHandle::new(&core, handle.task_ref())
+        let collector = Rc::clone(&self.finished);
+        AbortHandle::new(
+            core,
+            handle.task_ref(),
+            Some(Watcher::Collector(collector, place)),
+        )
     }
 
     /// Waits for the next task to finish. Gives `None` if the set is empty.
