@@ -30,11 +30,11 @@ bitflags::bitflags! {
         /// Waits for the run loop to drop its future.
         const ABORTED = 1 << 9;
         /// Stands in for the future of `block_on`, which lives on the caller's stack.
-        const ROOT = 1 << 6;
+        const ROOT = 1 << 8;
         /// Its join handle is gone.
         const DETACHED = 1 << 7;
         /// `Header::link` is an index into the table of extras, not the joiner's slot.
-        const EXTRAS = 1 << 8;
+        const EXTRAS = 1 << 6;
         /// Its waker has been cloned, so anything at all may wake it.
         const WAKER_KEPT = 1 << 5;
         /// `skip_first_yield` has had its effect.
@@ -47,27 +47,32 @@ bitflags::bitflags! {
 }
 
 /// A task's flags, changed through a shared reference.
-pub(crate) struct FlagCell(Cell<Flags>);
+///
+/// They are two separate bytes, with all that the hot paths use in the first. The compiler sets a
+/// bit of a wider integer with a one-byte store, and loading the whole right after stalls the
+/// processor for longer than a yield takes.
+pub(crate) struct FlagCell([Cell<u8>; 2]);
 
 impl FlagCell {
     #[inline]
     pub fn new(flags: Flags) -> Self {
-        Self(Cell::new(flags))
+        Self(flags.bits().to_le_bytes().map(Cell::new))
     }
 
     #[inline]
     pub fn get(&self) -> Flags {
-        self.0.get()
+        Flags::from_bits_retain(u16::from(self.0[0].get()) | u16::from(self.0[1].get()) << 8)
     }
 
     #[inline]
     pub fn any(&self, flags: Flags) -> bool {
-        self.get().intersects(flags)
+        let [low, high] = flags.bits().to_le_bytes();
+        self.0[0].get() & low != 0 || self.0[1].get() & high != 0
     }
 
     #[inline]
     pub fn insert(&self, flags: Flags) {
-        self.0.set(self.get() | flags);
+        self.change(Flags::empty(), flags);
     }
 
     #[inline]
@@ -77,6 +82,8 @@ impl FlagCell {
 
     #[inline]
     pub fn change(&self, remove: Flags, insert: Flags) {
-        self.0.set(self.get().difference(remove) | insert);
+        let (remove, insert) = (remove.bits().to_le_bytes(), insert.bits().to_le_bytes());
+        self.0[0].update(|byte| byte & !remove[0] | insert[0]);
+        self.0[1].update(|byte| byte & !remove[1] | insert[1]);
     }
 }

@@ -26,12 +26,13 @@ pub(crate) struct Header {
     pub id: Id,
     pub location: &'static Location<'static>,
     pub(super) slot: Slot,
-    /// The slot of the task that joins this one, or zero; or see [`Flags::EXTRAS`].
-    pub link: Cell<u32>,
+    pub standing: Cell<Standing>,
+    // The last four start as constants, which one aligned store writes.
     pub flags: FlagCell,
     pub(super) refs: Cell<u8>,
     pub(super) stage: Cell<Stage>,
-    pub standing: Cell<Standing>,
+    /// The slot of the task that joins this one, or zero; or see [`Flags::EXTRAS`].
+    pub link: Cell<u32>,
 }
 
 /// Where a task stands among the others. A child starts with a copy of its parent's.

@@ -55,7 +55,6 @@ fn clone_kept<R: Route>(data: *const ()) -> RawWaker {
     RawWaker::new(data, &R::wakers().0[1])
 }
 
-#[inline(never)]
 fn wake<R: Route>(data: *const ()) {
     R::wake(Key(data.addr()));
 }

@@ -10,7 +10,7 @@ use super::Core;
 use super::turn::{self, Events};
 
 /// The most checkpoints between two readings, and so the most by which a quantum can overrun.
-const MAX_STRIDE: u32 = 256;
+const MAX_STRIDE: u16 = 256;
 
 #[derive(Default)]
 pub(super) struct Quantum {
@@ -19,7 +19,7 @@ pub(super) struct Quantum {
     started: Cell<Option<Instant>>,
     /// How many checkpoints this poll has passed.
     passed: Cell<u64>,
-    stride: Cell<u32>,
+    stride: Cell<u16>,
 }
 
 impl Core {
@@ -53,7 +53,7 @@ impl Core {
             let halfway = (left.as_nanos().min(u64::MAX.into()) as u64).div_ceil(2 * pace);
             halfway.min(passed).into()
         };
-        let stride = stride.min(MAX_STRIDE.into()) as u32;
+        let stride = stride.min(MAX_STRIDE.into()) as u16;
         quantum.stride.set(stride);
         turn::with(|turn| turn.checkpoints.set(stride.saturating_sub(1)));
         stride == 0

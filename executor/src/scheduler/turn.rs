@@ -6,12 +6,12 @@ use std::cell::Cell;
 use crate::key::Key;
 
 /// How many operations that are ready at once a task may do in one poll.
-pub(crate) const BUDGET: u16 = 128;
+pub(crate) const BUDGET: u8 = 128;
 
 bitflags::bitflags! {
-    /// What has happened during this poll.
+    /// What has happened during this poll. One byte, for the reason that `FlagCell` gives.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Events: u16 {
+    pub(crate) struct Events: u8 {
         /// The task woke itself.
         const WOKEN = 1;
         const EXITED = 1 << 1;
@@ -30,8 +30,8 @@ bitflags::bitflags! {
 pub(crate) struct Turn {
     key: Cell<Key>,
     /// How many checkpoints may pass before one looks at the quantum.
-    pub checkpoints: Cell<u32>,
-    pub budget: Cell<u16>,
+    pub checkpoints: Cell<u16>,
+    pub budget: Cell<u8>,
     pub events: Cell<Events>,
     pub refusals: Cell<u16>,
     /// Whether a yield has to ask about `skip_first_yield`.

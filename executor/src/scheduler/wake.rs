@@ -36,6 +36,11 @@ impl Route for Core {
     }
 }
 
+#[inline(never)]
+fn wake_by_key(key: Key) {
+    <Core as Route>::wake(key);
+}
+
 #[cold]
 fn wake_from_outside(key: Key) {
     // While its tasks run, the one to wake may be in a poll further up this stack.
@@ -93,16 +98,19 @@ impl Wakeup {
     #[inline]
     pub fn wake(self) {
         match self {
-            Self::Task(key) => <Core as Route>::wake(key),
+            Self::Task(key) => wake_by_key(key),
             Self::Foreign(waker) => waker.wake(),
         }
     }
 }
 
 impl Core {
+    /// `key` is one of this executor's.
     #[inline(always)]
     pub(super) fn wake_key(&self, key: Key) {
-        if let Some(task) = self.find(key) {
+        if let Some(task) = self.storage.find(key.slot())
+            && key.suits(task.id)
+        {
             self.wake_task(task);
         }
     }
