@@ -24,13 +24,17 @@ const MAX_CAPACITY: usize = 100_000_000;
 #[must_use = "call `build` to make the executor"]
 pub struct Builder {
     policy: AnyPolicy,
-    settings: Settings,
+    pub(crate) settings: Settings,
+    #[cfg(feature = "time")]
+    pub(crate) clock: crate::time::Clock,
 }
 
 impl Default for Builder {
     fn default() -> Self {
         Self {
             policy: Fifo.into(),
+            #[cfg(feature = "time")]
+            clock: crate::time::Clock::default(),
             settings: Settings {
                 capacity: 2000,
                 max_tasks: usize::MAX,
@@ -89,8 +93,9 @@ impl Builder {
     /// If 65,535 executors are alive already (127 on 32-bit targets).
     #[track_caller]
     pub fn build(self) -> Executor {
-        Executor {
-            core: Core::new(self.settings, self.policy),
-        }
+        let core = Core::new(self.settings, self.policy);
+        #[cfg(feature = "time")]
+        self.clock.install(&core);
+        Executor { core }
     }
 }

@@ -43,6 +43,8 @@ bitflags::bitflags! {
         const BY_YIELD = 1 << 11;
         /// Why it is queued, until its `Policy` is told: something outside woke it.
         const BY_EVENT = 1 << 12;
+        /// Counts against its lane's `max_in_flight`.
+        const IN_FLIGHT = 1 << 13;
     }
 }
 

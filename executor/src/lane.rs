@@ -2,12 +2,13 @@
 
 use std::cell::{Cell, OnceCell};
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::rc::Rc;
 
 use crate::error::SpawnError;
 use crate::key::LaneId;
 use crate::policy::AnyPolicy;
-use crate::scheduler::{Core, LaneState, context};
+use crate::scheduler::{Core, Gate, LaneState, context};
 use crate::task::{self, JoinHandle};
 
 /// A ready queue with its own policy, so that one executor can run several kinds of work.
@@ -40,6 +41,7 @@ pub struct Lane(Rc<Shared>);
 struct Shared {
     /// Waits here until the lane has an executor.
     policy: Cell<Option<AnyPolicy>>,
+    max_in_flight: Cell<Option<NonZeroUsize>>,
     bound: OnceCell<(Rc<Core>, Rc<LaneState>)>,
 }
 
@@ -48,8 +50,32 @@ impl Lane {
     pub fn new(policy: impl Into<AnyPolicy>) -> Self {
         Self(Rc::new(Shared {
             policy: Cell::new(Some(policy.into())),
+            max_in_flight: Cell::new(None),
             bound: OnceCell::new(),
         }))
+    }
+
+    /// Starts no new task while `tasks` of the lane's wait on our timers, sockets or blocking jobs.
+    ///
+    /// Without it, a tree whose every task waits on I/O spreads breadth first under any policy.
+    /// With it, the policy chooses which task starts next, and tasks that have started go ahead of
+    /// those when they are woken. A task in flight must not depend on one that has yet to start.
+    ///
+    /// # Panics
+    /// If `tasks` is zero, or if the lane has had a task.
+    #[track_caller]
+    #[must_use]
+    pub fn max_in_flight(self, tasks: usize) -> Self {
+        assert!(
+            tasks > 0,
+            "with `max_in_flight(0)` no task could start: allow one at least"
+        );
+        assert!(
+            self.0.bound.get().is_none(),
+            "this lane has had a task: call `max_in_flight` right after `Lane::new`"
+        );
+        self.0.max_in_flight.set(NonZeroUsize::new(tasks));
+        self
     }
 
     /// As [`spawn`](crate::spawn), into this lane.
@@ -90,7 +116,11 @@ impl Lane {
     #[track_caller]
     pub(crate) fn id_in(&self, core: &Rc<Core>) -> LaneId {
         if let Some(policy) = self.0.policy.take() {
-            _ = self.0.bound.set((Rc::clone(core), core.add_lane(policy)));
+            let lane = core.add_lane(policy);
+            if let Some(limit) = self.0.max_in_flight.get() {
+                lane.gate.get_or_init(|| Gate::new(limit));
+            }
+            _ = self.0.bound.set((Rc::clone(core), lane));
         }
         match self.0.bound.get() {
             Some((own, lane)) if Rc::ptr_eq(own, core) => lane.id,

@@ -44,6 +44,10 @@ mod spawner;
 mod stats;
 mod table;
 pub mod task;
+#[cfg(feature = "time")]
+pub mod testing;
+#[cfg(feature = "time")]
+pub mod time;
 
 /// The parts of a [`WaitQueue`] that primitives are built from.
 pub mod wait_queue {

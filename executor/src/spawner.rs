@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn};
 
@@ -12,8 +11,7 @@ use crate::error::{Refusal, SpawnError};
 use crate::executor::Executor;
 use crate::join_error::{JoinError, Origin, drop_quietly};
 use crate::key::Id;
-use crate::mailbox::Address;
-use crate::scheduler::{Collector, Core, Mode, OnPanic, Watcher, context};
+use crate::scheduler::{Collector, Core, Mode, OnPanic, Tether, Watcher, context};
 use crate::table::Place;
 use crate::task::remote_handle::Promise;
 use crate::task::{self, JoinHandle, RemoteHandle};
@@ -22,9 +20,8 @@ impl Executor {
     /// A handle that spawns on this executor from any thread.
     pub fn spawner(&self) -> Spawner {
         Spawner {
-            executor: self.core.address,
+            tether: self.core.remote_handles.tie(self.core.address),
             on_panic: self.core.settings.on_panic,
-            _reach: Arc::clone(self.core.remote_handles.get_or_init(Arc::default)),
         }
     }
 
@@ -47,10 +44,8 @@ impl Executor {
 /// ```
 #[derive(Clone)]
 pub struct Spawner {
-    executor: Address,
+    tether: Tether,
     on_panic: OnPanic,
-    /// Tells the executor that work may still come.
-    _reach: Arc<()>,
 }
 
 impl Spawner {
@@ -84,10 +79,13 @@ impl Spawner {
         F: Future<Output: Send> + 'static,
     {
         let location = Location::caller();
-        let (promise, handle) = RemoteHandle::new(self.executor, self.on_panic);
-        let sent = self.executor.post((seed, promise), |(seed, promise)| {
-            Box::new(move || arrive(grow(seed), location, promise))
-        });
+        let (promise, handle) = RemoteHandle::new(self.tether.executor, self.on_panic);
+        let sent = self
+            .tether
+            .executor
+            .post((seed, promise), |(seed, promise)| {
+                Box::new(move || arrive(grow(seed), location, promise))
+            });
         sent.map(|()| handle).map_err(|(future, _)| SpawnError {
             future,
             refusal: Refusal::Gone,
@@ -144,7 +142,8 @@ impl Spawn for Spawner {
     }
 
     fn status(&self) -> Result<(), futures_task::SpawnError> {
-        self.executor
+        self.tether
+            .executor
             .is_open()
             .then_some(())
             .ok_or_else(futures_task::SpawnError::shutdown)

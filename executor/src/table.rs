@@ -8,7 +8,7 @@ const PAGE_BITS: u32 = 10;
 const PAGE_LEN: usize = 1 << PAGE_BITS;
 
 /// An entry's place in a [`Table`]. Reused once the entry is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place(pub u32);
 
 impl Place {
@@ -84,6 +84,13 @@ impl<T> Table<T> {
             self.untrimmed = true;
         }
         page.remove(key)
+    }
+
+    #[inline]
+    #[allow(dead_code, reason = "only features use it")]
+    pub fn get(&self, place: Place) -> Option<&T> {
+        let (number, key) = place.split();
+        self.pages.get(number)?.get(key)
     }
 
     #[inline]

@@ -43,8 +43,19 @@ struct State {
     wakes: Vec<Key>,
     merged_len: usize,
     jobs: Vec<Job>,
-    asleep: bool,
+    sleeper: Sleeper,
+    /// Whether the next sleep must return at once.
+    roused: bool,
     on_arrival: Option<Callback>,
+}
+
+/// How to end the executor's sleep.
+#[derive(Default)]
+enum Sleeper {
+    #[default]
+    Awake,
+    OnCondvar,
+    Elsewhere(Callback),
 }
 
 impl Mailbox {
@@ -135,13 +146,26 @@ impl Mailbox {
             return;
         }
         self.pending.store(true, Relaxed);
-        let (asleep, callback) = (state.asleep, state.on_arrival.clone());
-        drop(state);
-        if asleep {
-            self.arrival.notify_one();
-        }
+        let callback = state.on_arrival.clone();
+        self.end_sleep(state);
         if let Some(callback) = callback {
             callback();
+        }
+    }
+
+    fn rouse(&self) {
+        let mut state = self.lock();
+        state.roused = true;
+        self.end_sleep(state);
+    }
+
+    fn end_sleep(&self, mut state: MutexGuard<'_, State>) {
+        let sleeper = mem::take(&mut state.sleeper);
+        drop(state);
+        match sleeper {
+            Sleeper::Awake => {}
+            Sleeper::OnCondvar => self.arrival.notify_one(),
+            Sleeper::Elsewhere(interrupt) => interrupt(),
         }
     }
 
@@ -156,11 +180,9 @@ impl Mailbox {
 
     /// Blocks until there is mail or `timeout` has passed. It may return earlier.
     pub fn sleep(&self, timeout: Option<Duration>) {
-        let mut state = self.lock();
-        if self.has_mail() {
+        let Some(mut state) = self.lie_down(Sleeper::OnCondvar) else {
             return;
-        }
-        state.asleep = true;
+        };
         state = match timeout {
             None => self
                 .arrival
@@ -173,7 +195,30 @@ impl Mailbox {
                     .0
             }
         };
-        state.asleep = false;
+        (state.sleeper, state.roused) = (Sleeper::Awake, false);
+    }
+
+    /// Sleeps in `wait`, which `interrupt` must end, unless there is mail already.
+    #[allow(dead_code, reason = "only features use it")]
+    pub fn sleep_in(&self, interrupt: &Callback, wait: impl FnOnce()) {
+        if self
+            .lie_down(Sleeper::Elsewhere(Arc::clone(interrupt)))
+            .map(drop)
+            .is_some()
+        {
+            wait();
+            let mut state = self.lock();
+            (state.sleeper, state.roused) = (Sleeper::Awake, false);
+        }
+    }
+
+    fn lie_down(&self, sleeper: Sleeper) -> Option<MutexGuard<'_, State>> {
+        let mut state = self.lock();
+        if mem::take(&mut state.roused) || self.has_mail() {
+            return None;
+        }
+        state.sleeper = sleeper;
+        Some(state)
     }
 }
 

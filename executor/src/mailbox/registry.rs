@@ -53,6 +53,11 @@ impl Address {
         vacancies().push(self.id.index());
     }
 
+    /// Ends the executor's sleep, or its next one, without telling its host of any work.
+    pub fn rouse(self) {
+        self.mailbox.rouse();
+    }
+
     pub fn is_open(self) -> bool {
         let state = self.mailbox.lock();
         state.open && state.tenancy == self.tenancy

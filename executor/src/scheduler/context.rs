@@ -28,6 +28,16 @@ pub(crate) fn with_running<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
     Scoped::with(&RUNNING, act)
 }
 
+/// Calls `act` with [`current`], which it need not clone while the run loop is on.
+#[inline(always)]
+#[allow(dead_code, reason = "only features use it")]
+pub(crate) fn with_current<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
+    with_running(|running| {
+        let entered = if running.is_none() { current() } else { None };
+        act(running.or(entered.as_deref()))
+    })
+}
+
 /// The executor that is running or entered on this thread.
 #[inline]
 pub(crate) fn current() -> Option<Rc<Core>> {

@@ -188,6 +188,7 @@ impl Core {
             return;
         }
         self.withdraw(&task);
+        self.land(&task);
         self.begin_turn(&task);
         self.fail(task, None);
     }

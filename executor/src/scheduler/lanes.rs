@@ -3,11 +3,11 @@
 //! Under every policy, a task that is spawned or woken goes on the end of its lane's *ring*. The
 //! policy decides only how tasks come out: from the front, from the end, or through a `Policy`.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::{Core, Mode, run, trim_queue, trimmed_size};
+use super::{Core, Gate, Mode, run, trim_queue, trimmed_size};
 use crate::flags::Flags;
 use crate::join_error::drop_quietly;
 use crate::key::LaneId;
@@ -37,6 +37,7 @@ pub(crate) struct LaneState {
     /// Its unfinished tasks, plus one for its `Lane`. Not kept for the default lane.
     pub(super) users: Cell<usize>,
     in_rotation: Cell<bool>,
+    pub gate: OnceCell<Gate>,
 }
 
 impl LaneState {
@@ -55,6 +56,7 @@ impl LaneState {
             stale: Cell::new(0),
             users: Cell::new(1),
             in_rotation: Cell::new(false),
+            gate: OnceCell::new(),
         };
         lane.install(policy);
         lane
@@ -126,6 +128,7 @@ impl Core {
     pub(super) fn empty_lane(&self, lane: &LaneState) {
         self.ring_of(lane).take();
         lane.behind.take();
+        lane.gate.get().map(|gate| gate.resumed.take());
         lane.listed.set(0);
         // A policy that is in use is dropped when `consult` is done with it.
         let policy = lane
@@ -153,6 +156,11 @@ impl Core {
     }
 
     pub(super) fn lane_has_work(&self, lane: &LaneState) -> bool {
+        match lane.gate.get() {
+            Some(gate) if !gate.resumed.is_empty() => return true,
+            Some(gate) if !gate.is_open() => return false,
+            _ => {}
+        }
         !self.ring_of(lane).is_empty() || !lane.behind.borrow().is_empty() || lane.listed.get() != 0
     }
 
@@ -164,7 +172,11 @@ impl Core {
         }
         let lane = self.lane(task.lane());
         let (order, mark) = (lane.order.get(), reason.flag());
-        if order.is_stack() && !mark.is_empty() {
+        if let Some(gate) = lane.gate.get().filter(|_| task.flags.any(Flags::STARTED)) {
+            task.flags.insert(Flags::QUEUED);
+            gate.resumed.push_back(task);
+            self.bound_turn();
+        } else if order.is_stack() && !mark.is_empty() {
             self.put_behind(&lane, &task, reason);
         } else {
             let mark = if order == Order::Listed {
@@ -175,14 +187,13 @@ impl Core {
             task.flags.change(Flags::BEHIND, Flags::QUEUED | mark);
             self.ring_of(&lane).push_back(task);
         }
-        if !self.is_active(&lane) {
-            self.join_rotation(lane);
-        }
+        self.join_rotation(lane);
         self.tell_host();
     }
 
-    fn join_rotation(&self, lane: Rc<LaneState>) {
-        if !lane.in_rotation.replace(true) {
+    /// Gets a lane its turn, unless it has it or waits for it already.
+    pub(super) fn join_rotation(&self, lane: Rc<LaneState>) {
+        if !self.is_active(&lane) && !lane.in_rotation.replace(true) {
             self.rotation.borrow_mut().push_back(lane);
             self.bound_turn();
         }
@@ -215,23 +226,17 @@ impl Core {
         {
             let lane = self.active_lane();
             lane.behind_is_due.set(!lane.behind.borrow().is_empty());
+            lane.gate.get().inspect(|gate| gate.start_is_due.set(true));
             if !self.rotate() {
                 self.start_turn();
             }
         }
         loop {
             let lane = &*self.active_lane();
-            let task = lane
-                .behind_is_due
-                .take()
-                .then(|| self.pop_behind(lane))
-                .flatten();
-            let task = task.or_else(|| match lane.order.get() {
-                Order::Fifo => self.ready.pop_front(),
-                Order::Lifo => self.pop_lifo(lane),
-                Order::DepthFirst => self.pop_depth_first(lane),
-                Order::Listed => self.pop_listed(lane),
-            });
+            let task = match lane.gate.get() {
+                Some(gate) => gate.pop(|| self.pop(lane)),
+                None => self.pop(lane),
+            };
             if task.is_some() {
                 return task;
             }
@@ -240,6 +245,21 @@ impl Core {
                 return None;
             }
         }
+    }
+
+    /// The next task by the policy of `lane`, which is active.
+    fn pop(&self, lane: &LaneState) -> Option<TaskRef> {
+        let due = lane
+            .behind_is_due
+            .take()
+            .then(|| self.pop_behind(lane))
+            .flatten();
+        due.or_else(|| match lane.order.get() {
+            Order::Fifo => self.ready.pop_front(),
+            Order::Lifo => self.pop_lifo(lane),
+            Order::DepthFirst => self.pop_depth_first(lane),
+            Order::Listed => self.pop_listed(lane),
+        })
     }
 
     /// Gives the turn to the next lane that waits, if one does.

@@ -7,23 +7,25 @@ pub(crate) mod context;
 mod countdown;
 mod extras;
 mod finish;
+mod gate;
 mod lanes;
 mod listing;
 mod poll;
 mod quantum;
 mod run;
 mod shutdown;
+pub(crate) mod sources;
 mod spawn;
 mod stack;
+mod tether;
 pub(crate) mod turn;
 pub(crate) mod wait_nodes;
 pub(crate) mod wait_queue;
 pub(crate) mod wake;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
 use std::time::Duration;
 
 use slab::Slab;
@@ -36,8 +38,10 @@ use crate::raw::{Owner, Standing, Storage, TaskQueue, TaskRef};
 use crate::table::Table;
 pub(crate) use extras::{Collector, FinishedFlag, Watcher};
 pub(crate) use finish::Exit;
+pub(crate) use gate::Gate;
 pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};
+pub(crate) use tether::Tether;
 use wait_queue::WaitQueue;
 
 /// What a panic does when no one reads it from its task's handle.
@@ -115,8 +119,13 @@ pub(crate) struct Core {
     /// Whether the host wants to hear of new work.
     pub host_listens: Cell<bool>,
     pub tick_waiters: WaitQueue,
-    /// Cloned into each handle through which another thread could give this executor work.
-    pub remote_handles: OnceCell<Arc<()>>,
+    /// Held by each handle through which another thread could give this executor work.
+    pub remote_handles: tether::Tethers,
+    /// Held by work on other threads that a virtual clock must wait for.
+    pub outside_work: tether::Tethers,
+    sources: sources::Sources,
+    /// Whether runs must repeat exactly, so that no decision may read the real clock.
+    pub repeatable: Cell<bool>,
 
     exit: Cell<Option<Exit>>,
     extras: RefCell<Table<extras::Extras>>,
@@ -163,7 +172,10 @@ impl Core {
             mail: Cell::default(),
             host_listens: Cell::new(false),
             tick_waiters: WaitQueue::labelled("next_tick"),
-            remote_handles: OnceCell::new(),
+            remote_handles: tether::Tethers::default(),
+            outside_work: tether::Tethers::default(),
+            sources: sources::Sources::default(),
+            repeatable: Cell::new(false),
             exit: Cell::new(None),
             extras: RefCell::default(),
             next_flag: Cell::new(None),
@@ -184,7 +196,7 @@ impl Core {
     fn set_mode(&self, mode: Mode) {
         self.mode.set(mode);
         let lane = self.active.borrow();
-        let is_open = mode == Mode::Tasks && lane.users.get() != 0;
+        let is_open = mode == Mode::Tasks && lane.users.get() != 0 && lane.gate.get().is_none();
         self.open_lane
             .set(if is_open { lane.id } else { LaneId::NONE });
     }
@@ -222,6 +234,7 @@ impl Core {
             trim_queue(queue, capacity);
         }
         self.active.borrow().trim(capacity);
+        self.sources.iter().for_each(|source| source.trim(capacity));
         wait_nodes::with_table(|nodes| nodes.trim(capacity));
     }
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use super::turn::{self, Events};
 use super::{Core, wake};
 use crate::flags::Flags;
-use crate::key::Key;
+use crate::key::{Key, LaneId};
 use crate::policy::{Order, Reason};
 use crate::raw::TaskRef;
 
@@ -26,6 +26,8 @@ impl Core {
             self.put_behind(lane, &task, Reason::Yielded);
         };
         match lane.order.get() {
+            // Its tasks go through `poll_one`.
+            _ if lane.gate.get().is_some() => {}
             Order::Fifo => self.poll_all(root, || self.ready.pop_front(), to_ring),
             Order::Lifo => self.poll_all(root, || self.pop_lifo(lane), behind),
             Order::DepthFirst => self.poll_all(root, || self.pop_depth_first(lane), behind),
@@ -53,10 +55,19 @@ impl Core {
 
     /// Polls a task of any lane. The poll has been counted.
     pub(super) fn poll_one(&self, task: TaskRef, root: Root<'_>) {
-        self.poll(task, root, |task| {
-            task.flags.insert(Flags::STARTED);
-            self.enqueue(task, Reason::Yielded);
-        });
+        let mut poll = |task: TaskRef| {
+            self.poll(task, root, |task| {
+                task.flags.insert(Flags::STARTED);
+                self.enqueue(task, Reason::Yielded);
+            });
+        };
+        // The lane of a task that is done may be gone.
+        let in_lane = task.lane() != LaneId::DEFAULT && !task.flags.any(Flags::DONE);
+        let lane = in_lane.then(|| self.lane(task.lane()));
+        match lane.as_ref().and_then(|lane| lane.gate.get()) {
+            Some(gate) => self.poll_gated(gate, task, poll),
+            None => poll(task),
+        }
     }
 
     /// The task stays `QUEUED` meanwhile: a wake-up during its poll is noted in the turn instead.

@@ -35,24 +35,25 @@ impl Core {
         let passed = quantum.passed.get() + u64::from(quantum.stride.get());
         quantum.passed.set(passed);
 
-        let stride = if self.lane(self.heritage.get().lane).repeatable.get() {
-            // One checkpoint counts as a microsecond.
-            length.as_micros().saturating_sub(passed.into())
-        } else {
-            let now = Instant::now();
-            let started = quantum.started.get().unwrap_or(now);
-            quantum.started.set(Some(started));
-            let used = now - started;
-            let until_cut_off = quantum
-                .cut_off
-                .get()
-                .map_or(length, |cut_off| cut_off - now);
-            let left = length.saturating_sub(used).min(until_cut_off);
-            // Aim for halfway through what is left, at the pace so far.
-            let pace = (used.as_nanos() as u64 / passed).max(1);
-            let halfway = (left.as_nanos().min(u64::MAX.into()) as u64).div_ceil(2 * pace);
-            halfway.min(passed).into()
-        };
+        let stride =
+            if self.repeatable.get() || self.lane(self.heritage.get().lane).repeatable.get() {
+                // One checkpoint counts as a microsecond.
+                length.as_micros().saturating_sub(passed.into())
+            } else {
+                let now = Instant::now();
+                let started = quantum.started.get().unwrap_or(now);
+                quantum.started.set(Some(started));
+                let used = now - started;
+                let until_cut_off = quantum
+                    .cut_off
+                    .get()
+                    .map_or(length, |cut_off| cut_off - now);
+                let left = length.saturating_sub(used).min(until_cut_off);
+                // Aim for halfway through what is left, at the pace so far.
+                let pace = (used.as_nanos() as u64 / passed).max(1);
+                let halfway = (left.as_nanos().min(u64::MAX.into()) as u64).div_ceil(2 * pace);
+                halfway.min(passed).into()
+            };
         let stride = stride.min(MAX_STRIDE.into()) as u16;
         quantum.stride.set(stride);
         turn::with(|turn| turn.checkpoints.set(stride.saturating_sub(1)));

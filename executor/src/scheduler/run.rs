@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use super::context::Entered;
 use super::poll::Root;
+use super::sources::Occasion;
 use super::{Core, Mode, context, turn};
 use crate::error::RunError;
 use crate::flags::Flags;
@@ -80,9 +81,8 @@ impl<'a> Run<'a> {
         let core = self.core;
         if !matches!(goal, Goal::AllDone) {
             core.deliver_events();
-            core.set_mode(Mode::Events);
-            core.tick_waiters.wake_all();
-            core.set_mode(Mode::Tasks);
+            core.deliver_from_sources(Occasion::Thorough);
+            core.as_events(|| core.tick_waiters.wake_all());
         }
         match goal {
             Goal::Stalled(deadline) => core.quantum.cut_off.set(deadline),
@@ -145,6 +145,8 @@ impl Core {
     ) -> ControlFlow<Result<(), RunError>, TaskRef> {
         loop {
             self.countdown.set(u32::MAX.into());
+            self.end_turn();
+            self.look_at_sources_if_due();
             if let Err(error) = self.settle() {
                 return Break(Err(error));
             }
@@ -164,10 +166,9 @@ impl Core {
             let batched = self.batch.pop_front();
             let after_each_poll = after_each_poll || batched.is_some();
             if let Some(task) = batched.or_else(|| self.pick()) {
-                let turn = self
-                    .turn_ends_at
-                    .get()
-                    .map_or(u64::MAX, |end| end.saturating_sub(self.countdown.polls()));
+                let stops = [self.turn_ends_at.get(), self.sources.due_at.get()];
+                let next_stop = stops.into_iter().flatten().min().unwrap_or(u64::MAX);
+                let turn = next_stop.saturating_sub(self.countdown.polls());
                 self.countdown.limit(if after_each_poll { 0 } else { turn });
                 self.countdown.count_one_anyway();
                 return Continue(task);
@@ -175,11 +176,17 @@ impl Core {
             if self.has_work() || self.countdown.is_over() {
                 continue;
             }
-            if matches!(goal, Goal::Stalled(_)) {
+            if !matches!(goal, Goal::Stalled(_)) {
+                self.idle();
+                continue;
+            }
+            // What this run's tasks did may have made a socket ready.
+            if self.countdown.polls() > first_poll {
+                self.deliver_from_sources(Occasion::Thorough);
+            }
+            if !self.has_work() && !self.countdown.is_over() {
                 return Break(Ok(()));
             }
-            self.trim();
-            self.address.mailbox.sleep(None);
         }
     }
 
@@ -205,13 +212,11 @@ impl Core {
     /// Lets in what has happened outside this executor's tasks.
     fn deliver_events(&self) {
         if self.address.mailbox.has_mail() {
-            self.set_mode(Mode::Events);
-            self.read_mail();
-            self.set_mode(Mode::Tasks);
+            self.as_events(|| self.read_mail());
         }
     }
 
-    fn read_mail(&self) {
+    pub(super) fn read_mail(&self) {
         let mut wakes = self.mail.take();
         let jobs = self.address.mailbox.take(&mut wakes);
         for key in wakes.drain(..) {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::context::Entered;
+use super::sources::Source;
 use super::{Core, Mode, turn};
 use crate::error::RunError;
 use crate::join_error::drop_quietly;
@@ -20,6 +21,9 @@ impl Core {
         }
         self.reap();
         self.end_turn();
+        self.sources
+            .iter()
+            .for_each(|source| source.tasks_dropped(self));
         last();
         self.reap();
 
@@ -33,6 +37,7 @@ impl Core {
         for lane in lanes {
             self.ring_of(&lane).edit(Vec::clear);
             lane.behind.borrow_mut().clear();
+            lane.gate.get().map(|gate| gate.resumed.take());
         }
         self.stopped.set(false);
         self.set_mode(Mode::Host);
@@ -48,7 +53,7 @@ impl Core {
 
     /// Drops every task, and leaves the executor usable.
     pub fn clear(self: &Rc<Self>) -> Result<(), RunError> {
-        self.cancel_all(|| {});
+        self.cancel_all(|| self.read_mail());
         self.trim();
         self.take_unreported().map_or(Ok(()), Err)
     }
@@ -65,6 +70,7 @@ impl Core {
         self.set_mode(Mode::Gone);
         self.id.set(ExecutorId::NONE);
         self.address.release();
+        self.sources.iter().for_each(Source::close);
 
         // A policy or an exit value may hold a handle, and so this core.
         drop_quietly((self.policy_changes.take(), self.exit.take()));

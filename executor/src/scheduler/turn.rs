@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const REFUSED = 1 << 3;
         /// Inside `task::unconstrained`.
         const UNCONSTRAINED = 1 << 4;
+        /// The task waits on one of our timers, sockets or blocking jobs.
+        const IN_FLIGHT = 1 << 5;
     }
 }
 

@@ -1,0 +1,219 @@
+//! Where timers, sockets and the like plug into the run loop, and how it sleeps on them.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::{Core, Mode, run};
+
+/// While polls are slow, sources are looked at about this often. Otherwise, once a turn.
+const PACE: Duration = Duration::from_micros(250);
+
+/// What a source expects while no task is ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(dead_code, reason = "only features have sources")]
+pub(crate) enum Outlook {
+    /// It can wake a task after this much real time.
+    After(Duration),
+    /// It can wake a task by moving a simulated clock.
+    Jump,
+    /// It may wake a task at any time, through the mailbox or by ending its own `sleep`.
+    Anytime,
+    /// It will wake no task.
+    Nothing,
+}
+
+/// Why sources are being asked for their events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    /// Tasks are running, and some have had a turn. The real time is given.
+    Busy(Instant),
+    /// The executor has just slept.
+    Awoke,
+    /// The executor is about to conclude that nothing is ready, and will not sleep.
+    Thorough,
+}
+
+/// Something outside the tasks that wakes them. An executor has at most one of each kind.
+pub(crate) trait Source: Any {
+    /// Whether it wants `deliver` while tasks run. On becoming so, call `Core::pace_sources`.
+    fn is_active(&self) -> bool {
+        false
+    }
+
+    /// Wakes the tasks whose events have come, without waiting.
+    fn deliver(&self, _core: &Core, _occasion: Occasion) {}
+
+    fn outlook(&self, core: &Core) -> Outlook;
+
+    /// Does what `Outlook::Jump` offered.
+    fn jump(&self) {}
+
+    /// If it has its own way to sleep, which mail must end, sleeps and returns true.
+    fn sleep(&self, _core: &Core, _timeout: Option<Duration>) -> bool {
+        false
+    }
+
+    /// Gives back memory. The executor is idle.
+    fn trim(&self, _capacity: usize) {}
+
+    /// Every task has been dropped, at the end of `run` or of the executor.
+    fn tasks_dropped(&self, _core: &Core) {}
+
+    /// The executor is gone. Whatever outlives it must fail from now on.
+    fn close(&self) {}
+}
+
+/// A source's place among the others. They are asked in this order.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "each belongs to a feature")]
+pub(crate) enum Kind {
+    Reactor,
+    Timers,
+    Blocking,
+    Signals,
+    Limits,
+}
+
+const KINDS: usize = Kind::Limits as usize + 1;
+
+#[derive(Default)]
+pub(super) struct Sources {
+    all: [OnceCell<Rc<dyn Source>>; KINDS],
+    /// The poll count at which they are next looked at. `None` while none is active.
+    pub due_at: Cell<Option<u64>>,
+    /// The time and the poll count of the last look.
+    last_look: Cell<Option<(Instant, u64)>>,
+    /// How many polls lie between two looks.
+    stride: Cell<u64>,
+}
+
+impl Sources {
+    pub fn iter(&self) -> impl Iterator<Item = &dyn Source> {
+        self.all
+            .iter()
+            .filter_map(|source| source.get().map(|source| &**source))
+    }
+}
+
+#[allow(dead_code, reason = "only features have sources")]
+impl Core {
+    /// The source of this kind, which must be an `S`, if it has been made.
+    #[inline]
+    pub fn source<S: Source>(&self, kind: Kind) -> Option<&S> {
+        let source: &dyn Any = &**self.sources.all[kind as usize].get()?;
+        Some(
+            source
+                .downcast_ref()
+                .expect("a kind of source has one type"),
+        )
+    }
+
+    /// The source of this kind, made on first use.
+    #[inline]
+    pub fn source_or<S: Source>(&self, kind: Kind, make: impl FnOnce() -> Rc<S>) -> &S {
+        self.sources.all[kind as usize].get_or_init(|| make());
+        self.source(kind).expect("it has just been made")
+    }
+
+    /// Has the run loop look at the sources from time to time, for as long as one is active.
+    #[inline]
+    pub fn pace_sources(&self) {
+        if self.sources.due_at.get().is_none() {
+            self.sources.last_look.set(None);
+            self.look_again_in(1);
+        }
+    }
+}
+
+impl Core {
+    fn look_again_in(&self, polls: u64) {
+        self.sources.stride.set(polls);
+        self.sources
+            .due_at
+            .set(Some(self.countdown.polls() + polls));
+        self.countdown.limit(polls);
+    }
+
+    /// Looks at the sources, if it is time to.
+    pub(super) fn look_at_sources_if_due(&self) {
+        let (sources, polls) = (&self.sources, self.countdown.polls());
+        if sources.due_at.get().is_none_or(|due_at| polls < due_at) {
+            return;
+        }
+        if !sources.iter().any(Source::is_active) {
+            return sources.due_at.set(None);
+        }
+        let now = Instant::now();
+        let stride = match sources.last_look.replace(Some((now, polls))) {
+            None => sources.stride.get(),
+            Some((then, polls_then)) => {
+                let each = ((now - then).as_nanos() as u64 / (polls - polls_then).max(1)).max(1);
+                (PACE.as_nanos() as u64 / each).clamp(1, run::TURN.min(4 * sources.stride.get()))
+            }
+        };
+        self.look_again_in(stride);
+        self.deliver_from_sources(Occasion::Busy(now));
+    }
+
+    pub fn deliver_from_sources(&self, occasion: Occasion) {
+        self.as_events(|| {
+            self.sources
+                .iter()
+                .for_each(|source| source.deliver(self, occasion))
+        });
+    }
+
+    /// Runs `deliver`, whose wake-ups count as coming from outside.
+    pub fn as_events<R>(&self, deliver: impl FnOnce() -> R) -> R {
+        let mode = self.mode.get();
+        if mode != Mode::Tasks {
+            return deliver();
+        }
+        self.set_mode(Mode::Events);
+        let delivered = catch_unwind(AssertUnwindSafe(deliver));
+        self.set_mode(mode);
+        delivered.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// Waits until a task may be ready, when none is now.
+    pub(super) fn idle(&self) {
+        let outlooks = || {
+            self.sources
+                .iter()
+                .map(|source| (source.outlook(self), source))
+        };
+        let (mut timeout, mut jumper) = (None, None);
+        for (outlook, source) in outlooks() {
+            match outlook {
+                Outlook::After(wait) => {
+                    timeout = Some(timeout.map_or(wait, |other| wait.min(other)))
+                }
+                Outlook::Jump => jumper = Some(source),
+                Outlook::Anytime | Outlook::Nothing => {}
+            }
+        }
+        // In this order: a thread that has let go of the clock has posted its wake-ups.
+        if let Some(clock) = jumper.filter(|_| !self.outside_work.is_held()) {
+            self.deliver_from_sources(Occasion::Thorough);
+            if !self.has_work() && !self.countdown.is_over() {
+                clock.jump();
+                self.deliver_from_sources(Occasion::Awoke);
+            }
+            return;
+        }
+        self.trim();
+        if !self.as_events(|| {
+            self.sources
+                .iter()
+                .any(|source| source.sleep(self, timeout))
+        }) {
+            self.address.mailbox.sleep(timeout);
+        }
+        // The sleep says nothing about how slow polls are.
+        self.sources.last_look.set(None);
+        self.deliver_from_sources(Occasion::Awoke);
+    }
+}

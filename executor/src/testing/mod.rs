@@ -1,0 +1,32 @@
+//! Finding ordering bugs, by running a test under many schedules on the virtual clock.
+//!
+//! ```
+//! use fred_executor::time::{Duration, sleep};
+//! use fred_executor::{spawn, testing};
+//!
+//! testing::explore(|| async {
+//!     let delay = Duration::from_secs(testing::rng().u64(1..60));
+//!     let worker = spawn(async move { sleep(delay).await; 7 });
+//!     assert_eq!(worker.await.unwrap(), 7);
+//! });
+//! ```
+//!
+//! # What breaks replay
+//!
+//! A seed fixes the order of tasks, the clock and [`rng`]. A run repeats exactly unless it also
+//! depends on one of these:
+//!
+//! - another thread, a blocking job or a socket;
+//! - `std::time`, or a random generator other than `rng`;
+//! - the iteration order of a `HashMap` with the default hasher;
+//! - futures' `select!` or tokio's, which draw from generators of their own. `select_biased!` and
+//!   tokio's `biased;` do not;
+//! - task ids, or state left in statics by earlier seeds.
+
+mod explore;
+mod hold;
+mod rng;
+
+pub use explore::{Explorer, Failure, explore};
+pub use hold::{ClockHold, hold_clock};
+pub use rng::rng;

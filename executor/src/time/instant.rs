@@ -1,0 +1,159 @@
+//! A point in time on the executor's clock.
+
+use std::ops::{Add, AddAssign, Sub, SubAssign};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use super::timers::Timers;
+use crate::scheduler::context;
+
+static EPOCH: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+
+/// A point in time on the current executor's [`Clock`](super::Clock).
+///
+/// It is used as [`std::time::Instant`] is, but adding to it never overflows: about 292 years
+/// ahead, it becomes a time that never comes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instant {
+    /// Since the epoch, which is when this process first asked for the time.
+    nanos: i64,
+}
+
+#[inline]
+fn nanos(duration: Duration) -> Option<i64> {
+    let whole = i64::try_from(duration.as_secs())
+        .ok()?
+        .checked_mul(1_000_000_000)?;
+    whole.checked_add(duration.subsec_nanos().into())
+}
+
+impl Instant {
+    pub(crate) const NEVER: Self = Self { nanos: i64::MAX };
+    pub(crate) const LONG_AGO: Self = Self { nanos: i64::MIN };
+
+    /// The time on the current executor's clock, or outside an executor the real time.
+    #[inline]
+    pub fn now() -> Self {
+        Self::on_current_clock().unwrap_or_else(Self::real)
+    }
+
+    #[inline]
+    pub(crate) fn on_current_clock() -> Option<Self> {
+        context::with_current(|core| core.map(|core| Timers::of(core).now()))
+    }
+
+    #[inline]
+    pub(crate) fn real() -> Self {
+        Self::from_std(std::time::Instant::now())
+    }
+
+    /// The same time as a standard instant.
+    #[inline]
+    pub fn from_std(instant: std::time::Instant) -> Self {
+        let epoch = Self { nanos: 0 };
+        match instant.checked_duration_since(*EPOCH) {
+            Some(after) => epoch + after,
+            None => epoch - (*EPOCH - instant),
+        }
+    }
+
+    /// The same time as a standard instant.
+    ///
+    /// # Panics
+    /// If it lies too far in the past for the platform's instants.
+    pub fn into_std(self) -> std::time::Instant {
+        let distance = Duration::from_nanos(self.nanos.unsigned_abs());
+        if self.nanos < 0 {
+            *EPOCH - distance
+        } else {
+            *EPOCH + distance
+        }
+    }
+
+    /// How long after `earlier` this is, or zero if it is before.
+    #[inline]
+    pub fn duration_since(&self, earlier: Self) -> Duration {
+        self.checked_duration_since(earlier).unwrap_or_default()
+    }
+
+    /// How long after `earlier` this is, or `None` if it is before.
+    #[inline]
+    pub fn checked_duration_since(&self, earlier: Self) -> Option<Duration> {
+        (*self >= earlier).then(|| Duration::from_nanos(self.nanos.abs_diff(earlier.nanos)))
+    }
+
+    /// The same as [`duration_since`](Self::duration_since).
+    pub fn saturating_duration_since(&self, earlier: Self) -> Duration {
+        self.duration_since(earlier)
+    }
+
+    /// How long ago this was, on the current executor's clock.
+    pub fn elapsed(&self) -> Duration {
+        Self::now() - *self
+    }
+
+    /// This time plus `duration`, or `None` if that is out of range.
+    #[inline]
+    pub fn checked_add(&self, duration: Duration) -> Option<Self> {
+        self.nanos
+            .checked_add(nanos(duration)?)
+            .map(|nanos| Self { nanos })
+    }
+
+    /// This time less `duration`, or `None` if that is out of range.
+    pub fn checked_sub(&self, duration: Duration) -> Option<Self> {
+        self.nanos
+            .checked_sub(nanos(duration)?)
+            .map(|nanos| Self { nanos })
+    }
+}
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, duration: Duration) -> Self {
+        self.checked_add(duration).unwrap_or(Self::NEVER)
+    }
+}
+
+impl Sub<Duration> for Instant {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        self.checked_sub(duration).unwrap_or(Self::LONG_AGO)
+    }
+}
+
+impl Sub for Instant {
+    type Output = Duration;
+
+    #[inline]
+    fn sub(self, earlier: Self) -> Duration {
+        self.duration_since(earlier)
+    }
+}
+
+impl AddAssign<Duration> for Instant {
+    fn add_assign(&mut self, duration: Duration) {
+        *self = *self + duration;
+    }
+}
+
+impl SubAssign<Duration> for Instant {
+    fn sub_assign(&mut self, duration: Duration) {
+        *self = *self - duration;
+    }
+}
+
+impl From<std::time::Instant> for Instant {
+    fn from(instant: std::time::Instant) -> Self {
+        Self::from_std(instant)
+    }
+}
+
+impl From<Instant> for std::time::Instant {
+    fn from(instant: Instant) -> Self {
+        instant.into_std()
+    }
+}

@@ -1,0 +1,110 @@
+//! Giving up on a future at a deadline.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use std::{error, fmt, io};
+
+use super::{Instant, Sleep, sleep, sleep_until};
+use crate::task::coop;
+
+/// Gives up on `future` once `duration` has passed since this call.
+///
+/// The future is polled first, so a result that is ready beats the deadline. The timeout fires
+/// even when the task has no budget left, but it cannot interrupt a poll.
+///
+/// # Cancel safety
+/// That of `future`, which is dropped with the timeout.
+///
+/// ```
+/// use fred_executor::time::{Duration, timeout};
+///
+/// fred_executor::run(async {
+///     let limit = Duration::from_millis(1);
+///     assert_eq!(timeout(limit, async { 7 }).await, Ok(7));
+///     assert!(timeout(limit, std::future::pending::<()>()).await.is_err());
+/// });
+/// ```
+#[inline]
+pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
+    Timeout {
+        future: future.into_future(),
+        sleep: sleep(duration),
+        is_overdue: false,
+    }
+}
+
+/// As [`timeout`], with a deadline.
+pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
+    Timeout {
+        future: future.into_future(),
+        sleep: sleep_until(deadline),
+        is_overdue: false,
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`timeout`] and [`timeout_at`].
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless they are awaited"]
+    pub struct Timeout<F> {
+        #[pin]
+        future: F,
+        sleep: Sleep,
+        is_overdue: bool,
+    }
+}
+
+impl<F> Timeout<F> {
+    /// The future inside.
+    pub fn get_ref(&self) -> &F {
+        &self.future
+    }
+
+    /// The future inside.
+    pub fn get_mut(&mut self) -> &mut F {
+        &mut self.future
+    }
+
+    /// The future inside, with no deadline any more.
+    pub fn into_inner(self) -> F {
+        self.future
+    }
+}
+
+impl<F: Future> Future for Timeout<F> {
+    type Output = Result<F::Output, Elapsed>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        if let Poll::Ready(output) = this.future.poll(cx) {
+            return Poll::Ready(Ok(output));
+        }
+        ready!(this.sleep.poll_deadline(cx));
+        // A loop of timeouts that have already passed must not hold the thread, so one that finds
+        // the budget spent yields, but only once.
+        if !std::mem::replace(this.is_overdue, true) {
+            ready!(coop::poll_consume(cx));
+        }
+        Poll::Ready(Err(Elapsed(())))
+    }
+}
+
+/// A [`timeout`] has passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Elapsed(());
+
+impl fmt::Display for Elapsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the deadline has passed")
+    }
+}
+
+impl error::Error for Elapsed {}
+
+impl From<Elapsed> for io::Error {
+    fn from(elapsed: Elapsed) -> Self {
+        Self::new(io::ErrorKind::TimedOut, elapsed)
+    }
+}
