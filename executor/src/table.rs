@@ -1,8 +1,7 @@
 //! A keyed table that can give memory back.
 
+use std::mem;
 use std::ops::{Index, IndexMut};
-
-use slab::Slab;
 
 const PAGE_BITS: u32 = 10;
 const PAGE_LEN: usize = 1 << PAGE_BITS;
@@ -15,19 +14,34 @@ impl Place {
     /// Holds no entry.
     pub const NONE: Self = Self(u32::MAX);
 
+    fn join(page: usize, offset: usize) -> Self {
+        Self((page << PAGE_BITS | offset) as u32)
+    }
+
     #[inline]
     fn split(self) -> (usize, usize) {
         ((self.0 >> PAGE_BITS) as usize, self.0 as usize % PAGE_LEN)
     }
 }
 
+enum Entry<T> {
+    Full(T),
+    /// Holds the next vacant place.
+    Vacant(Place),
+}
+
 /// A slab in pages. One slab shrinks only past its last entry; here any empty page can go.
+///
+/// Every wait inserts and removes an entry, so all pages share one free list, and only
+/// [`trim`](Self::trim) finds out which are empty.
 pub(crate) struct Table<T> {
-    pages: Vec<Slab<T>>,
-    /// The pages that are not full. The last one takes the next entry.
-    open: Vec<u32>,
-    /// Whether a page past the first has become empty since the last trim.
-    untrimmed: bool,
+    pages: Vec<Vec<Entry<T>>>,
+    vacant: Place,
+    len: usize,
+    /// No page before this one has room for a new entry.
+    growing: usize,
+    /// A trim is worth its scan once there are fewer entries than this.
+    trim_below: usize,
 }
 
 impl<T> Default for Table<T> {
@@ -40,50 +54,91 @@ impl<T> Table<T> {
     pub const fn new() -> Self {
         Self {
             pages: Vec::new(),
-            open: Vec::new(),
-            untrimmed: false,
+            vacant: Place::NONE,
+            len: 0,
+            growing: 0,
+            trim_below: 0,
         }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
     }
 
     #[inline]
     pub fn insert(&mut self, value: T) -> Place {
-        let number = match self.open.last() {
-            Some(&number) => number,
-            None => self.add_page(),
-        };
-        let page = &mut self.pages[number as usize];
-        let key = page.insert(value);
-        if page.len() == PAGE_LEN {
-            self.open.pop();
-        }
-        Place(number << PAGE_BITS | key as u32)
+        self.insert_with(|| value, || {})
     }
 
+    /// Makes the value in place, and calls `on_growth` if the table has no vacant entry.
+    #[inline(always)]
+    pub fn insert_with(&mut self, value: impl FnOnce() -> T, on_growth: impl Fn()) -> Place {
+        loop {
+            let place = self.vacant;
+            if let Some(entry) = self.entry(place)
+                && let Entry::Vacant(next) = *entry
+            {
+                // Forgetting the vacant entry spares the code that would drop a full one.
+                mem::forget(mem::replace(entry, Entry::Full(value())));
+                self.vacant = next;
+                self.len += 1;
+                return place;
+            }
+            self.grow(&on_growth);
+        }
+    }
+
+    /// Adds one vacant entry, so that memory is not touched before it is needed.
     #[cold]
-    fn add_page(&mut self) -> u32 {
-        let number = self.pages.len() as u32;
-        assert!(
-            number < Place::NONE.0 >> PAGE_BITS,
-            "a table holds under 2^32 entries"
-        );
+    fn grow(&mut self, on_growth: &impl Fn()) {
+        on_growth();
+        let is_full = |page: &Vec<_>| page.len() == PAGE_LEN;
+        while self.pages.get(self.growing).is_some_and(is_full) {
+            self.growing += 1;
+        }
+        if self.growing == self.pages.len() {
+            assert!(
+                self.growing < Place::NONE.split().0,
+                "a table holds under 2^32 entries"
+            );
+            self.pages.push(Vec::new());
+        }
+        let page = &mut self.pages[self.growing];
         // The first page grows by steps, as most tables stay small.
-        self.pages
-            .push(Slab::with_capacity(if number == 0 { 0 } else { PAGE_LEN }));
-        self.open.push(number);
-        number
+        if self.growing != 0 {
+            page.reserve_exact(PAGE_LEN - page.len());
+        }
+        self.vacant = Place::join(self.growing, page.len());
+        page.push(Entry::Vacant(Place::NONE));
+        self.trim_below = self.len / 4;
     }
 
     #[inline]
     pub fn remove(&mut self, place: Place) -> T {
-        let (number, key) = place.split();
-        let page = &mut self.pages[number];
-        if page.len() == PAGE_LEN {
-            self.open.push(number as u32);
+        self.remove_if(place, |_| true).unwrap_or_else(|| vacant())
+    }
+
+    /// Removes the entry at `place`, if there is one and `condition` holds for it.
+    #[inline(always)]
+    pub fn remove_if(&mut self, place: Place, condition: impl FnOnce(&T) -> bool) -> Option<T> {
+        let next = self.vacant;
+        let entry = self.entry(place)?;
+        if !matches!(entry, Entry::Full(value) if condition(value)) {
+            return None;
         }
-        if number != 0 && page.len() == 1 {
-            self.untrimmed = true;
-        }
-        page.remove(key)
+        let Entry::Full(value) = mem::replace(entry, Entry::Vacant(next)) else {
+            vacant()
+        };
+        self.vacant = place;
+        self.len -= 1;
+        Some(value)
+    }
+
+    #[inline]
+    fn entry(&mut self, place: Place) -> Option<&mut Entry<T>> {
+        let (page, offset) = place.split();
+        self.pages.get_mut(page)?.get_mut(offset)
     }
 
     #[inline]
@@ -95,50 +150,60 @@ impl<T> Table<T> {
 
     #[inline]
     pub fn get_mut(&mut self, place: Place) -> Option<&mut T> {
-        let (number, key) = place.split();
-        self.pages.get_mut(number)?.get_mut(key)
+        match self.entry(place)? {
+            Entry::Full(value) => Some(value),
+            Entry::Vacant(_) => None,
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Place, &T)> {
-        (0..).zip(&self.pages).flat_map(|(number, page): (u32, _)| {
-            page.iter()
-                .map(move |(key, value)| (Place(number << PAGE_BITS | key as u32), value))
+        self.pages.iter().enumerate().flat_map(|(number, page)| {
+            let entries = page.iter().enumerate();
+            entries.filter_map(move |(offset, entry)| match entry {
+                Entry::Full(value) => Some((Place::join(number, offset), value)),
+                Entry::Vacant(_) => None,
+            })
         })
     }
 
     /// Allocates room for `entries` in all.
     pub fn reserve(&mut self, entries: usize) {
         let pages = entries.div_ceil(PAGE_LEN);
-        while self.pages.len() < pages {
-            self.add_page();
+        if self.pages.len() < pages {
+            self.pages.resize_with(pages, Vec::new);
         }
         for page in &mut self.pages[..pages] {
             page.reserve_exact(PAGE_LEN - page.len());
         }
     }
 
-    /// Frees the empty pages beyond room for `entries`. Cheap when there are none.
+    /// Frees the empty pages beyond room for `entries`. It looks only when three quarters of the
+    /// entries have gone, so a steady load causes neither scans nor churn.
     pub fn trim(&mut self, entries: usize) {
-        if !std::mem::take(&mut self.untrimmed) {
-            return;
-        }
-        // Freeing a page whose neighbours are in use would churn under a steady load.
-        let allocated = |page: &&Slab<T>| page.capacity() != 0;
-        let in_use = self.pages.iter().filter(|page| !page.is_empty()).count();
         let keep = entries.div_ceil(PAGE_LEN).max(1);
-        if self.pages.iter().filter(allocated).count() <= keep + 2 * in_use {
+        if self.len >= self.trim_below || self.pages.len() <= keep {
             return;
         }
-        for page in self
-            .pages
-            .iter_mut()
-            .skip(keep)
-            .filter(|page| page.is_empty())
-        {
-            *page = Slab::new();
+        self.trim_below = self.len.div_ceil(4);
+        self.growing = 0;
+        self.vacant = Place::NONE;
+        // Backwards, so that the lowest places are used first.
+        for (number, page) in self.pages.iter_mut().enumerate().rev() {
+            if number >= keep && page.iter().all(|entry| matches!(entry, Entry::Vacant(_))) {
+                *page = Vec::new();
+            }
+            for (offset, entry) in page.iter_mut().enumerate().rev() {
+                if let Entry::Vacant(next) = entry {
+                    *next = mem::replace(&mut self.vacant, Place::join(number, offset));
+                }
+            }
         }
-        self.open.sort_unstable_by(|a, b| b.cmp(a));
     }
+}
+
+#[cold]
+fn vacant() -> ! {
+    panic!("no entry has this place")
 }
 
 impl<T> Index<Place> for Table<T> {
@@ -146,16 +211,18 @@ impl<T> Index<Place> for Table<T> {
 
     #[inline]
     fn index(&self, place: Place) -> &T {
-        let (number, key) = place.split();
-        &self.pages[number][key]
+        let (page, offset) = place.split();
+        match self.pages.get(page).and_then(|page| page.get(offset)) {
+            Some(Entry::Full(value)) => value,
+            _ => vacant(),
+        }
     }
 }
 
 impl<T> IndexMut<Place> for Table<T> {
     #[inline]
     fn index_mut(&mut self, place: Place) -> &mut T {
-        let (number, key) = place.split();
-        &mut self.pages[number][key]
+        self.get_mut(place).unwrap_or_else(|| vacant())
     }
 }
 
@@ -197,7 +264,7 @@ mod tests {
         }
         table.trim(0);
         assert_eq!(
-            table.pages.iter().map(Slab::capacity).sum::<usize>(),
+            table.pages.iter().map(Vec::capacity).sum::<usize>(),
             2 * PAGE_LEN
         );
     }

@@ -19,6 +19,8 @@ mod spawn;
 mod stack;
 mod tether;
 pub(crate) mod turn;
+mod wait_data;
+mod wait_list;
 pub(crate) mod wait_nodes;
 pub(crate) mod wait_queue;
 pub(crate) mod wake;
