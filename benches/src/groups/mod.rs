@@ -4,6 +4,7 @@ mod checkpoint;
 mod core;
 mod join_set;
 mod policies;
+mod sync;
 
 use crate::row::Group;
 
@@ -14,6 +15,7 @@ pub fn all() -> Vec<Group> {
         policies::group(),
         checkpoint::group(),
         join_set::group(),
+        sync::group(),
     ]
 }
 

@@ -44,6 +44,12 @@ pub trait Runtime: 'static {
     fn yield_now() -> impl Future<Output = ()> {
         self_wake()
     }
+
+    /// The fastest yield that switches tasks, for rows that are not about yielding.
+    #[inline]
+    fn cheapest_yield() -> impl Future<Output = ()> {
+        Self::yield_now()
+    }
 }
 
 /// The yield that works anywhere: wake the task, and return `Pending` once.

@@ -38,4 +38,9 @@ impl Runtime for Tokio {
     fn yield_now() -> impl Future<Output = ()> {
         tokio::task::yield_now()
     }
+
+    #[inline]
+    fn cheapest_yield() -> impl Future<Output = ()> {
+        super::self_wake()
+    }
 }

@@ -1,0 +1,316 @@
+//! A channel whose every receiver gets every message, in the order in which they were sent.
+//!
+//! Sending never waits: in a full channel it overwrites the oldest message, and a receiver that
+//! had not read that one is told how many it missed.
+//!
+//! ```
+//! use fred_sync::broadcast::{self, error::RecvError};
+//!
+//! # fred_executor::run(async {
+//! let (sender, mut receiver) = broadcast::channel(2);
+//! for number in 1..=3 {
+//!     sender.send(number).unwrap();
+//! }
+//! assert_eq!(receiver.recv().await, Err(RecvError::Lagged(1)));
+//! assert_eq!(receiver.recv().await, Ok(2));
+//! # });
+//! ```
+
+pub mod error;
+mod ring;
+
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use fred_executor::WaitQueue;
+use fred_executor::wait_queue::Ticket;
+use futures_core::Stream;
+
+use self::error::{RecvError, SendError, TryRecvError};
+use self::ring::Ring;
+use crate::handles::{Count, debug_as_name};
+use crate::wait;
+
+struct Shared<T> {
+    ring: Ring<T>,
+    arrivals: WaitQueue,
+    closing: WaitQueue,
+    senders: Count,
+    weak_senders: Count,
+    receivers: Count,
+}
+
+/// Makes a channel that keeps `capacity` messages, rounded up to a power of two.
+///
+/// # Panics
+/// If `capacity` is zero or above `usize::MAX / 2`.
+#[track_caller]
+pub fn channel<T: Clone>(capacity: usize) -> (Sender<T>, Receiver<T>) {
+    let sender = Sender::new(capacity);
+    let receiver = sender.subscribe();
+    (sender, receiver)
+}
+
+/// Sends to every receiver. Dropping the last one ends the stream of messages.
+pub struct Sender<T>(Rc<Shared<T>>);
+
+impl<T> Sender<T> {
+    /// As [`channel`], with no receiver yet.
+    #[track_caller]
+    pub fn new(capacity: usize) -> Self {
+        assert!(
+            (1..=usize::MAX / 2).contains(&capacity),
+            "a broadcast channel cannot have a capacity of {capacity}: choose from 1 to \
+             `usize::MAX / 2`"
+        );
+        Self(Rc::new(Shared {
+            ring: Ring::new(capacity),
+            arrivals: WaitQueue::labelled("broadcast::recv"),
+            closing: WaitQueue::labelled("broadcast::closed"),
+            senders: Count::new(1),
+            weak_senders: Count::new(0),
+            receivers: Count::new(0),
+        }))
+    }
+
+    fn join(shared: &Rc<Shared<T>>) -> Self {
+        shared.senders.add();
+        Self(Rc::clone(shared))
+    }
+
+    /// Sends a message, and tells to how many receivers. Hands it back if there are none.
+    pub fn send(&self, message: T) -> Result<usize, SendError<T>> {
+        let receivers = self.receiver_count();
+        if receivers == 0 {
+            return Err(SendError(message));
+        }
+        let _overwritten = self.0.ring.push(message, receivers);
+        self.0.arrivals.wake_all();
+        Ok(receivers)
+    }
+
+    /// Makes a receiver of the messages that are sent from now on.
+    pub fn subscribe(&self) -> Receiver<T> {
+        Receiver::new(&self.0)
+    }
+
+    /// Makes a handle that does not keep the channel open.
+    pub fn downgrade(&self) -> WeakSender<T> {
+        WeakSender::new(&self.0)
+    }
+
+    /// How many messages are kept for a receiver that has not read them.
+    pub fn len(&self) -> usize {
+        self.0.ring.kept()
+    }
+
+    /// Whether every receiver has read every message.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many receivers there are.
+    pub fn receiver_count(&self) -> usize {
+        self.0.receivers.get()
+    }
+
+    /// Waits until there is no receiver.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses nothing.
+    pub fn closed(&self) -> impl Future<Output = ()> {
+        wait::until(&self.0.closing, || self.receiver_count() == 0)
+    }
+
+    /// Whether both belong to one channel.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// How many senders there are.
+    pub fn strong_count(&self) -> usize {
+        self.0.senders.get()
+    }
+
+    /// How many weak senders there are.
+    pub fn weak_count(&self) -> usize {
+        self.0.weak_senders.get()
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        Self::join(&self.0)
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        if self.0.senders.remove() {
+            self.0.arrivals.wake_all();
+        }
+    }
+}
+
+/// A [`Sender`] that does not keep the channel open.
+pub struct WeakSender<T>(Rc<Shared<T>>);
+
+impl<T> WeakSender<T> {
+    fn new(shared: &Rc<Shared<T>>) -> Self {
+        shared.weak_senders.add();
+        Self(Rc::clone(shared))
+    }
+
+    /// Makes a sender, unless all senders are gone.
+    pub fn upgrade(&self) -> Option<Sender<T>> {
+        (self.strong_count() != 0).then(|| Sender::join(&self.0))
+    }
+
+    /// How many senders there are.
+    pub fn strong_count(&self) -> usize {
+        self.0.senders.get()
+    }
+
+    /// How many weak senders there are.
+    pub fn weak_count(&self) -> usize {
+        self.0.weak_senders.get()
+    }
+}
+
+impl<T> Clone for WeakSender<T> {
+    fn clone(&self) -> Self {
+        Self::new(&self.0)
+    }
+}
+
+impl<T> Drop for WeakSender<T> {
+    fn drop(&mut self) {
+        self.0.weak_senders.remove();
+    }
+}
+
+/// Receives every message. Dropping it drops those that were kept for it alone.
+///
+/// As a `Stream` it yields [`RecvError::Lagged`] as an item, and ends when the channel is closed.
+pub struct Receiver<T> {
+    shared: Rc<Shared<T>>,
+    next: u64,
+    /// The stream's place.
+    ticket: Ticket,
+}
+
+impl<T> Receiver<T> {
+    fn new(shared: &Rc<Shared<T>>) -> Self {
+        shared.receivers.add();
+        Self {
+            shared: Rc::clone(shared),
+            next: shared.ring.sent(),
+            ticket: Ticket::default(),
+        }
+    }
+
+    /// Makes a receiver of the messages that are sent from now on.
+    pub fn resubscribe(&self) -> Self {
+        Self::new(&self.shared)
+    }
+
+    /// How many messages it has not received, overwritten ones included.
+    pub fn len(&self) -> usize {
+        (self.shared.ring.sent() - self.next) as usize
+    }
+
+    /// Whether it has received every message.
+    pub fn is_empty(&self) -> bool {
+        self.next == self.shared.ring.sent()
+    }
+
+    /// Whether all senders are gone.
+    pub fn is_closed(&self) -> bool {
+        self.sender_strong_count() == 0
+    }
+
+    /// Whether both belong to one channel.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    /// How many senders there are.
+    pub fn sender_strong_count(&self) -> usize {
+        self.shared.senders.get()
+    }
+
+    /// How many weak senders there are.
+    pub fn sender_weak_count(&self) -> usize {
+        self.shared.weak_senders.get()
+    }
+
+    fn has_news(&self) -> bool {
+        !self.is_empty() || self.is_closed()
+    }
+}
+
+impl<T: Clone> Receiver<T> {
+    /// Waits for the next message.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses no message.
+    pub async fn recv(&mut self) -> Result<T, RecvError> {
+        wait::until(&self.shared.arrivals, || self.has_news()).await;
+        self.take_news()
+    }
+
+    /// Takes the next message if there is one.
+    pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
+        if !self.has_news() {
+            return Err(TryRecvError::Empty);
+        }
+        self.take_news().map_err(|error| match error {
+            RecvError::Closed => TryRecvError::Closed,
+            RecvError::Lagged(missed) => TryRecvError::Lagged(missed),
+        })
+    }
+
+    fn take_news(&mut self) -> Result<T, RecvError> {
+        if self.is_empty() {
+            return Err(RecvError::Closed);
+        }
+        let (number, oldest) = (self.next, self.shared.ring.oldest());
+        if number < oldest {
+            self.next = oldest;
+            return Err(RecvError::Lagged(oldest - number));
+        }
+        self.next += 1;
+        Ok(self.shared.ring.read(number))
+    }
+}
+
+impl<T: Clone> Stream for Receiver<T> {
+    type Item = Result<T, RecvError>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let this = self.get_mut();
+        let (arrivals, has_news) = (&this.shared.arrivals, this.has_news());
+        ready!(wait::poll_until(arrivals, &mut this.ticket, cx, has_news));
+        Poll::Ready(match this.take_news() {
+            Err(RecvError::Closed) => None,
+            item => Some(item),
+        })
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        let shared = &*self.shared;
+        wait::leave(&shared.arrivals, &mut self.ticket);
+        let unread = self.next.max(shared.ring.oldest())..shared.ring.sent();
+        let was_last = shared.receivers.remove();
+        // Collected first, as their destructors may use the channel.
+        let _orphans: Vec<T> = unread.filter_map(|n| shared.ring.pass(n)).collect();
+        if was_last {
+            shared.closing.wake_all();
+        }
+    }
+}
+
+debug_as_name!(Sender, WeakSender, Receiver);

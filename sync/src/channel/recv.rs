@@ -1,0 +1,202 @@
+//! The receiving side.
+
+use std::future::poll_fn;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use fred_executor::task::coop;
+use fred_executor::wait_queue::Ticket;
+
+use super::Channel;
+use crate::mpsc::error::TryRecvError;
+use crate::wait;
+
+/// A buffer that a burst has grown past this many bytes is freed once a receiver finds it empty.
+const KEPT_BYTES: usize = 1 << 20;
+
+impl<T> Channel<T> {
+    #[inline]
+    fn pop(&self) -> Option<T> {
+        let message = self.messages.borrow_mut().pop_front()?;
+        self.release(1);
+        Some(message)
+    }
+
+    #[inline]
+    pub fn try_recv(&self) -> Result<T, TryRecvError> {
+        match self.pop() {
+            Some(message) => Ok(message),
+            None if self.is_finished() => Err(TryRecvError::Disconnected),
+            None => Err(TryRecvError::Empty),
+        }
+    }
+
+    #[inline]
+    pub fn recv(&self) -> Recv<'_, T> {
+        Recv {
+            channel: self,
+            ticket: Ticket::default(),
+        }
+    }
+
+    pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
+        let mut recv = self.recv();
+        poll_fn(move |cx| {
+            let Recv { channel, ticket } = &mut recv;
+            channel.poll_recv_many(ticket, cx, buffer, limit)
+        })
+    }
+
+    /// Ready, with the budget spent, when there is a message or none can come.
+    #[inline(always)]
+    fn poll_ready(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
+        if self.is_empty() && !self.is_finished() {
+            self.park(ticket, cx);
+            return Poll::Pending;
+        }
+        coop::poll_consume(cx)
+    }
+
+    #[inline(never)]
+    fn park(&self, ticket: &mut Ticket, cx: &mut Context<'_>) {
+        if self.messages.borrow().capacity() > KEPT_BYTES / size_of::<T>().max(1) {
+            self.messages.borrow_mut().shrink_to_fit();
+        }
+        wait::park(&self.arrivals, ticket, cx);
+    }
+
+    // Leaving the queue may drop a foreign waker, so it comes after the message is taken.
+    #[inline(always)]
+    fn poll_recv(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        ready!(self.poll_ready(ticket, cx));
+        let message = self.pop();
+        self.arrivals.cancel(ticket);
+        Poll::Ready(message)
+    }
+
+    fn poll_recv_many(
+        &self,
+        ticket: &mut Ticket,
+        cx: &mut Context<'_>,
+        buffer: &mut Vec<T>,
+        limit: usize,
+    ) -> Poll<usize> {
+        if limit == 0 {
+            return coop::poll_consume(cx).map(|()| 0);
+        }
+        ready!(self.poll_ready(ticket, cx));
+        let count = limit.min(self.len());
+        buffer.extend(self.messages.borrow_mut().drain(..count));
+        self.release(count);
+        self.arrivals.cancel(ticket);
+        Poll::Ready(count)
+    }
+
+    /// Leaves the queue, and passes on a wake-up whose message is still there.
+    #[cold]
+    fn cancel_recv(&self, ticket: &mut Ticket) {
+        if let Some(((), Some(_))) = self.arrivals.cancel(ticket)
+            && !self.is_empty()
+        {
+            self.wake_receiver();
+        }
+    }
+}
+
+pub(crate) struct Recv<'a, T> {
+    channel: &'a Channel<T>,
+    ticket: Ticket,
+}
+
+impl<T> Future for Recv<'_, T> {
+    type Output = Option<T>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        let this = self.get_mut();
+        this.channel.poll_recv(&mut this.ticket, cx)
+    }
+}
+
+impl<T> Drop for Recv<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.ticket.is_idle() {
+            self.channel.cancel_recv(&mut self.ticket);
+        }
+    }
+}
+
+/// A handle that counts as a receiver.
+pub(crate) struct Rx<T> {
+    channel: Rc<Channel<T>>,
+    /// The place of a wait through a bare `poll`.
+    ticket: Ticket,
+}
+
+impl<T> Rx<T> {
+    pub(super) fn new(channel: &Rc<Channel<T>>) -> Self {
+        channel.receivers.add();
+        Self {
+            channel: Rc::clone(channel),
+            ticket: Ticket::default(),
+        }
+    }
+
+    /// The channel, once any wait through a bare `poll` has been given up. The only receiver
+    /// waits through this, so that the wake-up goes to its newest wait.
+    #[inline]
+    pub fn afresh(&mut self) -> &Channel<T> {
+        wait::leave(&self.channel.arrivals, &mut self.ticket);
+        &self.channel
+    }
+
+    #[inline]
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        self.channel.poll_recv(&mut self.ticket, cx)
+    }
+
+    /// As `poll_recv`, for one of many receivers.
+    pub fn poll_recv_shared(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        self.wakes_all.set(true);
+        self.poll_recv(cx)
+    }
+
+    pub fn poll_recv_many(
+        &mut self,
+        cx: &mut Context<'_>,
+        buffer: &mut Vec<T>,
+        limit: usize,
+    ) -> Poll<usize> {
+        let Self { channel, ticket } = self;
+        channel.poll_recv_many(ticket, cx, buffer, limit)
+    }
+}
+
+impl<T> Clone for Rx<T> {
+    fn clone(&self) -> Self {
+        Self::new(&self.channel)
+    }
+}
+
+impl<T> Deref for Rx<T> {
+    type Target = Channel<T>;
+
+    #[inline]
+    fn deref(&self) -> &Channel<T> {
+        &self.channel
+    }
+}
+
+impl<T> Drop for Rx<T> {
+    fn drop(&mut self) {
+        wait::leave(&self.channel.arrivals, &mut self.ticket);
+        if self.receivers.remove() {
+            self.close();
+            let unread = self.messages.take();
+            self.release(unread.len());
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! The sending side.
+
+use std::ops::Deref;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use fred_executor::wait_queue::Ticket;
+
+use super::Channel;
+use crate::mpsc::error::{SendError, TrySendError};
+use crate::permits::TryAcquireError;
+use crate::wait;
+
+impl<T> Channel<T> {
+    /// Queues a message, for which the caller has a permit.
+    #[inline]
+    pub fn push(&self, message: T) {
+        self.messages.borrow_mut().push_back(message);
+        if !self.arrivals.is_empty() {
+            self.wake_receiver();
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn wake_receiver(&self) {
+        if self.wakes_all.get() {
+            self.wake_receivers();
+        } else {
+            self.arrivals.wake_one();
+        }
+    }
+
+    #[inline(never)]
+    fn wake_receivers(&self) {
+        self.arrivals.wake_all();
+    }
+
+    /// Takes `count` permits, and hands `value` back either way.
+    #[inline]
+    pub fn try_reserve<V>(&self, count: usize, value: V) -> Result<V, TrySendError<V>> {
+        match self.room.try_acquire(count) {
+            Ok(()) => Ok(value),
+            Err(TryAcquireError::NoPermits) => Err(TrySendError::Full(value)),
+            Err(TryAcquireError::Closed) => Err(TrySendError::Closed(value)),
+        }
+    }
+
+    #[inline]
+    pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        self.push(self.try_reserve(1, message)?);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn reserve(&self, count: usize) -> Reserve<'_, T> {
+        Reserve {
+            channel: self,
+            count,
+            ticket: Ticket::default(),
+        }
+    }
+
+    #[inline]
+    pub fn send(&self, message: T) -> Send<'_, T> {
+        Send {
+            channel: self,
+            message: Some(message),
+            ticket: Ticket::default(),
+        }
+    }
+
+    pub fn closed(&self) -> impl Future<Output = ()> {
+        wait::until(&self.closing, || self.room.is_closed())
+    }
+
+    #[inline(always)]
+    fn poll_reserve(
+        &self,
+        count: usize,
+        ticket: &mut Ticket,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), SendError<()>>> {
+        let reserved = ready!(self.room.poll_acquire(count, ticket, cx));
+        Poll::Ready(reserved.map_err(|_| {
+            self.wake_if_finished();
+            SendError(())
+        }))
+    }
+
+    #[inline]
+    fn cancel_reserve(&self, count: usize, ticket: &mut Ticket) {
+        if !ticket.is_idle() {
+            self.room.cancel(count, ticket);
+            self.wake_if_finished();
+        }
+    }
+}
+
+pub(crate) struct Reserve<'a, T> {
+    channel: &'a Channel<T>,
+    count: usize,
+    ticket: Ticket,
+}
+
+impl<T> Future for Reserve<'_, T> {
+    type Output = Result<(), SendError<()>>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        this.channel.poll_reserve(this.count, &mut this.ticket, cx)
+    }
+}
+
+impl<T> Drop for Reserve<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.channel.cancel_reserve(self.count, &mut self.ticket);
+    }
+}
+
+pub(crate) struct Send<'a, T> {
+    channel: &'a Channel<T>,
+    message: Option<T>,
+    ticket: Ticket,
+}
+
+// The message is never pinned.
+impl<T> Unpin for Send<'_, T> {}
+
+impl<T> Future for Send<'_, T> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        let channel = this.channel;
+        let reserved = ready!(channel.poll_reserve(1, &mut this.ticket, cx));
+        let message = this.message.take().expect("`send` polled after it ended");
+        if reserved.is_err() {
+            return Poll::Ready(Err(SendError(message)));
+        }
+        channel.push(message);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<T> Drop for Send<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.channel.cancel_reserve(1, &mut self.ticket);
+    }
+}
+
+/// A handle that counts as a sender.
+pub(crate) struct Tx<T>(Rc<Channel<T>>);
+
+impl<T> Tx<T> {
+    pub(super) fn new(channel: &Rc<Channel<T>>) -> Self {
+        channel.senders.add();
+        Self(Rc::clone(channel))
+    }
+
+    pub fn downgrade(&self) -> WeakTx<T> {
+        WeakTx::new(&self.0)
+    }
+
+    pub fn same_channel(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T> Clone for Tx<T> {
+    fn clone(&self) -> Self {
+        Self::new(&self.0)
+    }
+}
+
+impl<T> Deref for Tx<T> {
+    type Target = Channel<T>;
+
+    #[inline]
+    fn deref(&self) -> &Channel<T> {
+        &self.0
+    }
+}
+
+impl<T> Drop for Tx<T> {
+    fn drop(&mut self) {
+        if self.senders.remove() {
+            self.wake_receivers();
+        }
+    }
+}
+
+/// A handle that does not keep the channel open.
+pub(crate) struct WeakTx<T>(pub Rc<Channel<T>>);
+
+impl<T> WeakTx<T> {
+    fn new(channel: &Rc<Channel<T>>) -> Self {
+        channel.weak_senders.add();
+        Self(Rc::clone(channel))
+    }
+
+    pub fn upgrade(&self) -> Option<Tx<T>> {
+        (self.0.senders.get() != 0).then(|| Tx::new(&self.0))
+    }
+}
+
+impl<T> Clone for WeakTx<T> {
+    fn clone(&self) -> Self {
+        Self::new(&self.0)
+    }
+}
+
+impl<T> Drop for WeakTx<T> {
+    fn drop(&mut self) {
+        self.0.weak_senders.remove();
+    }
+}

@@ -1,0 +1,99 @@
+//! Waiting for a change to the value in a mutex.
+
+use std::future::poll_fn;
+use std::mem;
+use std::pin::Pin;
+
+use fred_executor::WaitQueue;
+
+use crate::MutexGuard;
+
+/// A condition variable for [`Mutex`](crate::Mutex). Waiters wake in the order in which they came.
+///
+/// A notification that finds nobody waiting is not remembered, and the value may change again
+/// before a waiter has the lock back. So wait in a loop, as [`wait_while`](Self::wait_while) does.
+///
+/// ```
+/// # fred_executor::run(async {
+/// let (stock, restocked) = (fred_sync::Mutex::new(0), fred_sync::Condvar::new());
+/// let buyer = async { *restocked.wait_while(stock.lock().await, |stock| *stock == 0).await };
+/// let supplier = async {
+///     *stock.lock().await = 3;
+///     restocked.notify_one();
+/// };
+/// assert_eq!(futures::join!(buyer, supplier).0, 3);
+/// # });
+/// ```
+#[derive(Debug)]
+pub struct Condvar {
+    queue: WaitQueue,
+}
+
+impl Condvar {
+    /// Makes one with nobody waiting.
+    pub const fn new() -> Self {
+        Self {
+            queue: WaitQueue::labelled("Condvar"),
+        }
+    }
+
+    /// Unlocks, waits for a notification, and locks again. No notification can slip in between the
+    /// first two.
+    ///
+    /// # Cancel safety
+    /// Dropping the future leaves the mutex unlocked. If it had been notified, another waiter may
+    /// be woken in its place, so a `notify_one` is never lost.
+    pub async fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+        struct PassOn<'a>(&'a Condvar);
+
+        impl Drop for PassOn<'_> {
+            fn drop(&mut self) {
+                self.0.notify_one();
+            }
+        }
+
+        let mutex = MutexGuard::mutex(&guard);
+        let (mut guard, mut notified) = (Some(guard), self.queue.wait());
+        poll_fn(|cx| {
+            let poll = Pin::new(&mut notified).poll(cx);
+            guard = None;
+            poll
+        })
+        .await;
+        let pass_on = PassOn(self);
+        let guard = mutex.lock().await;
+        mem::forget(pass_on);
+        guard
+    }
+
+    /// Waits for as long as `condition` holds, which is tested under the lock.
+    ///
+    /// # Cancel safety
+    /// As for [`wait`](Self::wait).
+    pub async fn wait_while<'a, T>(
+        &self,
+        mut guard: MutexGuard<'a, T>,
+        mut condition: impl FnMut(&mut T) -> bool,
+    ) -> MutexGuard<'a, T> {
+        while condition(&mut guard) {
+            guard = self.wait(guard).await;
+        }
+        guard
+    }
+
+    /// Wakes the task that has waited longest, if any waits.
+    pub fn notify_one(&self) {
+        self.queue.wake_one();
+    }
+
+    /// Wakes all who wait.
+    pub fn notify_all(&self) {
+        self.queue.wake_all();
+    }
+}
+
+impl Default for Condvar {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,123 @@
+//! A queue of messages from many senders to many receivers. Each message goes to one of them.
+//!
+//! It is [`mpsc`](crate::mpsc) with a receiver that can be cloned, and has the same senders.
+//! Waiting receivers are woken in the order in which they came, but one that is running may take
+//! a message first.
+//!
+//! ```
+//! # fred_executor::run(async {
+//! let (sender, first) = fred_sync::mpmc::channel(2);
+//! let second = first.clone();
+//! sender.send('a').await.unwrap();
+//! sender.send('b').await.unwrap();
+//! assert_eq!((second.recv().await, first.recv().await), (Some('a'), Some('b')));
+//! # });
+//! ```
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_core::Stream;
+
+use self::error::TryRecvError;
+use crate::channel::{self, Labels, Rx};
+use crate::handles::debug_as_name;
+pub use crate::mpsc::{
+    OwnedPermit, Permit, PermitIterator, Sender, UnboundedSender, WeakSender, WeakUnboundedSender,
+    error,
+};
+
+const LABELS: Labels = Labels {
+    send: "mpmc::send",
+    recv: "mpmc::recv",
+    closed: "mpmc::closed",
+};
+
+/// Makes a channel that holds up to `capacity` messages.
+///
+/// # Panics
+/// If `capacity` is zero or above [`Semaphore::MAX_PERMITS`](crate::Semaphore::MAX_PERMITS).
+#[track_caller]
+pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
+    let (tx, rx) = channel::bounded(capacity, &LABELS);
+    (Sender(tx), Receiver(rx))
+}
+
+/// Makes a channel that only memory limits.
+pub fn unbounded_channel<T>() -> (UnboundedSender<T>, Receiver<T>) {
+    let (tx, rx) = channel::unbounded(&LABELS);
+    (UnboundedSender(tx), Receiver(rx))
+}
+
+/// Receives a share of the messages. Dropping the last closes the channel and drops what is queued.
+///
+/// Prefer [`recv`](Self::recv) to the `Stream` when many receivers wait. A stream cannot tell that
+/// its `next()` was dropped, so once one is polled, each message wakes every waiting receiver.
+pub struct Receiver<T>(Rx<T>);
+
+impl<T> Receiver<T> {
+    /// Waits for a message. `None` means that no more can come.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses no message. If it had been woken for one, the next waiter is.
+    #[inline]
+    pub fn recv(&self) -> impl Future<Output = Option<T>> {
+        self.0.recv()
+    }
+
+    /// Waits for a message, appends up to `limit` to `buffer`, and tells how many. Zero means that
+    /// no more can come, or that `limit` is zero.
+    ///
+    /// # Cancel safety
+    /// As for [`recv`](Self::recv).
+    pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
+        self.0.recv_many(buffer, limit)
+    }
+
+    /// Takes a message if one is queued.
+    #[inline]
+    pub fn try_recv(&self) -> Result<T, TryRecvError> {
+        self.0.try_recv()
+    }
+
+    /// Makes sending fail. What is queued, or has a permit, can still be received.
+    pub fn close(&self) {
+        self.0.close();
+    }
+
+    /// Whether it has been closed, or all senders are gone.
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+
+    /// Whether no message is queued.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// How many messages are queued.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// How many receivers there are.
+    pub fn receiver_count(&self) -> usize {
+        self.0.receivers.get()
+    }
+}
+
+impl<T> Clone for Receiver<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Stream for Receiver<T> {
+    type Item = T;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        self.get_mut().0.poll_recv_shared(cx)
+    }
+}
+
+debug_as_name!(Receiver);

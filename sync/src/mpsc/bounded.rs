@@ -1,0 +1,94 @@
+//! The sender that waits for room.
+
+use super::error::{SendError, TrySendError};
+use super::permit::{OwnedPermit, Permit, PermitIterator};
+use super::sender::sender;
+use crate::channel::Tx;
+
+/// Sends to a bounded channel. Dropping the last one ends the stream of messages.
+pub struct Sender<T>(pub(crate) Tx<T>);
+
+impl<T> Sender<T> {
+    /// Waits for room, and queues a message. Fails if the channel is closed.
+    ///
+    /// # Cancel safety
+    /// Dropping the future drops the message unsent, and passes on any room that it had been
+    /// granted. To keep the message, use [`reserve`](Self::reserve).
+    #[inline]
+    pub fn send(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> {
+        self.0.send(message)
+    }
+
+    /// Queues a message if there is room.
+    #[inline]
+    pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        self.0.try_send(message)
+    }
+
+    /// Waits for room for one message, and keeps it. Fails if the channel is closed.
+    ///
+    /// # Cancel safety
+    /// Dropping the future gives up its place, and passes on any room that it had been granted.
+    pub async fn reserve(&self) -> Result<Permit<'_, T>, SendError<()>> {
+        self.0.reserve(1).await?;
+        Ok(Permit::new(&self.0))
+    }
+
+    /// As [`reserve`](Self::reserve), for `count` messages. Fails also if the channel could never
+    /// hold as many.
+    ///
+    /// # Cancel safety
+    /// As for `reserve`.
+    pub async fn reserve_many(&self, count: usize) -> Result<PermitIterator<'_, T>, SendError<()>> {
+        if count > self.max_capacity() {
+            return Err(SendError(()));
+        }
+        self.0.reserve(count).await?;
+        Ok(PermitIterator::new(&self.0, count))
+    }
+
+    /// As [`reserve`](Self::reserve), for a permit that can move to another task.
+    ///
+    /// # Cancel safety
+    /// As for `reserve`. The sender is dropped with the future.
+    pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
+        self.0.reserve(1).await?;
+        Ok(OwnedPermit::new(self))
+    }
+
+    /// Keeps room for one message, if there is any.
+    pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
+        self.0.try_reserve(1, ())?;
+        Ok(Permit::new(&self.0))
+    }
+
+    /// Keeps room for `count` messages, if there is as much.
+    pub fn try_reserve_many(
+        &self,
+        count: usize,
+    ) -> Result<PermitIterator<'_, T>, TrySendError<()>> {
+        if count > self.max_capacity() {
+            return Err(TrySendError::Full(()));
+        }
+        self.0.try_reserve(count, ())?;
+        Ok(PermitIterator::new(&self.0, count))
+    }
+
+    /// As [`try_reserve`](Self::try_reserve), for a permit that can move to another task.
+    pub fn try_reserve_owned(self) -> Result<OwnedPermit<T>, TrySendError<Self>> {
+        let reserved = self.0.try_reserve(1, self.clone());
+        reserved.map(OwnedPermit::new)
+    }
+
+    /// How many more messages could be sent now.
+    pub fn capacity(&self) -> usize {
+        self.0.room()
+    }
+
+    /// The capacity that the channel was made with.
+    pub fn max_capacity(&self) -> usize {
+        self.0.capacity
+    }
+}
+
+sender!(Sender, WeakSender);

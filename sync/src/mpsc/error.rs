@@ -1,0 +1,57 @@
+//! Why sending or receiving failed.
+
+use std::fmt;
+
+use crate::handles::debug_as_name;
+
+/// Nobody can receive the message, which is handed back.
+#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("channel closed")]
+pub struct SendError<T>(pub T);
+
+debug_as_name!(SendError);
+
+/// Why a message could not be sent at once. It is handed back.
+#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum TrySendError<T> {
+    /// The channel has no room.
+    #[error("no available capacity")]
+    Full(T),
+    /// The receiving side has closed the channel, or is gone.
+    #[error("channel closed")]
+    Closed(T),
+}
+
+impl<T> TrySendError<T> {
+    /// The message that was not sent.
+    pub fn into_inner(self) -> T {
+        let (Self::Full(message) | Self::Closed(message)) = self;
+        message
+    }
+}
+
+impl<T> fmt::Debug for TrySendError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "Full(..)",
+            Self::Closed(_) => "Closed(..)",
+        })
+    }
+}
+
+impl<T> From<SendError<T>> for TrySendError<T> {
+    fn from(error: SendError<T>) -> Self {
+        Self::Closed(error.0)
+    }
+}
+
+/// Why no message could be received at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TryRecvError {
+    /// None is queued, but one may come.
+    #[error("receiving on an empty channel")]
+    Empty,
+    /// None is queued, and none can come.
+    #[error("receiving on a closed channel")]
+    Disconnected,
+}

@@ -1,0 +1,122 @@
+//! The receivers, which differ only in whether they have a capacity.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_core::Stream;
+
+use super::error::TryRecvError;
+use crate::channel::Rx;
+use crate::handles::debug_as_name;
+
+/// Receives from a bounded channel. Dropping it closes the channel and drops what is queued.
+pub struct Receiver<T>(pub(super) Rx<T>);
+
+/// Receives from an unbounded channel. Dropping it closes the channel and drops what is queued.
+pub struct UnboundedReceiver<T>(pub(super) Rx<T>);
+
+impl<T> Receiver<T> {
+    /// How many more messages could be sent now.
+    pub fn capacity(&self) -> usize {
+        self.0.room()
+    }
+
+    /// The capacity that the channel was made with.
+    pub fn max_capacity(&self) -> usize {
+        self.0.capacity
+    }
+}
+
+macro_rules! receiver {
+    ($receiver:ident) => {
+        impl<T> $receiver<T> {
+            /// Waits for the next message. `None` means that no more can come.
+            ///
+            /// # Cancel safety
+            /// Dropping the future loses no message.
+            #[inline]
+            pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
+                self.0.afresh().recv()
+            }
+
+            /// Waits for a message, appends up to `limit` to `buffer`, and tells how many. Zero
+            /// means that no more can come, or that `limit` is zero.
+            ///
+            /// # Cancel safety
+            /// Dropping the future loses no message, and leaves `buffer` as it was.
+            pub fn recv_many(
+                &mut self,
+                buffer: &mut Vec<T>,
+                limit: usize,
+            ) -> impl Future<Output = usize> {
+                self.0.afresh().recv_many(buffer, limit)
+            }
+
+            /// Takes the next message if one is queued.
+            #[inline]
+            pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
+                self.0.try_recv()
+            }
+
+            /// Polls as [`recv`](Self::recv) does. Only the newest waker is woken.
+            #[inline]
+            pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+                self.0.poll_recv(cx)
+            }
+
+            /// Polls as [`recv_many`](Self::recv_many) does. Only the newest waker is woken.
+            pub fn poll_recv_many(
+                &mut self,
+                cx: &mut Context<'_>,
+                buffer: &mut Vec<T>,
+                limit: usize,
+            ) -> Poll<usize> {
+                self.0.poll_recv_many(cx, buffer, limit)
+            }
+
+            /// Makes sending fail. What is queued, or has a permit, can still be received.
+            pub fn close(&mut self) {
+                self.0.close();
+            }
+
+            /// Whether it has been closed, or all senders are gone.
+            pub fn is_closed(&self) -> bool {
+                self.0.is_closed()
+            }
+
+            /// Whether no message is queued.
+            pub fn is_empty(&self) -> bool {
+                self.0.is_empty()
+            }
+
+            /// How many messages are queued.
+            pub fn len(&self) -> usize {
+                self.0.len()
+            }
+
+            /// How many senders there are.
+            pub fn sender_strong_count(&self) -> usize {
+                self.0.senders.get()
+            }
+
+            /// How many weak senders there are.
+            pub fn sender_weak_count(&self) -> usize {
+                self.0.weak_senders.get()
+            }
+        }
+
+        impl<T> Stream for $receiver<T> {
+            type Item = T;
+
+            #[inline]
+            fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+                self.get_mut().poll_recv(cx)
+            }
+        }
+
+        debug_as_name!($receiver);
+    };
+}
+
+receiver!(Receiver);
+receiver!(UnboundedReceiver);

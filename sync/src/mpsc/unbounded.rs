@@ -1,0 +1,19 @@
+//! The sender that never waits.
+
+use super::error::SendError;
+use super::sender::sender;
+use crate::channel::Tx;
+
+/// Sends to an unbounded channel. Dropping the last one ends the stream of messages.
+pub struct UnboundedSender<T>(pub(crate) Tx<T>);
+
+impl<T> UnboundedSender<T> {
+    /// Queues a message. Fails if the channel is closed.
+    #[inline]
+    pub fn send(&self, message: T) -> Result<(), SendError<T>> {
+        let sent = self.0.try_send(message);
+        sent.map_err(|error| SendError(error.into_inner()))
+    }
+}
+
+sender!(UnboundedSender, WeakUnboundedSender);

@@ -1,0 +1,223 @@
+//! The lock that one task holds at a time.
+
+use std::cell::{RefCell, RefMut};
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
+
+use crate::guard::{deref_to_value, format_as_target, map_to, present};
+use crate::permits::Permits;
+
+/// The lock is held, or promised to a waiter.
+#[derive(Debug, thiserror::Error)]
+#[error("operation would block")]
+pub struct TryLockError(pub(crate) ());
+
+/// A lock that may be held across an `await`. Tasks get it in the order in which they asked.
+///
+/// A panic while it is held unlocks it, and does not poison it. For a value that is never
+/// borrowed across an `await`, a `RefCell` is enough.
+///
+/// ```
+/// use std::rc::Rc;
+/// use fred_executor::{run, spawn, yield_now};
+/// use fred_sync::Mutex;
+///
+/// run(async {
+///     let count = Rc::new(Mutex::new(0));
+///     let tasks = [count.clone(), count.clone()].map(|count| {
+///         spawn(async move {
+///             let mut count = count.lock().await;
+///             let seen = *count;
+///             yield_now().await;
+///             *count = seen + 1;
+///         })
+///     });
+///     for task in tasks {
+///         task.await.unwrap();
+///     }
+///     assert_eq!(*count.lock().await, 2);
+/// });
+/// ```
+pub struct Mutex<T> {
+    permits: Permits,
+    value: RefCell<Option<T>>,
+}
+
+impl<T> Mutex<T> {
+    /// Makes an unlocked mutex.
+    pub const fn new(value: T) -> Self {
+        Self {
+            permits: Permits::new(1, "Mutex"),
+            value: RefCell::new(Some(value)),
+        }
+    }
+
+    /// Waits for the lock. A task that already holds it waits for ever.
+    ///
+    /// # Cancel safety
+    /// Dropping the future gives up its place. If it had been granted the lock, the next waiter
+    /// gets it.
+    #[inline]
+    pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
+        self.permits.acquire(1).map(|_| self.guard())
+    }
+
+    /// Takes the lock if it is free.
+    #[inline]
+    pub fn try_lock(&self) -> Result<MutexGuard<'_, T>, TryLockError> {
+        self.permits.try_acquire(1).map_err(|_| TryLockError(()))?;
+        Ok(self.guard())
+    }
+
+    /// As [`lock`](Self::lock), for a guard that can move to another task.
+    ///
+    /// # Cancel safety
+    /// As for `lock`.
+    pub async fn lock_owned(self: Rc<Self>) -> OwnedMutexGuard<T> {
+        _ = self.permits.acquire(1).await;
+        self.owned_guard()
+    }
+
+    /// As [`try_lock`](Self::try_lock), for a guard that can move to another task.
+    pub fn try_lock_owned(self: Rc<Self>) -> Result<OwnedMutexGuard<T>, TryLockError> {
+        self.permits.try_acquire(1).map_err(|_| TryLockError(()))?;
+        Ok(self.owned_guard())
+    }
+
+    /// The value, with no locking, as nobody else can reach it.
+    pub fn get_mut(&mut self) -> &mut T {
+        present(self.value.get_mut().as_mut())
+    }
+
+    /// Takes the value out.
+    pub fn into_inner(self) -> T {
+        present(self.value.into_inner())
+    }
+
+    #[inline]
+    fn guard(&self) -> MutexGuard<'_, T> {
+        self.permits.set_holder();
+        MutexGuard {
+            value: RefMut::map(self.value.borrow_mut(), |value| present(value.as_mut())),
+            unlock: Unlock(&self.permits),
+            mutex: self,
+        }
+    }
+
+    fn owned_guard(self: Rc<Self>) -> OwnedMutexGuard<T> {
+        OwnedMutexGuard {
+            value: self.value.take(),
+            mutex: self,
+        }
+    }
+}
+
+impl<T: Default> Default for Mutex<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T> From<T> for Mutex<T> {
+    fn from(value: T) -> Self {
+        Self::new(value)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Mutex<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut mutex = f.debug_struct("Mutex");
+        match self.try_lock() {
+            Ok(value) => mutex.field("data", &value),
+            Err(_) => mutex.field("data", &format_args!("<locked>")),
+        };
+        mutex.finish()
+    }
+}
+
+/// Comes after the borrow in a guard, so that the borrow has ended when the next waiter wakes.
+struct Unlock<'a>(&'a Permits);
+
+impl Drop for Unlock<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.release_all(1);
+    }
+}
+
+/// Access to the value of a [`Mutex`]. Dropping it unlocks.
+#[must_use = "the mutex unlocks when this is dropped"]
+#[clippy::has_significant_drop]
+pub struct MutexGuard<'a, T> {
+    value: RefMut<'a, T>,
+    unlock: Unlock<'a>,
+    mutex: &'a Mutex<T>,
+}
+
+impl<'a, T> MutexGuard<'a, T> {
+    map_to!(MappedMutexGuard);
+
+    /// The mutex that this guard locks.
+    pub fn mutex(this: &Self) -> &'a Mutex<T> {
+        this.mutex
+    }
+}
+
+deref_to_value!(mut MutexGuard<'_, T>);
+format_as_target!(MutexGuard<'_, T>);
+
+/// Access to a part of the value of a [`Mutex`]. Dropping it unlocks.
+#[must_use = "the mutex unlocks when this is dropped"]
+#[clippy::has_significant_drop]
+pub struct MappedMutexGuard<'a, T: ?Sized> {
+    value: RefMut<'a, T>,
+    unlock: Unlock<'a>,
+}
+
+impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
+    map_to!(MappedMutexGuard);
+}
+
+deref_to_value!(mut MappedMutexGuard<'_, T>, ?Sized);
+format_as_target!(MappedMutexGuard<'_, T>, ?Sized);
+
+/// Access to the value of a [`Mutex`], which it keeps alive. Dropping it unlocks.
+///
+/// The value moves into the guard and back, so box a large one.
+#[must_use = "the mutex unlocks when this is dropped"]
+#[clippy::has_significant_drop]
+pub struct OwnedMutexGuard<T> {
+    value: Option<T>,
+    mutex: Rc<Mutex<T>>,
+}
+
+impl<T> OwnedMutexGuard<T> {
+    /// The mutex that this guard locks.
+    pub fn mutex(this: &Self) -> &Rc<Mutex<T>> {
+        &this.mutex
+    }
+}
+
+impl<T> Deref for OwnedMutexGuard<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        present(self.value.as_ref())
+    }
+}
+
+impl<T> DerefMut for OwnedMutexGuard<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        present(self.value.as_mut())
+    }
+}
+
+impl<T> Drop for OwnedMutexGuard<T> {
+    fn drop(&mut self) {
+        self.mutex.value.replace(self.value.take());
+        self.mutex.permits.release_all(1);
+    }
+}
+
+format_as_target!(OwnedMutexGuard<T>);

@@ -1,0 +1,176 @@
+//! A value that is made once, by a future.
+
+use std::convert::Infallible;
+use std::{cell, fmt};
+
+use fred_executor::task::coop;
+
+use crate::permits::Permits;
+
+/// A cell that is written once. One task at a time tries to make the value, while the others wait.
+///
+/// ```
+/// # fred_executor::run(async {
+/// let cell = fred_sync::OnceCell::new();
+/// assert_eq!(*cell.get_or_init(|| async { 1 }).await, 1);
+/// assert_eq!(*cell.get_or_init(|| async { 2 }).await, 1);
+/// # });
+/// ```
+pub struct OnceCell<T> {
+    value: cell::OnceCell<T>,
+    /// The right to make the value. Closing it sends all waiters to look at the value.
+    turn: Permits,
+}
+
+/// Why [`OnceCell::set`] failed, with the value that it was given.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SetError<T> {
+    /// The cell has a value.
+    #[error("the cell is already initialized")]
+    AlreadyInitializedError(T),
+    /// A task is making the value.
+    #[error("the cell is being initialized")]
+    InitializingError(T),
+}
+
+impl<T> SetError<T> {
+    /// Whether the cell had a value.
+    pub fn is_already_init_err(&self) -> bool {
+        matches!(self, Self::AlreadyInitializedError(_))
+    }
+
+    /// Whether a task was making the value.
+    pub fn is_initializing_err(&self) -> bool {
+        matches!(self, Self::InitializingError(_))
+    }
+}
+
+struct Turn<'a>(&'a Permits);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.release(1);
+    }
+}
+
+impl<T> OnceCell<T> {
+    /// Makes an empty cell.
+    pub const fn new() -> Self {
+        Self {
+            value: cell::OnceCell::new(),
+            turn: Permits::new(1, "OnceCell"),
+        }
+    }
+
+    /// Makes a cell that holds `value`, if that is `Some`.
+    pub fn new_with(value: Option<T>) -> Self {
+        Self {
+            value: value.map(cell::OnceCell::from).unwrap_or_default(),
+            ..Self::new()
+        }
+    }
+
+    /// Whether it has a value.
+    pub fn initialized(&self) -> bool {
+        self.get().is_some()
+    }
+
+    /// The value, if it has one.
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    /// The value, if it has one.
+    pub fn get_mut(&mut self) -> Option<&mut T> {
+        self.value.get_mut()
+    }
+
+    /// Gives it a value, unless it has one or a task is making one.
+    pub fn set(&self, value: T) -> Result<(), SetError<T>> {
+        if !self.initialized() && self.turn.available() == 0 {
+            return Err(SetError::InitializingError(value));
+        }
+        let set = self.value.set(value);
+        set.map_err(SetError::AlreadyInitializedError)
+    }
+
+    /// The value, which `make` makes if nobody has. If `make` uses this cell, it waits for ever.
+    ///
+    /// # Cancel safety
+    /// If the future is dropped or `make` panics, the cell stays empty and the next waiter tries.
+    pub async fn get_or_init<F, Fut>(&self, make: F) -> &T
+    where
+        F: FnOnce() -> Fut,
+        Fut: Future<Output = T>,
+    {
+        let make = || async { Ok::<_, Infallible>(make().await) };
+        let Ok(value) = self.get_or_try_init(make).await;
+        value
+    }
+
+    /// As [`get_or_init`](Self::get_or_init). If `make` fails, the next waiter tries.
+    ///
+    /// # Cancel safety
+    /// As for `get_or_init`.
+    pub async fn get_or_try_init<E, F, Fut>(&self, make: F) -> Result<&T, E>
+    where
+        F: FnOnce() -> Fut,
+        Fut: Future<Output = Result<T, E>>,
+    {
+        if let Some(value) = self.get() {
+            coop::consume_budget().await;
+            return Ok(value);
+        }
+        let _turn = self.turn.acquire(1).await.map(|()| Turn(&self.turn));
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let value = make().await?;
+        let value = self.value.get_or_init(|| value);
+        self.turn.close();
+        Ok(value)
+    }
+
+    /// Takes the value out.
+    pub fn into_inner(self) -> Option<T> {
+        self.value.into_inner()
+    }
+
+    /// Takes the value out, and leaves the cell empty.
+    pub fn take(&mut self) -> Option<T> {
+        std::mem::take(self).into_inner()
+    }
+}
+
+impl<T> Default for OnceCell<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> From<T> for OnceCell<T> {
+    fn from(value: T) -> Self {
+        Self::new_with(Some(value))
+    }
+}
+
+impl<T: Clone> Clone for OnceCell<T> {
+    fn clone(&self) -> Self {
+        Self::new_with(self.get().cloned())
+    }
+}
+
+impl<T: PartialEq> PartialEq for OnceCell<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.get() == other.get()
+    }
+}
+
+impl<T: Eq> Eq for OnceCell<T> {}
+
+impl<T: fmt::Debug> fmt::Debug for OnceCell<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = self.get();
+        f.debug_struct("OnceCell").field("value", &value).finish()
+    }
+}

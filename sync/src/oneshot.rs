@@ -1,0 +1,205 @@
+//! A channel for one value.
+//!
+//! ```
+//! # fred_executor::run(async {
+//! let (sender, receiver) = fred_sync::oneshot::channel();
+//! fred_executor::spawn(async { sender.send(7) });
+//! assert_eq!(receiver.await, Ok(7));
+//! # });
+//! ```
+
+use std::cell::Cell;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use fred_executor::WaitQueue;
+use fred_executor::wait_queue::Ticket;
+
+use self::error::{RecvError, TryRecvError};
+use crate::handles::debug_as_name;
+use crate::wait;
+
+/// Why receiving failed.
+pub mod error {
+    /// No value was sent, and none can be.
+    #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+    #[error("channel closed")]
+    pub struct RecvError(pub(super) ());
+
+    /// Why the value could not be received at once.
+    #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+    pub enum TryRecvError {
+        /// It has not been sent yet.
+        #[error("channel empty")]
+        Empty,
+        /// It never will be, or has been received.
+        #[error("channel closed")]
+        Closed,
+    }
+}
+
+struct Shared<T> {
+    value: Cell<Option<T>>,
+    /// Set by the side that finishes first, which is all that the other side can wait for.
+    closed: Cell<bool>,
+    closing: WaitQueue,
+}
+
+impl<T> Shared<T> {
+    #[inline]
+    fn close(&self) {
+        self.closed.set(true);
+        if !self.closing.is_empty() {
+            wake_all(&self.closing);
+        }
+    }
+
+    #[inline]
+    fn poll_closed(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
+        wait::poll_until(&self.closing, ticket, cx, self.closed.get())
+    }
+}
+
+#[inline(never)]
+fn wake_all(queue: &WaitQueue) {
+    while queue.wake_one() {}
+}
+
+/// Makes a channel.
+#[inline]
+pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
+    let shared = Rc::new(Shared {
+        value: Cell::new(None),
+        closed: Cell::new(false),
+        closing: WaitQueue::labelled("oneshot"),
+    });
+    let sender = Sender {
+        shared: Rc::clone(&shared),
+        ticket: Ticket::default(),
+    };
+    let receiver = Receiver {
+        shared,
+        ticket: Ticket::default(),
+        terminated: false,
+    };
+    (sender, receiver)
+}
+
+/// Sends the value. Dropping it unused makes the receiver fail.
+pub struct Sender<T> {
+    shared: Rc<Shared<T>>,
+    ticket: Ticket,
+}
+
+impl<T> Sender<T> {
+    /// Sends the value, or hands it back if the receiver is closed or gone.
+    #[inline]
+    pub fn send(self, value: T) -> Result<(), T> {
+        if self.is_closed() {
+            return Err(value);
+        }
+        self.shared.value.set(Some(value));
+        Ok(())
+    }
+
+    /// Waits until the receiver is closed or gone.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses nothing.
+    pub async fn closed(&mut self) {
+        wait::until(&self.shared.closing, || self.is_closed()).await;
+    }
+
+    /// Polls as [`closed`](Self::closed) does. Only the newest waker is woken.
+    pub fn poll_closed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.shared.poll_closed(&mut self.ticket, cx)
+    }
+
+    /// Whether the receiver is closed or gone.
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.shared.closed.get()
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    #[inline]
+    fn drop(&mut self) {
+        wait::leave(&self.shared.closing, &mut self.ticket);
+        self.shared.close();
+    }
+}
+
+/// A future of the value. Dropping it closes the channel, and drops a value that was sent.
+///
+/// # Cancel safety
+/// Awaiting `&mut receiver` and giving up loses nothing.
+///
+/// # Panics
+/// If it is polled once it [is terminated](Self::is_terminated).
+#[must_use = "futures do nothing unless they are awaited"]
+pub struct Receiver<T> {
+    shared: Rc<Shared<T>>,
+    ticket: Ticket,
+    terminated: bool,
+}
+
+impl<T> Receiver<T> {
+    /// Makes sending fail. A value that was sent before can still be received.
+    pub fn close(&mut self) {
+        self.shared.close();
+    }
+
+    /// Takes the value if it has been sent.
+    pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
+        if !self.shared.closed.get() {
+            return Err(TryRecvError::Empty);
+        }
+        self.terminated = true;
+        self.shared.value.take().ok_or(TryRecvError::Closed)
+    }
+
+    /// Whether it has given its result.
+    pub fn is_terminated(&self) -> bool {
+        self.terminated
+    }
+
+    /// Whether no value waits to be received.
+    pub fn is_empty(&self) -> bool {
+        let value = self.shared.value.take();
+        let is_empty = value.is_none();
+        self.shared.value.set(value);
+        is_empty
+    }
+}
+
+impl<T> Future for Receiver<T> {
+    type Output = Result<T, RecvError>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        assert!(
+            !this.terminated,
+            "this oneshot receiver has given its result: check `is_terminated` before polling again"
+        );
+        ready!(this.shared.poll_closed(&mut this.ticket, cx));
+        this.terminated = true;
+        Poll::Ready(this.shared.value.take().ok_or(RecvError(())))
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    #[inline]
+    fn drop(&mut self) {
+        wait::leave(&self.shared.closing, &mut self.ticket);
+        if !self.terminated {
+            self.shared.close();
+            // A sender that is still closing the channel must not keep the value alive.
+            self.shared.value.take();
+        }
+    }
+}
+
+debug_as_name!(Sender, Receiver);

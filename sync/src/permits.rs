@@ -1,0 +1,225 @@
+//! The fair counter under the locks, the semaphore and the channels' capacity.
+//!
+//! Returned permits go straight to the waiter at the front, even if it needs more. So none is
+//! available while anybody waits, and a newcomer cannot overtake.
+
+use std::cell::Cell;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use fred_executor::WaitQueue;
+use fred_executor::task::coop;
+use fred_executor::wait_queue::Ticket;
+
+pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
+
+/// The semaphore has been closed.
+#[derive(Debug, thiserror::Error)]
+#[error("semaphore closed")]
+pub struct AcquireError(());
+
+/// Why permits could not be had at once.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TryAcquireError {
+    /// The semaphore has been closed.
+    #[error("semaphore closed")]
+    Closed,
+    /// Too few are available.
+    #[error("no permits available")]
+    NoPermits,
+}
+
+pub(crate) struct Permits {
+    available: Cell<usize>,
+    closed: Cell<bool>,
+    /// Each waiter carries how many permits it still lacks.
+    queue: WaitQueue<usize>,
+}
+
+impl Permits {
+    #[inline]
+    pub const fn new(available: usize, label: &'static str) -> Self {
+        Self {
+            available: Cell::new(available),
+            closed: Cell::new(false),
+            queue: WaitQueue::labelled(label),
+        }
+    }
+
+    #[inline]
+    pub fn available(&self) -> usize {
+        self.available.get()
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.closed.get()
+    }
+
+    pub fn close(&self) {
+        self.closed.set(true);
+        self.queue.wake_all();
+    }
+
+    /// Takes as many of `count` as are available, and tells how many that was.
+    #[inline]
+    pub fn take_up_to(&self, count: usize) -> usize {
+        let taken = count.min(self.available());
+        self.available.set(self.available() - taken);
+        taken
+    }
+
+    #[inline]
+    pub fn try_acquire(&self, count: usize) -> Result<(), TryAcquireError> {
+        if self.is_closed() {
+            return Err(TryAcquireError::Closed);
+        }
+        let left = self.available().checked_sub(count);
+        self.available.set(left.ok_or(TryAcquireError::NoPermits)?);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn acquire(&self, count: usize) -> Acquire<'_> {
+        Acquire {
+            permits: self,
+            count,
+            ticket: Ticket::default(),
+        }
+    }
+
+    /// A caller that gives up after `Pending` must [`cancel`](Self::cancel).
+    #[inline(always)]
+    pub fn poll_acquire(
+        &self,
+        count: usize,
+        ticket: &mut Ticket,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), AcquireError>> {
+        if !ticket.is_idle() {
+            return self.poll_granted(count, ticket, cx);
+        }
+        if self.is_closed() {
+            return coop::poll_consume(cx).map(|()| Err(AcquireError(())));
+        }
+        let Some(left) = self.available().checked_sub(count) else {
+            *ticket = self.enqueue(count, cx);
+            return Poll::Pending;
+        };
+        ready!(coop::poll_consume(cx));
+        self.available.set(left);
+        Poll::Ready(Ok(()))
+    }
+
+    #[inline(never)]
+    fn enqueue(&self, count: usize, cx: &mut Context<'_>) -> Ticket {
+        self.queue
+            .enqueue(count - self.available.take(), cx.waker())
+    }
+
+    #[inline]
+    fn poll_granted(
+        &self,
+        count: usize,
+        ticket: &mut Ticket,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), AcquireError>> {
+        let (lacking, _) = ready!(self.queue.poll(ticket, cx));
+        if self.is_closed() {
+            self.release(count - lacking);
+            return Poll::Ready(Err(AcquireError(())));
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Leaves the queue, and passes on whatever part of `count` had been granted.
+    #[cold]
+    pub fn cancel(&self, count: usize, ticket: &mut Ticket) {
+        if let Some((lacking, _)) = self.queue.cancel(ticket) {
+            self.release(count - lacking);
+        }
+    }
+
+    #[inline]
+    pub fn release(&self, count: usize) {
+        if self.queue.is_empty() {
+            self.available.set(self.available() + count);
+        } else {
+            self.grant(count);
+        }
+    }
+
+    #[inline(never)]
+    fn grant(&self, mut count: usize) {
+        while count != 0 && !self.queue.is_empty() {
+            self.queue.wake_front_if(|lacking| {
+                let granted = count.min(*lacking);
+                count -= granted;
+                *lacking -= granted;
+                *lacking == 0
+            });
+        }
+        self.available.set(self.available() + count);
+    }
+
+    /// Tells diagnostics that the running task has every permit.
+    #[inline]
+    pub fn set_holder(&self) {
+        self.queue.set_holder();
+    }
+
+    pub fn clear_holder(&self) {
+        self.queue.clear_holder();
+    }
+
+    /// Returns every permit, which are `count`, and undoes [`set_holder`](Self::set_holder).
+    #[inline]
+    pub fn release_all(&self, count: usize) {
+        if self.queue.is_empty() {
+            self.queue.clear_holder();
+            self.available.set(count);
+        } else {
+            // This is sure to wake a waiter, which clears the holder.
+            self.grant(count);
+        }
+    }
+}
+
+pub(crate) struct Acquire<'a> {
+    permits: &'a Permits,
+    count: usize,
+    ticket: Ticket,
+}
+
+impl Acquire<'_> {
+    /// Makes a guard of the result. It compiles to less than an `async` block would.
+    #[inline]
+    pub fn map<G>(
+        mut self,
+        guard: impl Fn(Result<(), AcquireError>) -> G,
+    ) -> impl Future<Output = G> {
+        std::future::poll_fn(
+            #[inline(always)]
+            move |cx| Pin::new(&mut self).poll(cx).map(&guard),
+        )
+    }
+}
+
+impl Future for Acquire<'_> {
+    type Output = Result<(), AcquireError>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        this.permits.poll_acquire(this.count, &mut this.ticket, cx)
+    }
+}
+
+impl Drop for Acquire<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.ticket.is_idle() {
+            self.permits.cancel(self.count, &mut self.ticket);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Waiting for a condition whose every change wakes the whole queue.
+
+use std::future::poll_fn;
+use std::task::{Context, Poll};
+
+use fred_executor::WaitQueue;
+use fred_executor::task::coop;
+use fred_executor::wait_queue::Ticket;
+
+/// Makes sure that `ticket` waits in `queue` with the waker of `cx`.
+#[inline]
+pub(crate) fn park(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) {
+    if ticket.is_idle() || !still_waits(queue, ticket, cx) {
+        *ticket = queue.enqueue((), cx.waker());
+    }
+}
+
+#[inline(never)]
+fn still_waits(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) -> bool {
+    queue.poll(ticket, cx).is_pending()
+}
+
+/// Gives up the ticket's place, if it has one. For destructors, where it rarely does.
+#[inline]
+pub(crate) fn leave(queue: &WaitQueue, ticket: &mut Ticket) {
+    #[cold]
+    fn cancel(queue: &WaitQueue, ticket: &mut Ticket) {
+        queue.cancel(ticket);
+    }
+
+    if !ticket.is_idle() {
+        cancel(queue, ticket);
+    }
+}
+
+/// Leaves the queue and spends the budget if `is_ready`, and otherwise waits in the queue.
+#[inline]
+pub(crate) fn poll_until(
+    queue: &WaitQueue,
+    ticket: &mut Ticket,
+    cx: &mut Context<'_>,
+    is_ready: bool,
+) -> Poll<()> {
+    if is_ready {
+        queue.cancel(ticket);
+        coop::poll_consume(cx)
+    } else {
+        park(queue, ticket, cx);
+        Poll::Pending
+    }
+}
+
+/// Waits in `queue` until `is_ready`.
+#[inline]
+pub(crate) fn until(queue: &WaitQueue, is_ready: impl Fn() -> bool) -> impl Future<Output = ()> {
+    struct Waiter<'a>(&'a WaitQueue, Ticket);
+
+    impl Drop for Waiter<'_> {
+        #[inline]
+        fn drop(&mut self) {
+            leave(self.0, &mut self.1);
+        }
+    }
+
+    let mut waiter = Waiter(queue, Ticket::default());
+    poll_fn(move |cx| {
+        let Waiter(queue, ticket) = &mut waiter;
+        poll_until(queue, ticket, cx, is_ready())
+    })
+}

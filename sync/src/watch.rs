@@ -1,0 +1,346 @@
+//! A channel that keeps only its newest value.
+//!
+//! Each receiver knows whether it has seen that value. Waiting receivers wake in the order in
+//! which they came.
+//!
+//! ```
+//! # fred_executor::run(async {
+//! let (sender, mut receiver) = fred_sync::watch::channel("starting");
+//! sender.send("loading").unwrap();
+//! sender.send("ready").unwrap();
+//! receiver.changed().await.unwrap();
+//! assert_eq!(*receiver.borrow_and_update(), "ready");
+//! # });
+//! ```
+
+use std::cell::{self, Cell, RefCell};
+use std::mem;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use fred_executor::WaitQueue;
+use fred_executor::task::coop;
+use fred_executor::wait_queue::Ticket;
+use futures_core::Stream;
+
+use self::error::{RecvError, SendError};
+use crate::handles::{Count, debug_as_name};
+use crate::wait;
+
+/// Why sending or receiving failed.
+pub mod error {
+    pub use crate::mpsc::error::SendError;
+
+    /// All senders are gone.
+    #[derive(Clone, Debug, thiserror::Error)]
+    #[error("channel closed")]
+    pub struct RecvError(pub(super) ());
+}
+
+struct Shared<T> {
+    value: RefCell<T>,
+    version: Cell<u64>,
+    changes: WaitQueue,
+    closing: WaitQueue,
+    senders: Count,
+    receivers: Count,
+}
+
+impl<T> Shared<T> {
+    #[track_caller]
+    fn borrow(&self, seen: u64) -> Ref<'_, T> {
+        let value = self.value.try_borrow();
+        Ref {
+            value: value.expect("this watch value is being modified: use the closure's argument"),
+            has_changed: seen != self.version.get(),
+        }
+    }
+
+    fn has_news(&self, seen: u64) -> bool {
+        seen != self.version.get() || self.senders.get() == 0
+    }
+}
+
+/// Makes a channel that holds `initial`, which counts as seen.
+pub fn channel<T>(initial: T) -> (Sender<T>, Receiver<T>) {
+    let sender = Sender::new(initial);
+    let receiver = sender.subscribe();
+    (sender, receiver)
+}
+
+/// A borrow of the value. Sending panics while one exists, so do not keep it across an `await`.
+#[derive(Debug)]
+pub struct Ref<'a, T> {
+    value: cell::Ref<'a, T>,
+    has_changed: bool,
+}
+
+impl<T> Ref<'_, T> {
+    /// Whether the receiver had not seen this value before the borrow.
+    pub fn has_changed(&self) -> bool {
+        self.has_changed
+    }
+}
+
+impl<T> Deref for Ref<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+/// Replaces the value. Dropping the last one closes the channel.
+///
+/// # Panics
+/// Every way of sending panics while a [`Ref`] exists.
+pub struct Sender<T>(Rc<Shared<T>>);
+
+impl<T> Sender<T> {
+    /// Makes a channel that has no receiver yet.
+    pub fn new(initial: T) -> Self {
+        Self(Rc::new(Shared {
+            value: RefCell::new(initial),
+            version: Cell::new(0),
+            changes: WaitQueue::labelled("watch::changed"),
+            closing: WaitQueue::labelled("watch::closed"),
+            senders: Count::new(1),
+            receivers: Count::new(0),
+        }))
+    }
+
+    /// Replaces the value, or hands the new one back if there is no receiver.
+    #[track_caller]
+    pub fn send(&self, value: T) -> Result<(), SendError<T>> {
+        if self.is_closed() {
+            return Err(SendError(value));
+        }
+        self.send_replace(value);
+        Ok(())
+    }
+
+    /// Replaces the value even if there is no receiver, and returns the old one.
+    #[track_caller]
+    pub fn send_replace(&self, mut value: T) -> T {
+        self.send_modify(|old| mem::swap(old, &mut value));
+        value
+    }
+
+    /// Changes the value in place, even if there is no receiver.
+    #[track_caller]
+    pub fn send_modify<F: FnOnce(&mut T)>(&self, modify: F) {
+        self.send_if_modified(|value| {
+            modify(value);
+            true
+        });
+    }
+
+    /// As [`send_modify`](Self::send_modify), but tells the receivers only if `modify` returns
+    /// true. Returns what it returned.
+    #[track_caller]
+    pub fn send_if_modified<F: FnOnce(&mut T) -> bool>(&self, modify: F) -> bool {
+        let modified = modify(&mut self.0.value.try_borrow_mut().expect(
+            "this watch value is borrowed: drop every `watch::Ref` before sending or awaiting",
+        ));
+        if modified {
+            self.0.version.update(|version| version.wrapping_add(1));
+            self.0.changes.wake_all();
+        }
+        modified
+    }
+
+    /// Borrows the value.
+    #[track_caller]
+    pub fn borrow(&self) -> Ref<'_, T> {
+        self.0.borrow(self.0.version.get())
+    }
+
+    /// Whether there is no receiver.
+    pub fn is_closed(&self) -> bool {
+        self.receiver_count() == 0
+    }
+
+    /// Waits until there is no receiver.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses nothing.
+    pub fn closed(&self) -> impl Future<Output = ()> {
+        wait::until(&self.0.closing, || self.is_closed())
+    }
+
+    /// Makes a receiver that has seen the present value.
+    pub fn subscribe(&self) -> Receiver<T> {
+        Receiver::new(&self.0, self.0.version.get())
+    }
+
+    /// How many receivers there are.
+    pub fn receiver_count(&self) -> usize {
+        self.0.receivers.get()
+    }
+
+    /// How many senders there are.
+    pub fn sender_count(&self) -> usize {
+        self.0.senders.get()
+    }
+
+    /// Whether both belong to one channel.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T: Default> Default for Sender<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        self.0.senders.add();
+        Self(Rc::clone(&self.0))
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        if self.0.senders.remove() {
+            self.0.changes.wake_all();
+        }
+    }
+}
+
+/// Reads the value and waits for changes.
+///
+/// As a `Stream` it yields a clone of each value that it has not seen. To start with the present
+/// one, call [`mark_changed`](Self::mark_changed).
+pub struct Receiver<T> {
+    shared: Rc<Shared<T>>,
+    seen: u64,
+    /// The stream's place.
+    ticket: Ticket,
+}
+
+impl<T> Receiver<T> {
+    fn new(shared: &Rc<Shared<T>>, seen: u64) -> Self {
+        shared.receivers.add();
+        Self {
+            shared: Rc::clone(shared),
+            seen,
+            ticket: Ticket::default(),
+        }
+    }
+
+    /// Marks the value as seen, and returns the version that was seen before.
+    fn see(&mut self) -> u64 {
+        mem::replace(&mut self.seen, self.shared.version.get())
+    }
+
+    /// Borrows the value, without marking it as seen.
+    #[track_caller]
+    pub fn borrow(&self) -> Ref<'_, T> {
+        self.shared.borrow(self.seen)
+    }
+
+    /// Borrows the value, and marks it as seen.
+    #[track_caller]
+    pub fn borrow_and_update(&mut self) -> Ref<'_, T> {
+        let seen = self.see();
+        self.shared.borrow(seen)
+    }
+
+    /// Whether the value is unseen. Fails if all senders are gone, even then.
+    pub fn has_changed(&self) -> Result<bool, RecvError> {
+        if self.is_closed() {
+            return Err(RecvError(()));
+        }
+        Ok(self.seen != self.shared.version.get())
+    }
+
+    /// Whether all senders are gone.
+    pub fn is_closed(&self) -> bool {
+        self.shared.senders.get() == 0
+    }
+
+    /// Marks the value as unseen.
+    pub fn mark_changed(&mut self) {
+        self.seen = self.shared.version.get().wrapping_sub(1);
+    }
+
+    /// Marks the value as seen.
+    pub fn mark_unchanged(&mut self) {
+        self.see();
+    }
+
+    /// Waits for an unseen value, and marks it as seen. Fails if none can come.
+    ///
+    /// # Cancel safety
+    /// Dropping the future marks nothing as seen.
+    pub async fn changed(&mut self) -> Result<(), RecvError> {
+        self.news().await;
+        let changed = self.see() != self.seen;
+        changed.then_some(()).ok_or(RecvError(()))
+    }
+
+    /// Waits for a value for which `condition` holds, starting with the present one. Each value
+    /// that is tested is marked as seen. Fails if no such value can come.
+    ///
+    /// # Cancel safety
+    /// If the future is dropped, `condition` held for none of the values that it marked as seen.
+    pub async fn wait_for(
+        &mut self,
+        mut condition: impl FnMut(&T) -> bool,
+    ) -> Result<Ref<'_, T>, RecvError> {
+        coop::consume_budget().await;
+        loop {
+            let seen = self.see();
+            if condition(&self.borrow()) {
+                return Ok(self.shared.borrow(seen));
+            }
+            self.news().await;
+            if self.seen == self.shared.version.get() {
+                return Err(RecvError(()));
+            }
+        }
+    }
+
+    fn news(&self) -> impl Future<Output = ()> {
+        wait::until(&self.shared.changes, || self.shared.has_news(self.seen))
+    }
+
+    /// Whether both belong to one channel.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.shared, &other.shared)
+    }
+}
+
+impl<T: Clone> Stream for Receiver<T> {
+    type Item = T;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        let this = self.get_mut();
+        let (changes, has_news) = (&this.shared.changes, this.shared.has_news(this.seen));
+        ready!(wait::poll_until(changes, &mut this.ticket, cx, has_news));
+        let value = this.borrow_and_update();
+        Poll::Ready(value.has_changed().then(|| T::clone(&value)))
+    }
+}
+
+impl<T> Clone for Receiver<T> {
+    fn clone(&self) -> Self {
+        Self::new(&self.shared, self.seen)
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        wait::leave(&self.shared.changes, &mut self.ticket);
+        if self.shared.receivers.remove() {
+            self.shared.closing.wake_all();
+        }
+    }
+}
+
+debug_as_name!(Sender, Receiver);
