@@ -144,8 +144,11 @@ impl<T> Table<T> {
     #[inline]
     #[allow(dead_code, reason = "only features use it")]
     pub fn get(&self, place: Place) -> Option<&T> {
-        let (number, key) = place.split();
-        self.pages.get(number)?.get(key)
+        let (page, offset) = place.split();
+        match self.pages.get(page)?.get(offset)? {
+            Entry::Full(value) => Some(value),
+            Entry::Vacant(_) => None,
+        }
     }
 
     #[inline]
@@ -211,11 +214,7 @@ impl<T> Index<Place> for Table<T> {
 
     #[inline]
     fn index(&self, place: Place) -> &T {
-        let (page, offset) = place.split();
-        match self.pages.get(page).and_then(|page| page.get(offset)) {
-            Some(Entry::Full(value)) => value,
-            _ => vacant(),
-        }
+        self.get(place).unwrap_or_else(|| vacant())
     }
 }
 
