@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::RECYCLE;
 use super::header::Header;
 use super::payload::STEP;
-use super::storage::Owner;
+use super::storage::{Owner, Storage};
 use crate::key::{ExecutorId, Slot};
 
 /// A slot is a chunk's number, then this many bits of the block's offset, in steps.
@@ -20,6 +20,16 @@ pub(super) const MAX_BYTES: usize = 64 * 1024;
 const FIRST_BLOCK: usize = size_of::<Chunk>();
 
 type FreeLink = Option<NonNull<Header>>;
+
+// Rule 4: a slot can hold the offset of every block.
+const _: () = {
+    let last_block = if RECYCLE {
+        MAX_BYTES - STEP
+    } else {
+        FIRST_BLOCK
+    };
+    assert!(last_block / STEP <= OFFSET_MASK as usize);
+};
 
 /// The start of a chunk. Its blocks follow.
 #[repr(C, align(8))]
@@ -39,6 +49,8 @@ pub(super) struct Chunk {
     pub reserved: bool,
     /// See rule 3.
     pub owner: Cell<Option<Rc<dyn Owner>>>,
+    /// Valid while `owner` is set. See rule 3.
+    pub storage: Cell<NonNull<Storage>>,
     previous: Cell<Option<ChunkPtr>>,
     next: Cell<Option<ChunkPtr>>,
 }
@@ -100,6 +112,7 @@ impl ChunkPtr {
             executor,
             reserved,
             owner: Cell::new(None),
+            storage: Cell::new(NonNull::dangling()),
             previous: Cell::new(None),
             next: Cell::new(None),
         };
@@ -139,7 +152,6 @@ impl ChunkPtr {
         let (first_slot, mut free) = (self.number << OFFSET_BITS, None);
         for index in (0..blocks).rev() {
             let offset = FIRST_BLOCK + index * stride;
-            debug_assert!(offset / STEP <= OFFSET_MASK as usize);
             // SAFETY: rules 2 and 3: the block lies within the chunk, and none is occupied.
             unsafe {
                 let block = self.0.byte_add(offset).cast::<Header>();

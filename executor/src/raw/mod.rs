@@ -6,27 +6,33 @@
 //!
 //! # Rules
 //!
-//! 1. **One thread.** `Storage`, `TaskRef` and `Claim` are neither `Send` nor `Sync`, so blocks
-//!    and chunks are touched only by the thread that made them.
+//! 1. **One thread.** `Storage`, `TaskRef`, `Claim`, `TaskQueue` and `Scoped` are neither `Send`
+//!    nor `Sync`, so blocks and chunks are touched only by the thread that made them.
 //! 2. **Counts hold blocks.** `Header::refs` counts each `TaskRef`, plus one while the payload
 //!    is a future. A block with a count is *occupied*, and its header is initialised. Any other
 //!    is *vacant*: only its `refs`, its `slot` and its free-list link may be read, through raw
 //!    pointers. So a pinned future is dropped before its memory is reused, or else it leaks.
+//!    A result that is still there when the last count goes leaks too. A count that would
+//!    overflow panics instead.
 //! 3. **Blocks hold chunks.** `Chunk::used` counts occupied blocks, plus one while the chunk is
 //!    the one that its class allocates from. A chunk is recut or freed only at zero. Until then
-//!    it holds an `Rc` of the storage's owner, so the storage and its reserve outlive it.
+//!    it holds an `Rc` of the storage's owner, so the storage and its reserve outlive it, and
+//!    the pointer to the storage that this owner lent. The owner is not asked again, as it could
+//!    answer with another storage. Dropping a `TaskRef` may therefore drop the owner.
 //! 4. **The table is exact.** Every chunk in `Storage::chunks` is allocated, and so is every
 //!    chunk on a list. A slot is trusted only after `Chunk::block_at` has found that it falls on
 //!    the start of a block.
 //! 5. **The stage names the payload.** `Future` means the `F` of the header's vtable, `Output`
 //!    its output, `Failed` a `JoinError`. `Empty` means nothing. `Busy` means that a caller up
 //!    the stack has exclusive use of it. Each value sits where `payload::place` says, and the
-//!    block is large enough for all three.
-//! 6. **Foreign code finds the task busy.** The stage is `Busy` while a future is polled or a
-//!    payload is dropped, and nothing touches a busy payload. The caller holds a `TaskRef`
-//!    throughout. A payload counts as dropped even if its destructor panics.
+//!    block is large enough for all three, unless it is a bare header, which is always `Busy`.
+//! 6. **Foreign code finds the task busy.** The stage is `Busy` while a future is polled, or a
+//!    future or an output is dropped, and nothing touches a busy payload. An error leaves the
+//!    block before it is dropped. The caller holds a `TaskRef` throughout. A payload counts as
+//!    dropped even if its destructor panics.
 //! 7. **Claims are typed.** A `Claim<T>` is made only with its block, for a future whose output
-//!    is `T`, and it is invariant in `T`.
+//!    is `T`, and it is invariant in `T`. Futures and outputs are `'static`, so dropping one
+//!    late needs no drop check.
 //! 8. **References stop at the header.** Headers and chunks change only through `Cell`s, and
 //!    payload pointers derive from the chunk's allocation, never from a `&Header`.
 //! 9. **Wakers own nothing.** A waker's data is an integer that is never dereferenced, and its
@@ -36,6 +42,11 @@
 //!     up to `tail`, and no others. No foreign code runs while that is untrue.
 //! 11. **A scoped pointer is on loan.** `Scoped` holds only null, or a pointer that a call of
 //!     `lend` further up this thread's stack was given.
+//! 12. **A chunk has one place.** It is its class's `current`; or else on the class's `partial`
+//!     list if it has blocks of both kinds, on a spare list if it is unused, and on no list if it
+//!     is full. Any chunk on a spare list holds a block of every class that may take it.
+//! 13. **The reserve is cut once.** Its first `taken` parts are chunks, and the rest is untouched.
+//!     It is freed whole, with the storage.
 //!
 //! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
 //! is an allocation of its own, freed as soon as it is vacant.
@@ -49,6 +60,8 @@ mod queue;
 mod scoped;
 mod storage;
 mod task_ref;
+#[cfg(test)]
+mod tests;
 mod waker;
 
 pub(crate) use header::{Birth, Standing};

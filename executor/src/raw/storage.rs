@@ -47,8 +47,7 @@ struct Class {
     partial: ChunkList,
 }
 
-/// Every chunk is in one of four places: `current`; `partial`, if it has blocks of both kinds;
-/// a spare list, if it is unused; or on no list, if it is full.
+/// The chunks of one executor, each in the place that rule 12 gives it.
 pub(crate) struct Storage {
     chunks: RefCell<Slab<ChunkPtr>>,
     executor: ExecutorId,
@@ -144,9 +143,11 @@ impl Storage {
         self.retire_current(class);
         let chunk = self.class(class).partial.pop().unwrap_or_else(|| {
             let owner = self.owner.upgrade().expect("a storage in use has an owner");
-            assert!(std::ptr::eq(owner.storage(), self));
+            let storage = NonNull::from(owner.storage());
+            assert_eq!(storage, NonNull::from(self));
             let chunk = self.unused_chunk(class);
             chunk.cut(class);
+            chunk.storage.set(storage);
             chunk.owner.set(Some(owner));
             chunk
         });
@@ -182,7 +183,7 @@ impl Storage {
                 .reserve
                 .get()
                 .filter(|reserve| reserve.taken < reserve.chunks)?;
-            // SAFETY: rule 4: this part of the reserve exists, and has not been handed out.
+            // SAFETY: rule 13: this part of the reserve exists, and has not been handed out.
             let memory = unsafe { reserve.memory.add(reserve.taken * reserve.chunk_bytes) };
             reserve.taken += 1;
             self.reserve.set(Some(reserve));
@@ -197,8 +198,8 @@ impl Storage {
     }
 
     fn add_chunk(&self, reserved: Option<NonNull<u8>>, bytes: usize) -> ChunkPtr {
-        let mut chunks = self.chunks.borrow_mut();
-        let number = chunks.vacant_key();
+        // The table is not borrowed during the panic below, whose hook may wake a task.
+        let number = self.chunks.borrow().vacant_key();
         assert!(
             number < 1 << (SLOT_BITS - OFFSET_BITS),
             "this executor's task storage is full: bound it with `max_tasks`, or box large futures"
@@ -215,7 +216,7 @@ impl Storage {
                 self.executor,
             )
         };
-        chunks.insert(chunk);
+        self.chunks.borrow_mut().insert(chunk);
         chunk
     }
 
@@ -249,7 +250,7 @@ impl Storage {
     /// Frees a chunk that is unused, not reserved, and on no list.
     fn free(&self, chunk: ChunkPtr) {
         self.chunks.borrow_mut().remove(chunk.number as usize);
-        // SAFETY: rules 3 and 4: the table held the last pointer.
+        // SAFETY: rules 3, 4 and 12: the table held the last pointer.
         unsafe { chunk.free() };
     }
 
@@ -272,7 +273,9 @@ impl Storage {
     #[cold]
     fn refile(chunk: ChunkPtr, was_full: bool) {
         let owner: Rc<dyn Owner> = chunk.owner.take().expect("a used chunk has an owner");
-        let (storage, class) = (owner.storage(), chunk.class.get() as usize);
+        // SAFETY: rule 3: `owner` lent this reference, and is dropped after its last use.
+        let storage = unsafe { chunk.storage.get().as_ref() };
+        let class = chunk.class.get() as usize;
         if chunk.used.get() == 0 {
             if !was_full {
                 storage.class(class).partial.remove(chunk);
@@ -332,8 +335,9 @@ fn prefault(memory: NonNull<u8>, bytes: usize) {
     }
     let start = memory.as_ptr().map_addr(|address| address / PAGE * PAGE);
     let len = memory.addr().get() + bytes - start.addr();
-    #[cfg(target_os = "linux")]
-    // SAFETY: rule 4: these pages are mapped, and this advice changes no byte of them.
+    #[cfg(all(target_os = "linux", not(miri)))]
+    // SAFETY: each of these pages holds a byte of the chunk, so it is mapped and writable. The
+    // advice changes no byte, which matters as the first and last may hold other allocations.
     unsafe {
         libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE);
     }

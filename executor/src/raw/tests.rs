@@ -1,0 +1,271 @@
+//! The queue and the storage, each against a plain model, on seeded random operations.
+
+use std::cell::Cell;
+use std::collections::{HashMap, VecDeque};
+use std::marker::PhantomPinned;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::pin::Pin;
+use std::rc::{Rc, Weak};
+use std::task::{Context, Poll, Waker};
+
+use fastrand::Rng;
+
+use super::payload::MAX_PAYLOAD;
+use super::{Birth, Claim, Owner, Standing, Storage, TaskQueue, TaskRef};
+use crate::flags::Flags;
+use crate::key::{ExecutorId, Id, Slot};
+
+struct Home {
+    storage: Storage,
+    /// What it gives as its storage while it lies.
+    stranger: Storage,
+    lies: Cell<bool>,
+}
+
+impl Owner for Home {
+    fn storage(&self) -> &Storage {
+        if self.lies.get() {
+            &self.stranger
+        } else {
+            &self.storage
+        }
+    }
+}
+
+impl Home {
+    fn new() -> Rc<Self> {
+        Rc::new_cyclic(|this: &Weak<Self>| Self {
+            storage: Storage::new(ExecutorId::NONE, this.clone()),
+            stranger: Storage::new(ExecutorId::NONE, this.clone()),
+            lies: Cell::new(false),
+        })
+    }
+
+    /// A task that has no future left, so that only its references hold it.
+    fn finished_task(&self) -> TaskRef {
+        let (task, _) = self.storage.insert(async {}, birth());
+        task.clear().unwrap();
+        task
+    }
+
+    /// Lets go, and returns what tells whether anything else still holds on.
+    fn leave(self: Rc<Self>) -> Weak<Self> {
+        self.storage.release_unused();
+        Rc::downgrade(&self)
+    }
+}
+
+fn birth() -> Birth {
+    Birth {
+        location: Location::caller(),
+        flags: Flags::empty(),
+        standing: Standing::default(),
+    }
+}
+
+#[test]
+fn the_queue_acts_as_a_deque() {
+    for seed in 0..4 {
+        let (mut rng, home) = (Rng::with_seed(seed), Home::new());
+        let queues = [TaskQueue::default(), TaskQueue::default()];
+        let mut models = [VecDeque::<Id>::new(), VecDeque::new()];
+        let id = |task: TaskRef| task.id;
+        for step in 0..12_000 {
+            // It grows past its window, drains, and grows again.
+            let pushes = if step / 3000 % 2 == 0 { 750 } else { 300 };
+            let (queue, model) = (&queues[0], &mut models[0]);
+            match rng.u32(..1000) {
+                roll if roll < pushes => {
+                    let task = home.finished_task();
+                    model.push_back(task.id);
+                    queue.push_back(task);
+                }
+                ..920 => assert_eq!(queue.pop_front().map(id), model.pop_front()),
+                920..995 => assert_eq!(queue.pop_back().map(id), model.pop_back()),
+                995 => {
+                    queue.swap(&queues[1]);
+                    models.swap(0, 1);
+                }
+                996 => queue.swap(queue),
+                997 => queue.edit(Vec::shrink_to_fit),
+                998 => {
+                    let keeps = |id: &Id| !id.as_u64().is_multiple_of(7);
+                    queue.edit(|tasks| tasks.retain(|task| keeps(&task.id)));
+                    model.retain(keeps);
+                }
+                _ => assert!(queues[1].take().into_iter().map(id).eq(models[1].drain(..))),
+            }
+            assert_eq!(queues[0].len(), models[0].len());
+            assert_eq!(queues[0].is_empty(), models[0].is_empty());
+        }
+        let held = models[0].len() + models[1].len();
+        assert_eq!(home.storage.tasks().count(), held);
+        drop(queues);
+        assert_eq!(home.leave().strong_count(), 0);
+    }
+}
+
+/// Ready at its second poll. It checks that it never moves and that nothing overwrites it.
+struct Probe<A, const N: usize> {
+    bytes: [u8; N],
+    mark: u8,
+    address: Cell<usize>,
+    /// Counts the futures and outputs that exist.
+    alive: Rc<()>,
+    _layout: ([A; 0], PhantomPinned),
+}
+
+#[repr(align(256))]
+struct Aligned;
+
+type Output = (u8, Rc<()>);
+
+impl<A, const N: usize> Probe<A, N> {
+    fn insert(storage: &Storage, mark: u8, alive: &Rc<()>) -> Claim<Output>
+    where
+        A: 'static,
+    {
+        let probe = Self {
+            bytes: [mark; N],
+            mark,
+            address: Cell::new(0),
+            alive: Rc::clone(alive),
+            _layout: ([], PhantomPinned),
+        };
+        storage.insert(probe, birth()).1
+    }
+
+    /// Tells whether it has been checked before.
+    fn check(&self) -> bool {
+        let address = std::ptr::from_ref(self).addr();
+        assert_eq!(address % align_of::<Self>(), 0);
+        assert!(self.bytes == [self.mark; N]);
+        let before = self.address.replace(address);
+        assert!(before == 0 || before == address);
+        before != 0
+    }
+}
+
+impl<A, const N: usize> Future for Probe<A, N> {
+    type Output = Output;
+
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Output> {
+        match self.check() {
+            true => Poll::Ready((self.mark, Rc::clone(&self.alive))),
+            false => Poll::Pending,
+        }
+    }
+}
+
+impl<A, const N: usize> Drop for Probe<A, N> {
+    fn drop(&mut self) {
+        self.check();
+    }
+}
+
+struct Entry {
+    claim: Claim<Output>,
+    mark: u8,
+    polls: u8,
+}
+
+#[test]
+fn the_storage_acts_as_a_map_from_slots() {
+    let kinds = [
+        Probe::<u8, 0>::insert,
+        Probe::<u8, 41>::insert,
+        Probe::<u8, 1000>::insert,
+        Probe::<u8, 1016>::insert,
+        Probe::<Aligned, 300>::insert,
+        Probe::<u8, { MAX_PAYLOAD - 24 }>::insert,
+    ];
+    let cx = &mut Context::from_waker(Waker::noop());
+    for (seed, capacity) in [(0, 0), (1, 1), (2, 300), (3, 20_000)] {
+        let (mut rng, home, alive) = (Rng::with_seed(seed), Home::new(), Rc::new(()));
+        let storage = &home.storage;
+        storage.reserve(capacity);
+        let (mut entries, mut model) = (Vec::<Entry>::new(), HashMap::<Slot, Id>::new());
+        let mut slots_seen = vec![Slot(0)];
+        for step in 0..12_000 {
+            // Bursts of changing sizes, so that chunks fill, empty, and are cut again.
+            let (burst, grows) = (step / 2000, step % 2000 < 900);
+            let index = rng.usize(..entries.len().max(1));
+            match rng.u32(..100) {
+                roll if entries.is_empty() || roll < if grows { 70 } else { 5 } => {
+                    let (kind, mark) = ((burst + rng.usize(..2)) % kinds.len(), rng.u8(..));
+                    let claim = kinds[kind](storage, mark, &alive);
+                    let task = claim.task();
+                    assert_eq!(model.insert(task.slot(), task.id), None);
+                    slots_seen.push(task.slot());
+                    entries.push(Entry {
+                        claim,
+                        mark,
+                        polls: 0,
+                    });
+                }
+                ..75 => {
+                    let Entry { claim, mark, polls } = entries.swap_remove(index);
+                    if rng.bool() {
+                        let output = claim.take_output().map(|output| output.0);
+                        assert_eq!(output, (polls == 2).then_some(mark));
+                    }
+                    claim.task().clear().unwrap();
+                    model.remove(&claim.task().slot());
+                }
+                75..98 => {
+                    let entry = &mut entries[index];
+                    assert_eq!(entry.claim.task().has_future(), entry.polls < 2);
+                    if entry.polls < 2 {
+                        entry.polls += 1;
+                        let polled = entry.claim.task().poll(cx).unwrap();
+                        assert_eq!(polled.is_ready(), entry.polls == 2);
+                    }
+                }
+                98 => storage.trim(),
+                _ if rng.u8(..8) == 0 => storage.release_unused(),
+                _ => {
+                    let found = storage.tasks().map(|task| (task.slot(), task.id));
+                    assert_eq!(found.collect::<HashMap<_, _>>(), model);
+                }
+            }
+            assert_eq!(Rc::strong_count(&alive) - 1, entries.len());
+            let seen = slots_seen[rng.usize(..slots_seen.len())];
+            for slot in [seen, Slot(seen.0 + rng.u32(..64)), Slot(rng.u32(..))] {
+                let found = storage.find(slot).map(|task| task.id);
+                assert_eq!(found, model.get(&slot).copied());
+            }
+        }
+        let last = home.finished_task();
+        let home = home.leave();
+        for entry in entries {
+            entry.claim.task().clear().unwrap();
+        }
+        assert_eq!(home.strong_count(), 1);
+        drop(last);
+        assert_eq!((home.strong_count(), Rc::strong_count(&alive)), (0, 1));
+    }
+}
+
+#[test]
+fn a_chunk_goes_back_to_its_own_storage_whatever_the_owner_says() {
+    let home = Home::new();
+    let task = home.storage.insert_bare(birth());
+    let slot = task.slot();
+    home.storage.release_unused();
+    home.lies.set(true);
+    drop(task);
+    home.lies.set(false);
+    assert_eq!(home.storage.insert_bare(birth()).slot(), slot);
+    assert_eq!(home.leave().strong_count(), 0);
+}
+
+#[test]
+fn a_count_that_would_overflow_panics_and_stays_right() {
+    let home = Home::new();
+    let mut tasks = vec![home.finished_task(); u8::MAX.into()];
+    assert!(catch_unwind(AssertUnwindSafe(|| tasks[0].clone())).is_err());
+    tasks.truncate(1);
+    assert_eq!(home.storage.tasks().count(), 1);
+    drop(tasks);
+    assert_eq!(home.leave().strong_count(), 0);
+}
