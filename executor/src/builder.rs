@@ -25,6 +25,7 @@ const MAX_CAPACITY: usize = 100_000_000;
 pub struct Builder {
     policy: AnyPolicy,
     pub(crate) settings: Settings,
+    pub(crate) watchdog: Option<crate::diagnostics::WatchdogSettings>,
     #[cfg(feature = "time")]
     pub(crate) clock: crate::time::Clock,
 }
@@ -33,6 +34,7 @@ impl Default for Builder {
     fn default() -> Self {
         Self {
             policy: Fifo.into(),
+            watchdog: None,
             #[cfg(feature = "time")]
             clock: crate::time::Clock::default(),
             settings: Settings {
@@ -93,9 +95,14 @@ impl Builder {
     /// If 65,535 executors are alive already (127 on 32-bit targets).
     #[track_caller]
     pub fn build(self) -> Executor {
-        let core = Core::new(self.settings, self.policy);
+        let executor = Executor {
+            core: Core::new(self.settings, self.policy),
+        };
+        if let Some(watchdog) = self.watchdog {
+            watchdog.install(&executor.core);
+        }
         #[cfg(feature = "time")]
-        self.clock.install(&core);
-        Executor { core }
+        self.clock.install(&executor.core);
+        executor
     }
 }

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
+use crate::dump::Dump;
 use crate::join_error::JoinError;
 
 /// Why a run ended before its goal. The executor stays usable, and keeps its other tasks.
@@ -13,19 +14,30 @@ pub enum RunError {
     Stopped,
     /// A task panicked, and its handle was dropped unread. See [`OnPanic`](crate::OnPanic).
     UnobservedPanic(JoinError),
+    /// [`interrupt::fail`](crate::interrupt::fail) was called, the main task was failed, or a task
+    /// was failed and its handle dropped unread.
+    Failed(JoinError),
+    /// No task can ever run again. See [`diagnostics`](crate::diagnostics) for when that is known.
+    Deadlock(Dump),
     /// A [`Policy`](crate::policy::Policy) panicked or withheld ready tasks, as the text says.
     /// Its lane has gone over to [`Fifo`](crate::policy::Fifo), and has lost no task.
     FaultyPolicy(String),
 }
 
 impl RunError {
+    pub(crate) fn from_unobserved(error: JoinError) -> Self {
+        if error.is_panic() {
+            Self::UnobservedPanic(error)
+        } else {
+            Self::Failed(error)
+        }
+    }
+
     /// Turns this into the panic of a call that cannot return it. `try_form` is the one that can.
     #[track_caller]
     pub(crate) fn raise(self, try_form: &str) -> ! {
         match self {
-            Self::UnobservedPanic(error) if error.is_panic() => {
-                std::panic::resume_unwind(error.into_panic())
-            }
+            Self::UnobservedPanic(error) => error.raise(),
             error => panic!("{error}\nTo get this as an error, call `Executor::{try_form}`."),
         }
     }
@@ -39,6 +51,11 @@ impl fmt::Display for RunError {
                 f,
                 "{error}; nobody read that from its handle: await the handle, or choose \
                  `on_unobserved_panic(OnPanic::Continue)`"
+            ),
+            Self::Failed(error) => error.fmt(f),
+            Self::Deadlock(dump) => write!(
+                f,
+                "deadlock: every task waits, and nothing is left that could wake one\n{dump}"
             ),
             Self::FaultyPolicy(fault) => f.write_str(fault),
         }

@@ -178,7 +178,7 @@ impl Executor {
         on_exit: fn(Exit) -> F::Output,
     ) -> Result<F::Output, RunError> {
         let mut run = Run::begin(&self.core, caller);
-        let mut output = None;
+        let (mut output, mut failure) = (None, None);
         {
             // It is dropped at the end of this block, while the executor is still current.
             let mut future = pin!(future);
@@ -186,7 +186,13 @@ impl Executor {
                 if let Poll::Ready(value) = future.as_mut().poll(cx) {
                     output = Some(value);
                 }
-                if let Some(exit) = self.core.take_exit() {
+                if let Some(mut exit) = self.core.take_exit() {
+                    failure = exit
+                        .take_doom()
+                        .map(|doom| doom.into_error(crate::current().origin()));
+                    if failure.is_some() {
+                        return Poll::Ready(());
+                    }
                     output = Some(on_exit(exit));
                 }
                 if output.is_some() {
@@ -197,7 +203,10 @@ impl Executor {
             })?;
         }
         run.settle()?;
-        Ok(output.expect("the run ended with its root"))
+        match failure {
+            Some(error) => Err(RunError::Failed(error)),
+            None => Ok(output.expect("the run ended with its root")),
+        }
     }
 
     /// Runs until no task is left.

@@ -42,6 +42,47 @@ pub(crate) struct Origin {
     pub location: &'static Location<'static>,
 }
 
+impl Origin {
+    /// Stands for code that failed outside any task.
+    pub fn nameless(location: &'static Location<'static>) -> Self {
+        Self {
+            id: Id::next(),
+            name: None,
+            location,
+        }
+    }
+}
+
+/// The error that a task is to be failed with.
+#[derive(Clone)]
+pub(crate) struct Doom {
+    error: Arc<dyn Error + Send + Sync>,
+    /// Whether it has raised Error already, and so must not do so again if it goes unread.
+    raised: bool,
+}
+
+impl Doom {
+    pub fn new(error: Box<dyn Error + Send + Sync>) -> Self {
+        Self {
+            error: error.into(),
+            raised: false,
+        }
+    }
+
+    pub fn raised(self) -> Self {
+        Self {
+            raised: true,
+            ..self
+        }
+    }
+
+    pub fn into_error(self, origin: Origin) -> JoinError {
+        let mut error = JoinError::new(origin, None);
+        error.0.doom = Some(self);
+        error
+    }
+}
+
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "task {}", self.id)?;
@@ -52,7 +93,7 @@ impl fmt::Display for Origin {
     }
 }
 
-/// A task panicked or was cancelled.
+/// A task panicked, was cancelled, or was [failed](crate::interrupt::fail).
 ///
 /// Its message names the task, the line that spawned it, and the panic's text.
 ///
@@ -70,6 +111,7 @@ struct Failure {
     /// The mutex makes the error `Sync`, which the payload is not.
     panic: Mutex<Option<Payload>>,
     is_panic: bool,
+    doom: Option<Doom>,
 }
 
 impl JoinError {
@@ -78,6 +120,7 @@ impl JoinError {
         Self(Box::new(Failure {
             origin,
             is_panic: panic.is_some(),
+            doom: None,
             panic: Mutex::new(panic),
         }))
     }
@@ -89,7 +132,39 @@ impl JoinError {
 
     /// Whether the task was aborted, or dropped with its executor.
     pub fn is_cancelled(&self) -> bool {
-        !self.is_panic()
+        !self.is_panic() && !self.is_failed()
+    }
+
+    /// Whether [`interrupt::fail`](crate::interrupt::fail), a handler or an
+    /// [`Interrupter`](crate::interrupt::Interrupter) ended the task. The error that it was given
+    /// is this one's [`source`](Error::source).
+    pub fn is_failed(&self) -> bool {
+        self.0.doom.is_some()
+    }
+
+    /// Whether dropping this unread would lose a failure.
+    pub(crate) fn must_be_read(&self) -> bool {
+        self.is_panic() || self.0.doom.as_ref().is_some_and(|doom| !doom.raised)
+    }
+
+    /// Prints a failure that is about to be ignored. The panic hook has printed a panic.
+    pub(crate) fn print_if_unprinted(&self) {
+        if self.is_failed() {
+            eprintln!("{self}");
+        }
+    }
+
+    /// Panics with this error: with its own panic, if it has one.
+    #[track_caller]
+    pub(crate) fn raise(self) -> ! {
+        match self.try_into_panic() {
+            Ok(payload) => std::panic::resume_unwind(payload),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        self.0.origin.clone()
     }
 
     /// The task's id.
@@ -100,7 +175,7 @@ impl JoinError {
     /// The panic's payload, for [`std::panic::resume_unwind`].
     ///
     /// # Panics
-    /// If the task was cancelled instead.
+    /// If the task did not panic.
     #[track_caller]
     pub fn into_panic(self) -> Box<dyn Any + Send> {
         match self.try_into_panic() {
@@ -109,7 +184,7 @@ impl JoinError {
         }
     }
 
-    /// The panic's payload, or this error again if the task was cancelled.
+    /// The panic's payload, or this error again if the task did not panic.
     pub fn try_into_panic(mut self) -> Result<Box<dyn Any + Send>, Self> {
         self.0.take_panic().ok_or(self)
     }
@@ -136,7 +211,10 @@ impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0.panic.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(payload) => write!(f, "{} panicked: {}", self.0.origin, panic_text(payload)),
-            None => write!(f, "{} was cancelled", self.0.origin),
+            None => match &self.0.doom {
+                Some(doom) => write!(f, "{} failed: {}", self.0.origin, doom.error),
+                None => write!(f, "{} was cancelled", self.0.origin),
+            },
         }
     }
 }
@@ -147,7 +225,11 @@ impl fmt::Debug for JoinError {
     }
 }
 
-impl Error for JoinError {}
+impl Error for JoinError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.doom.as_ref().map(|doom| &*doom.error as _)
+    }
+}
 
 impl From<JoinError> for std::io::Error {
     fn from(error: JoinError) -> Self {

@@ -29,10 +29,13 @@
 //! failure is lost. A server should choose [`OnPanic::Continue`].
 
 mod builder;
+pub mod diagnostics;
+mod dump;
 mod error;
 mod executor;
 mod flags;
 mod host;
+pub mod interrupt;
 mod join_error;
 mod key;
 mod lane;
@@ -55,6 +58,7 @@ pub mod wait_queue {
 }
 
 pub use builder::Builder;
+pub use diagnostics::dump;
 pub use error::{RunError, SpawnError};
 pub use executor::{EnterGuard, Executor, run, set_policy, stop};
 pub use host::next_tick;

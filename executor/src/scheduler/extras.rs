@@ -8,13 +8,18 @@ use super::Core;
 use super::wake::Wakeup;
 use crate::flags::Flags;
 use crate::join_error::{JoinError, Origin};
-use crate::key::Slot;
+use crate::key::{Key, Slot};
 use crate::raw::TaskRef;
 use crate::table::Place;
 
 /// Gathers the results of many tasks, each known by a place.
 pub(crate) trait Collector {
     fn finished(&self, place: Place);
+
+    /// The task that waits for the next result, if one does.
+    fn waiter(&self) -> Option<Key> {
+        None
+    }
 }
 
 /// Who is told when a task finishes.
@@ -138,6 +143,24 @@ impl Core {
             (FinishedFlag(Some(Arc::clone(&word.0)), *bit), replaced)
         });
         flag
+    }
+
+    /// Whether another thread might abort an unfinished task. It errs towards yes.
+    pub(super) fn has_abort_handles(&self) -> bool {
+        let is_shared = |extras: &Extras| {
+            extras
+                .finished
+                .as_ref()
+                .is_some_and(|(word, _)| Arc::strong_count(&word.0) > 1)
+        };
+        let shared = self
+            .extras
+            .borrow()
+            .iter()
+            .any(|(_, extras)| is_shared(extras));
+        // Pairs with the drop of a handle, so that an abort posted before that is seen.
+        std::sync::atomic::fence(Ordering::Acquire);
+        shared
     }
 
     fn unused_flag(&self) -> (Rc<FlagWord>, u8) {

@@ -1,13 +1,12 @@
-//! The end of a task: by returning, by `exit`, by a panic or by an abort.
+//! The end of a task: by returning, by `exit`, or by a failure.
 
 use std::any::{Any, type_name};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 
+use super::Core;
 use super::turn::{self, Events};
-use super::{Core, Mode, OnPanic};
-use crate::error::RunError;
 use crate::flags::Flags;
-use crate::join_error::{JoinError, Payload, discard, drop_quietly};
+use crate::join_error::{Doom, JoinError, Payload, discard, drop_quietly};
 use crate::key::{LaneId, Slot};
 use crate::raw::TaskRef;
 
@@ -20,6 +19,11 @@ pub(crate) struct Exit {
 }
 
 impl Exit {
+    /// The error, if this is not a call of `exit` but the task being failed.
+    pub fn take_doom(&mut self) -> Option<Doom> {
+        self.value.downcast_mut::<Option<Doom>>()?.take()
+    }
+
     /// Panics, because the task's result is not of the value's type.
     pub fn mismatch(&self, result_type: &str) -> ! {
         panic!(
@@ -68,6 +72,10 @@ impl Core {
             self.exit.set(Some(exit));
             return self.finish(task);
         }
+        if let Some(doom) = exit.take_doom() {
+            task.put_failure(doom.into_error(self.origin(&task)));
+            return self.finish(task);
+        }
         // A real panic, so that the hook prints it like any other.
         let mismatch = catch_unwind(AssertUnwindSafe(|| exit.mismatch(task.output_name())));
         drop_quietly(exit);
@@ -84,7 +92,10 @@ impl Core {
             }
         }
         drop_quietly(self.take_exit());
-        if panic.is_some() || !task.flags.any(Flags::DETACHED) {
+        let doom = self.dooms.borrow_mut().remove(&task.id);
+        if let Some(doom) = doom.filter(|_| panic.is_none()) {
+            task.put_failure(doom.into_error(self.origin(&task)));
+        } else if panic.is_some() || !task.flags.any(Flags::DETACHED) {
             task.put_failure(JoinError::new(self.origin(&task), panic));
         }
         self.finish(task);
@@ -96,10 +107,11 @@ impl Core {
         let flags = task.flags.get();
         task.flags.insert(Flags::DONE | Flags::QUEUED);
         self.live.update(|live| live - 1);
+        self.spans.end(&task);
         if task.lane() != LaneId::DEFAULT {
             self.leave_lane(task.lane());
         }
-        if flags.intersects(Flags::EXTRAS | Flags::DETACHED) {
+        if flags.intersects(Flags::EXTRAS | Flags::DETACHED | Flags::WAKER_KEPT) {
             self.finish_with_extras(task);
         } else if task.link.get() != 0 {
             self.wake_slot(Slot(task.link.get()));
@@ -117,11 +129,21 @@ impl Core {
     fn finish_with_extras(&self, task: TaskRef) {
         // Read first: a watcher that drops the handle disposes of the result itself.
         let detached = task.flags.any(Flags::DETACHED);
+        self.forget_kept_waker(&task);
         if task.flags.any(Flags::EXTRAS) {
             self.announce_finish(&task);
+        } else if !detached {
+            self.wake_slot(Slot(task.link.get()));
         }
         if detached {
             self.dispose(&task);
+        }
+    }
+
+    /// The task has ended, so its wakers no longer stand against a deadlock.
+    pub(super) fn forget_kept_waker(&self, task: &TaskRef) {
+        if task.flags.any(Flags::WAKER_KEPT) {
+            self.kept_wakers.update(|kept| kept - 1);
         }
     }
 
@@ -150,55 +172,6 @@ impl Core {
         }
         if let Some(error) = failure {
             self.report_unobserved(error);
-        }
-    }
-
-    /// Applies the rule for a failure that nobody will read.
-    #[cold]
-    pub fn report_unobserved(&self, error: JoinError) {
-        if self.mode.get() == Mode::Gone {
-            self.settings.on_panic.apply_without_executor(error);
-        } else if error.is_panic() && self.settings.on_panic == OnPanic::Stop {
-            self.report_fault(RunError::UnobservedPanic(error));
-        }
-    }
-
-    /// Has the run loop drop the task's future before its next poll.
-    pub fn abort(&self, task: TaskRef) {
-        if !task.flags.any(Flags::DONE | Flags::ABORTED | Flags::ROOT) {
-            task.flags.insert(Flags::ABORTED);
-            self.doomed.push_back(task);
-            self.ask_for_attention();
-        }
-    }
-
-    /// Cancels the aborted tasks, and those that their destructors abort.
-    pub(super) fn reap(&self) {
-        if self.doomed.is_empty() {
-            return;
-        }
-        while let Some(task) = self.doomed.pop_front() {
-            self.cancel(task);
-        }
-        self.end_turn();
-    }
-
-    pub(super) fn cancel(&self, task: TaskRef) {
-        if task.flags.any(Flags::DONE | Flags::ROOT) {
-            return;
-        }
-        self.withdraw(&task);
-        self.land(&task);
-        self.begin_turn(&task);
-        self.fail(task, None);
-    }
-}
-
-impl OnPanic {
-    /// With no run left to stop, the only place for an unobserved panic is the caller.
-    pub(crate) fn apply_without_executor(self, error: JoinError) {
-        if self == Self::Stop && error.is_panic() && !std::thread::panicking() {
-            std::panic::resume_unwind(error.into_panic());
         }
     }
 }

@@ -3,6 +3,7 @@
 //! No foreign code (a future, a destructor, a waker, a policy) runs while a `RefCell` that it
 //! could reach is borrowed, so any of it may spawn, wake and abort.
 
+mod abort;
 pub(crate) mod context;
 mod countdown;
 mod extras;
@@ -17,23 +18,28 @@ mod shutdown;
 pub(crate) mod sources;
 mod spawn;
 mod stack;
+mod supervisor;
 mod tether;
+pub(crate) mod trace;
 pub(crate) mod turn;
+mod unobserved;
 mod wait_data;
 mod wait_list;
 pub(crate) mod wait_nodes;
 pub(crate) mod wait_queue;
+mod waits;
 pub(crate) mod wake;
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use slab::Slab;
 
 use crate::error::RunError;
-use crate::key::{ExecutorId, Key, LaneId};
+pub(crate) use crate::join_error::Doom;
+use crate::key::{ExecutorId, Id, Key, LaneId};
 use crate::mailbox::Address;
 use crate::policy::AnyPolicy;
 use crate::raw::{Owner, Standing, Storage, TaskQueue, TaskRef};
@@ -43,19 +49,10 @@ pub(crate) use finish::Exit;
 pub(crate) use gate::Gate;
 pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};
+pub(crate) use supervisor::{Observer, Supervisor, Verdict};
 pub(crate) use tether::Tether;
+pub use unobserved::OnPanic;
 use wait_queue::WaitQueue;
-
-/// What a panic does when no one reads it from its task's handle.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OnPanic {
-    /// End the run with that panic, so that no failure is lost.
-    #[default]
-    Stop,
-    /// Carry on, as a server should. The panic hook has already printed the message.
-    Continue,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -109,6 +106,8 @@ pub(crate) struct Core {
 
     /// Aborted tasks whose futures are yet to be dropped.
     doomed: TaskQueue,
+    /// The errors that some of those are to end with.
+    dooms: RefCell<BTreeMap<Id, Doom>>,
     /// Tasks already picked by `tick`.
     batch: TaskQueue,
     /// Lanes to reorder: under a new policy, or under the same one to purge stale entries.
@@ -125,7 +124,12 @@ pub(crate) struct Core {
     pub remote_handles: tether::Tethers,
     /// Held by work on other threads that a virtual clock must wait for.
     pub outside_work: tether::Tethers,
+    /// How many unfinished tasks have had their wakers cloned.
+    kept_wakers: Cell<usize>,
     sources: sources::Sources,
+    pub supervisor: OnceCell<Rc<dyn Supervisor>>,
+    pub observer: OnceCell<Box<dyn Observer>>,
+    spans: trace::Spans,
     /// Whether runs must repeat exactly, so that no decision may read the real clock.
     pub repeatable: Cell<bool>,
 
@@ -167,6 +171,7 @@ impl Core {
             spawned: Cell::new(0),
             quick_spawns_below: Cell::new(0),
             doomed: TaskQueue::default(),
+            dooms: RefCell::default(),
             batch: TaskQueue::default(),
             policy_changes: RefCell::default(),
             faults: RefCell::default(),
@@ -176,6 +181,10 @@ impl Core {
             tick_waiters: WaitQueue::labelled("next_tick"),
             remote_handles: tether::Tethers::default(),
             outside_work: tether::Tethers::default(),
+            kept_wakers: Cell::new(0),
+            supervisor: OnceCell::new(),
+            observer: OnceCell::new(),
+            spans: trace::Spans::default(),
             sources: sources::Sources::default(),
             repeatable: Cell::new(false),
             exit: Cell::new(None),
@@ -209,8 +218,14 @@ impl Core {
         self.tell_host();
     }
 
+    /// Makes the next safe point look for interrupts, be it a checkpoint or the end of the poll.
+    pub fn interrupt_soon(&self) {
+        self.countdown.set(0);
+        turn::with(|turn| turn.checkpoints.set(0));
+    }
+
     /// Reports work that has turned up while no run is on.
-    fn tell_host(&self) {
+    pub fn tell_host(&self) {
         if self.host_listens.get() && self.mode.get() == Mode::Host {
             self.address.mailbox.ring();
         }

@@ -3,7 +3,7 @@
 use std::task::{Context, Poll};
 
 use super::turn::{self, Events};
-use super::{Core, wake};
+use super::{Core, trace, wake};
 use crate::flags::Flags;
 use crate::key::{Key, LaneId};
 use crate::policy::{Order, Reason};
@@ -27,7 +27,7 @@ impl Core {
         };
         match lane.order.get() {
             // Its tasks go through `poll_one`.
-            _ if lane.gate.get().is_some() => {}
+            _ if lane.gate.get().is_some() || self.observer.get().is_some() => {}
             Order::Fifo => self.poll_all(root, || self.ready.pop_front(), to_ring),
             Order::Lifo => self.poll_all(root, || self.pop_lifo(lane), behind),
             Order::DepthFirst => self.poll_all(root, || self.pop_depth_first(lane), behind),
@@ -43,7 +43,7 @@ impl Core {
         requeue: impl Fn(TaskRef),
     ) {
         let mailbox = self.address.mailbox;
-        while !self.countdown.is_over() && !mailbox.has_mail() {
+        while !self.countdown.is_over() && !mailbox.has_mail() && !trace::is_on() {
             // First, as a policy may end the countdown.
             self.countdown.count();
             match pop() {
@@ -55,8 +55,10 @@ impl Core {
 
     /// Polls a task of any lane. The poll has been counted.
     pub(super) fn poll_one(&self, task: TaskRef, root: Root<'_>) {
+        let _watched = (self.observe(&task), self.spans.enter(self, &task));
         let mut poll = |task: TaskRef| {
             self.poll(task, root, |task| {
+                trace::event("yield", &task);
                 task.flags.insert(Flags::STARTED);
                 self.enqueue(task, Reason::Yielded);
             });

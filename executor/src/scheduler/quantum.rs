@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use super::Core;
 use super::turn::{self, Events};
+use crate::flags::Flags;
 
 /// The most checkpoints between two readings, and so the most by which a quantum can overrun.
 const MAX_STRIDE: u16 = 256;
@@ -20,17 +21,63 @@ pub(super) struct Quantum {
     /// How many checkpoints this poll has passed.
     passed: Cell<u64>,
     stride: Cell<u16>,
+    /// What is left of the stride, while a supervisor has every checkpoint come this far.
+    unasked: Cell<u16>,
 }
 
 impl Core {
-    /// Whether the running task should yield. If not, sets how many checkpoints may pass unasked.
-    pub fn quantum_is_spent(&self) -> bool {
+    /// The running task's checkpoint has counted down. Takes interrupts, and says whether to yield.
+    pub fn checkpoint_yields(&self) -> bool {
+        let verdict = self
+            .supervisor()
+            .map(|supervisor| supervisor.at_checkpoint(self))
+            .unwrap_or_default();
+        let unasked = &self.quantum.unasked;
+        let is_spent = if turn::events().contains(Events::TIMED) && unasked.get() != 0 {
+            unasked.update(|unasked| unasked - 1);
+            false
+        } else {
+            let is_spent = self.quantum_is_spent();
+            if is_spent && verdict.is_masked {
+                self.restart_quantum();
+            }
+            unasked.set(if verdict.counts_each {
+                turn::with(|turn| turn.checkpoints.take())
+            } else {
+                0
+            });
+            is_spent
+        };
+        if is_spent {
+            // Timers and sockets have waited a whole quantum.
+            self.look_at_sources_next();
+        }
+        turn::events().contains(Events::EXITED)
+            || !verdict.is_masked && (is_spent || self.must_suspend())
+    }
+
+    /// Whether the run, or the running task, is to end once this poll returns.
+    fn must_suspend(&self) -> bool {
+        self.countdown.is_over()
+            && (self.stopped.get()
+                || !self.faults.borrow().is_empty()
+                || self
+                    .find(turn::key())
+                    .is_some_and(|task| task.flags.any(Flags::ABORTED)))
+    }
+
+    fn restart_quantum(&self) {
+        self.quantum.started.set(None);
+        self.quantum.passed.set(0);
+        self.quantum.stride.set(1);
+    }
+
+    /// If it is not, sets how many checkpoints may pass unasked.
+    fn quantum_is_spent(&self) -> bool {
         let (quantum, length) = (&self.quantum, self.settings.quantum);
         if !turn::events().contains(Events::TIMED) {
             turn::note(Events::TIMED);
-            quantum.started.set(None);
-            quantum.passed.set(0);
-            quantum.stride.set(1);
+            self.restart_quantum();
         }
         let passed = quantum.passed.get() + u64::from(quantum.stride.get());
         quantum.passed.set(passed);

@@ -12,10 +12,11 @@ use std::time::Instant;
 use super::context::Entered;
 use super::poll::Root;
 use super::sources::Occasion;
-use super::{Core, Mode, context, turn};
+use super::{Core, Mode, Supervisor, context, turn};
 use crate::error::RunError;
 use crate::flags::Flags;
 use crate::join_error::drop_quietly;
+use crate::key::Key;
 use crate::policy::Reason;
 use crate::raw::{Birth, Standing, TaskRef};
 
@@ -87,7 +88,7 @@ impl<'a> Run<'a> {
         match goal {
             Goal::Stalled(deadline) => core.quantum.cut_off.set(deadline),
             Goal::Tick => {
-                core.settle()?;
+                core.settle(Key::NONE)?;
                 while let Some(task) = core.pick() {
                     core.batch.push_back(task);
                 }
@@ -99,7 +100,7 @@ impl<'a> Run<'a> {
 
     /// Deals with what dropping the root future has left to do.
     pub fn settle(&mut self) -> Result<(), RunError> {
-        self.core.settle()
+        self.core.settle(Key::NONE)
     }
 }
 
@@ -109,6 +110,8 @@ impl Drop for Run<'_> {
         if let Some(root) = self.root.take() {
             core.withdraw(&root);
             root.flags.insert(Flags::DONE | Flags::QUEUED);
+            core.forget_kept_waker(&root);
+            core.spans.end(&root);
             drop_quietly(core.take_exit());
         }
         core.end_turn();
@@ -145,9 +148,10 @@ impl Core {
     ) -> ControlFlow<Result<(), RunError>, TaskRef> {
         loop {
             self.countdown.set(u32::MAX.into());
+            let last = turn::key();
             self.end_turn();
             self.look_at_sources_if_due();
-            if let Err(error) = self.settle() {
+            if let Err(error) = self.settle(last) {
                 return Break(Err(error));
             }
             let (reached, after_each_poll) = match goal {
@@ -191,11 +195,15 @@ impl Core {
     }
 
     /// Does all that has been put off until between two polls, and says if the run must end.
-    fn settle(&self) -> Result<(), RunError> {
+    /// `last` is the task that was polled last.
+    fn settle(&self, last: Key) -> Result<(), RunError> {
         self.end_turn();
         self.deliver_events();
+        if let Some(supervisor) = self.supervisor() {
+            supervisor.between_polls(self, last);
+        }
         loop {
-            self.reap();
+            self.reap_and_report();
             if self.policy_changes.borrow().is_empty() {
                 break;
             }
@@ -237,15 +245,18 @@ impl Core {
             || !self.doomed.is_empty()
             || !self.faults.borrow().is_empty()
             || self.address.mailbox.has_mail()
+            || self.supervisor().is_some_and(Supervisor::has_pending)
     }
 
-    pub(super) fn report_fault(&self, fault: RunError) {
+    pub fn report_fault(&self, fault: RunError) {
         self.faults.borrow_mut().push_back(fault);
-        self.ask_for_attention();
+        self.interrupt_soon();
+        self.tell_host();
     }
 
     pub fn stop(&self) {
         self.stopped.set(true);
-        self.ask_for_attention();
+        self.interrupt_soon();
+        self.tell_host();
     }
 }

@@ -6,7 +6,7 @@ use super::context::Entered;
 use super::sources::Source;
 use super::{Core, Mode, turn};
 use crate::error::RunError;
-use crate::join_error::drop_quietly;
+use crate::join_error::{JoinError, drop_quietly};
 use crate::key::ExecutorId;
 
 impl Core {
@@ -25,7 +25,7 @@ impl Core {
             .iter()
             .for_each(|source| source.tasks_dropped(self));
         last();
-        self.reap();
+        self.reap_and_report();
 
         self.batch.take();
         let lanes: Vec<_> = self
@@ -43,19 +43,27 @@ impl Core {
         self.set_mode(Mode::Host);
     }
 
-    /// The first unobserved panic that no run has reported. The panic hook has printed the rest.
-    fn take_unreported(&self) -> Option<RunError> {
-        self.faults
+    /// The first failure that no run has reported. The rest have been printed.
+    fn take_unreported(&self) -> Option<JoinError> {
+        let mut failures = self
+            .faults
             .take()
             .into_iter()
-            .find(|fault| matches!(fault, RunError::UnobservedPanic(_)))
+            .filter_map(|fault| match fault {
+                RunError::UnobservedPanic(error) | RunError::Failed(error) => Some(error),
+                _ => None,
+            });
+        let first = failures.next();
+        failures.for_each(|error| error.print_if_unprinted());
+        first
     }
 
     /// Drops every task, and leaves the executor usable.
     pub fn clear(self: &Rc<Self>) -> Result<(), RunError> {
         self.cancel_all(|| self.read_mail());
         self.trim();
-        self.take_unreported().map_or(Ok(()), Err)
+        self.take_unreported()
+            .map_or(Ok(()), |error| Err(RunError::from_unobserved(error)))
     }
 
     /// Ends the executor. Its core lives on for as long as any handle does.
@@ -71,6 +79,7 @@ impl Core {
         self.id.set(ExecutorId::NONE);
         self.address.release();
         self.sources.iter().for_each(Source::close);
+        self.observer.get().inspect(|observer| observer.close());
 
         // A policy or an exit value may hold a handle, and so this core.
         drop_quietly((self.policy_changes.take(), self.exit.take()));
@@ -82,7 +91,7 @@ impl Core {
             .collect();
         lanes.iter().for_each(|lane| self.empty_lane(lane));
         self.storage.release_unused();
-        if let Some(RunError::UnobservedPanic(error)) = self.take_unreported() {
+        if let Some(error) = self.take_unreported() {
             self.settings.on_panic.apply_without_executor(error);
         }
     }

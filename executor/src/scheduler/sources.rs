@@ -7,6 +7,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::{Core, Mode, run};
+use crate::dump::Wait;
+use crate::error::RunError;
+use crate::key::Key;
 
 /// While polls are slow, sources are looked at about this often. Otherwise, once a turn.
 const PACE: Duration = Duration::from_micros(250);
@@ -48,6 +51,9 @@ pub(crate) trait Source: Any {
 
     fn outlook(&self, core: &Core) -> Outlook;
 
+    /// Tells which tasks wait for it, other than through a `WaitQueue`.
+    fn describe(&self, _add: &mut dyn FnMut(Key, Wait)) {}
+
     /// Does what `Outlook::Jump` offered.
     fn jump(&self) {}
 
@@ -74,6 +80,7 @@ pub(crate) enum Kind {
     Timers,
     Blocking,
     Signals,
+    Interrupts,
     Limits,
 }
 
@@ -137,6 +144,14 @@ impl Core {
         self.countdown.limit(polls);
     }
 
+    /// Has the active sources looked at before the next poll.
+    pub(super) fn look_at_sources_next(&self) {
+        if self.sources.due_at.get().is_some() {
+            self.sources.due_at.set(Some(0));
+            self.countdown.set(0);
+        }
+    }
+
     /// Looks at the sources, if it is time to.
     pub(super) fn look_at_sources_if_due(&self) {
         let (sources, polls) = (&self.sources, self.countdown.polls());
@@ -180,14 +195,9 @@ impl Core {
 
     /// Waits until a task may be ready, when none is now.
     pub(super) fn idle(&self) {
-        let outlooks = || {
-            self.sources
-                .iter()
-                .map(|source| (source.outlook(self), source))
-        };
         let (mut timeout, mut jumper) = (None, None);
-        for (outlook, source) in outlooks() {
-            match outlook {
+        for source in self.sources.iter() {
+            match source.outlook(self) {
                 Outlook::After(wait) => {
                     timeout = Some(timeout.map_or(wait, |other| wait.min(other)))
                 }
@@ -203,6 +213,9 @@ impl Core {
                 self.deliver_from_sources(Occasion::Awoke);
             }
             return;
+        }
+        if timeout.is_none() && self.is_deadlocked() {
+            return self.report_fault(RunError::Deadlock(self.dump()));
         }
         self.trim();
         if !self.as_events(|| {

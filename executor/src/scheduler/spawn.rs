@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use super::{Core, Mode};
+use super::{Core, Mode, trace};
 use crate::error::Refusal;
 use crate::flags::Flags;
 use crate::key::LaneId;
@@ -76,6 +76,7 @@ impl Core {
         } else {
             self.start_in_lane(task);
         }
+        trace::event("spawn", claim.task());
         claim
     }
 

@@ -40,7 +40,6 @@ pub(crate) struct Node {
     pub data: usize,
     /// How many times `wake_all` had been called when it joined.
     pub round: u16,
-    #[expect(dead_code)]
     pub label: &'static str,
     /// The queue's holder. Kept up to date in the front node only, and `Key::NONE` in the others.
     pub holder: Key,

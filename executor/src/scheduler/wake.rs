@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::task::Waker;
 
 use super::turn::{self, Events};
-use super::{Core, Mode, context};
+use super::{Core, Mode, context, trace};
 use crate::flags::Flags;
 use crate::key::Key;
 use crate::mailbox;
@@ -32,7 +32,12 @@ impl Route for Core {
     }
 
     fn keep(key: Key) {
-        context::with_task(key, None, |_, task| task.flags.insert(Flags::WAKER_KEPT));
+        context::with_task(key, None, |core, task| {
+            if !task.flags.any(Flags::WAKER_KEPT) {
+                task.flags.insert(Flags::WAKER_KEPT);
+                core.kept_wakers.update(|kept| kept + 1);
+            }
+        });
     }
 }
 
@@ -87,6 +92,14 @@ impl Wakeup {
         own_key(waker).map_or_else(|| Self::Foreign(waker.clone()), Self::Task)
     }
 
+    /// The task that it wakes, if that is known.
+    pub fn key(&self) -> Option<Key> {
+        match self {
+            Self::Task(key) => Some(*key),
+            Self::Foreign(waker) => WAKERS.key_of(waker),
+        }
+    }
+
     #[inline]
     pub fn will_wake(&self, waker: &Waker) -> bool {
         match self {
@@ -120,6 +133,7 @@ impl Core {
         if task.flags.any(Flags::QUEUED) {
             return;
         }
+        trace::event("wake", &task);
         if task.lane() == self.open_lane.get() {
             task.flags.change(Flags::BEHIND, Flags::QUEUED);
             self.ready.push_back(task);

@@ -4,7 +4,8 @@ use super::yield_now::YieldIf;
 use crate::key::Key;
 use crate::scheduler::{context, turn};
 
-/// Yields only if the task has used up its [quantum](crate::Builder::quantum).
+/// Yields only if the task has used up its [quantum](crate::Builder::quantum), and takes any
+/// [interrupt](crate::interrupt) that is due.
 ///
 /// Nothing can preempt a task, so call this in long loops. The first checkpoint of a poll reads
 /// the clock to start the quantum; most later ones only count down. If the work between
@@ -39,5 +40,5 @@ fn must_yield() -> bool {
     let key = turn::key();
     key != Key::NONE
         && context::current()
-            .is_some_and(|core| key.executor() == core.address.id && core.quantum_is_spent())
+            .is_some_and(|core| key.executor() == core.address.id && core.checkpoint_yields())
 }

@@ -1,12 +1,12 @@
 //! A task's view of itself.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::Id;
+use crate::join_error::Origin;
 use crate::key::Key;
 use crate::policy::Ready;
-use crate::raw::{Owner, TaskRef};
+use crate::raw::{Owner, Standing, TaskRef};
 use crate::scheduler::{Core, context};
 
 /// The task that is running.
@@ -36,8 +36,7 @@ pub fn try_current() -> Option<Task> {
 #[derive(Debug)]
 pub struct Task {
     pub(crate) key: Key,
-    id: Id,
-    name: Option<Arc<str>>,
+    origin: Origin,
     known_priority: AtomicU8,
 }
 
@@ -45,26 +44,37 @@ impl Task {
     pub(crate) fn new(core: &Core, task: &TaskRef) -> Self {
         Self {
             key: core.key_of(task),
-            id: task.id,
-            name: core.origin(task).name,
+            origin: core.origin(task),
             known_priority: AtomicU8::new(task.priority()),
         }
     }
 
+    pub(crate) fn ended(origin: Origin) -> Self {
+        Self {
+            key: Key::NONE,
+            origin,
+            known_priority: AtomicU8::new(Standing::default().priority),
+        }
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        self.origin.clone()
+    }
+
     /// Its id, which no other task of this process ever has.
     pub fn id(&self) -> Id {
-        self.id
+        self.origin.id
     }
 
     /// Its name, if [`Builder::name`](super::Builder::name) gave it one.
     pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
+        self.origin.name.as_deref()
     }
 
     /// Its priority. Outside its executor, this is the last one that this value saw or set.
     pub fn priority(&self) -> u8 {
         let task = context::current().and_then(|core| core.find(self.key));
-        if let Some(task) = task.filter(|task| task.id == self.id) {
+        if let Some(task) = task.filter(|task| task.id == self.origin.id) {
             self.known_priority.store(task.priority(), Relaxed);
         }
         self.known_priority.load(Relaxed)
@@ -73,7 +83,7 @@ impl Task {
     /// Changes its priority, also if it is queued already. Children spawned later inherit it.
     pub fn set_priority(&self, priority: u8) {
         self.known_priority.store(priority, Relaxed);
-        context::with_task(self.key, Some(self.id), move |core, task| {
+        context::with_task(self.key, Some(self.origin.id), move |core, task| {
             core.set_priority(task, priority)
         });
     }
@@ -82,7 +92,7 @@ impl Task {
 impl Clone for Task {
     fn clone(&self) -> Self {
         Self {
-            name: self.name.clone(),
+            origin: self.origin(),
             known_priority: AtomicU8::new(self.priority()),
             ..*self
         }

@@ -5,10 +5,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::key::Key;
-use crate::scheduler::{context, turn};
+use crate::scheduler::{Core, context, turn};
 
 /// The type `!`, which stable Rust lets us name only as what a function returns.
-type Never = <fn() -> ! as Returns>::Output;
+pub(crate) type Never = <fn() -> ! as Returns>::Output;
 
 pub trait Returns {
     type Output;
@@ -49,31 +49,39 @@ impl<T> Returns for fn() -> T {
 /// ```
 #[track_caller]
 pub fn exit<T: 'static>(value: T) -> impl Future<Output = Never> {
-    Exit {
-        value: Some(value),
-        location: Location::caller(),
-    }
+    ExitWith::new(|_| value)
 }
 
-struct Exit<T> {
-    value: Option<T>,
+/// Ends the task with the value that `make` gives when this is first polled.
+pub(crate) struct ExitWith<M> {
+    make: Option<M>,
     location: &'static Location<'static>,
 }
 
-impl<T> Unpin for Exit<T> {}
+impl<M: FnOnce(&Core) -> T, T> ExitWith<M> {
+    #[track_caller]
+    pub fn new(make: M) -> Self {
+        Self {
+            make: Some(make),
+            location: Location::caller(),
+        }
+    }
+}
 
-impl<T: 'static> Future for Exit<T> {
+impl<M> Unpin for ExitWith<M> {}
+
+impl<M: FnOnce(&Core) -> T, T: 'static> Future for ExitWith<M> {
     type Output = Never;
 
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Never> {
-        if let Some(value) = self.value.take() {
+        if let Some(make) = self.make.take() {
             let key = turn::key();
             match context::current() {
                 Some(core) if key != Key::NONE && key.executor() == core.address.id => {
-                    core.record_exit(value, self.location);
+                    core.record_exit(make(&core), self.location);
                 }
                 _ => panic!(
-                    "`exit` at {} needs a running task to end: await it inside `run` or a spawned task",
+                    "`exit` or `fail` at {} needs a running task to end: await it inside `run` or a spawned task",
                     self.location
                 ),
             }

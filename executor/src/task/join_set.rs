@@ -9,6 +9,7 @@ use std::{fmt, mem};
 
 use super::{AbortHandle, Id, JoinError, JoinHandle};
 use crate::executor::Executor;
+use crate::key::Key;
 use crate::scheduler::wake::Wakeup;
 use crate::scheduler::{Collector, Core, Watcher, context};
 use crate::table::{Place, Table};
@@ -51,6 +52,13 @@ impl Collector for Finished {
         if let Some(waiter) = self.waiter.take() {
             waiter.wake();
         }
+    }
+
+    fn waiter(&self) -> Option<Key> {
+        let waiter = self.waiter.take();
+        let key = waiter.as_ref().and_then(Wakeup::key);
+        self.waiter.set(waiter);
+        key
     }
 }
 

@@ -4,7 +4,7 @@ mod abort;
 mod checkpoint;
 pub mod coop;
 mod current;
-mod exit;
+pub(crate) mod exit;
 mod join_handle;
 mod join_set;
 pub(crate) mod remote_handle;

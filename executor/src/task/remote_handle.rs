@@ -182,7 +182,7 @@ impl<T> Drop for RemoteHandle<T> {
         let (result, _waker, _task) = (state.result.take(), state.waker.take(), state.task.take());
         drop(state);
         if let Some(Err(error)) = result
-            && error.is_panic()
+            && error.must_be_read()
             && let Err(error) = self
                 .executor
                 .post(error, |error| Box::new(|| report_unobserved(error)))

@@ -49,6 +49,14 @@ impl<T: Copy + Ord> Agenda<T> {
         self.fresh.pop_if(|entry| test(entry)).is_some()
     }
 
+    /// The entries, stale ones included, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.fresh
+            .iter()
+            .chain(&self.sorted)
+            .chain(self.stragglers.iter().map(|entry| &entry.0))
+    }
+
     pub fn purge(&mut self, is_live: impl Fn(&T) -> bool) {
         self.fresh.retain(&is_live);
         self.sorted.retain(&is_live);

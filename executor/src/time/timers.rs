@@ -1,12 +1,14 @@
 //! An executor's clock, and the timers that are armed on it.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::task::Waker;
 
 use super::agenda::Agenda;
 use super::{Clock, Instant};
-use crate::key::Id;
+use crate::dump::Wait;
+use crate::key::{Id, Key};
 use crate::scheduler::Core;
 use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
 use crate::scheduler::wake::Wakeup;
@@ -196,8 +198,29 @@ impl Source for Timers {
         match (self.next_deadline(), self.clock) {
             (Some(deadline), Clock::Real) => Outlook::After(deadline - self.now()),
             (Some(_), Clock::Virtual) => Outlook::Jump,
-            // Only this thread can advance a manual clock, and it is about to sleep.
+            // Another thread may reset a timer that is never due.
+            _ if self.state.borrow().len != 0 => Outlook::Anytime,
             _ => Outlook::Nothing,
+        }
+    }
+
+    fn describe(&self, add: &mut dyn FnMut(Key, Wait)) {
+        let (now, state) = (self.now(), self.state.borrow());
+        let live = state
+            .agenda
+            .iter()
+            .filter(|arming| is_live(&state.armed, arming));
+        let deadlines: BTreeMap<Place, Instant> =
+            live.map(|arming| (arming.place, arming.deadline)).collect();
+        for (place, armed) in state.armed.iter() {
+            if let Some(key) = armed.wakeup.key() {
+                add(
+                    key,
+                    Wait::Timer {
+                        remaining: deadlines.get(&place).map(|&deadline| deadline - now),
+                    },
+                );
+            }
         }
     }
 

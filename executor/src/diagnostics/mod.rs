@@ -1,0 +1,59 @@
+//! Finding out why a program is stuck.
+//!
+//! | It | Use |
+//! |---|---|
+//! | waits, and nothing can ever wake it | nothing: the run ends with [`RunError::Deadlock`](crate::RunError::Deadlock) |
+//! | waits, while a timer, a socket or another thread keeps it alive | [`dump`], or the [`inspector`](crate::interrupt::inspector) on Ctrl-C |
+//! | is busy inside one poll | the [`watchdog`](crate::Builder::watchdog) |
+//!
+//! # When a deadlock is reported
+//!
+//! Only when it is certain. No task is ready, and none of these is left:
+//!
+//! - an unfinished task whose waker was ever cloned, as foreign channels and `FuturesUnordered` do;
+//! - an armed timer, a socket that is waited on, or a blocking job;
+//! - a [`Spawner`](crate::Spawner), an [`AbortHandle`](crate::task::AbortHandle) or an
+//!   [`Interrupter`](crate::interrupt::Interrupter), even one that a stuck task holds;
+//! - a Break or Poll handler, or an alarm.
+//!
+//! Otherwise the executor keeps waiting, though [`dump`] still names any cycle.
+
+mod watchdog;
+
+pub use crate::dump::{Cycle, Dump, State, TaskInfo, Wait};
+pub use watchdog::Stall;
+pub(crate) use watchdog::WatchdogSettings;
+
+use crate::executor::Executor;
+use crate::scheduler::context;
+
+/// Every unfinished task of the current executor, and what it waits for.
+///
+/// It works in release builds, and costs nothing until it is called.
+///
+/// # Panics
+/// Outside an executor.
+///
+/// ```
+/// use fred_executor::diagnostics::Wait;
+/// use fred_executor::{dump, run, spawn, yield_now};
+///
+/// run(async {
+///     let child = spawn(std::future::pending::<()>());
+///     let child_id = child.id();
+///     let parent = spawn(child);
+///     yield_now().await;
+///     assert_eq!(dump().task(parent.id()).unwrap().waits, [Wait::Task(child_id)]);
+/// });
+/// ```
+#[track_caller]
+pub fn dump() -> Dump {
+    context::expect("dump").dump()
+}
+
+impl Executor {
+    /// As [`dump`], of this executor.
+    pub fn dump(&self) -> Dump {
+        self.core.dump()
+    }
+}

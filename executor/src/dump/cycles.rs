@@ -1,0 +1,59 @@
+//! Finding rings of waiting tasks, in linear time and without recursion.
+
+use super::{Cycle, Dump};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    Unseen,
+    /// At this depth of the path being followed.
+    OnPath(usize),
+    Done,
+}
+
+pub(super) fn find(dump: &Dump) -> Vec<Cycle> {
+    let mut visits = vec![Visit::Unseen; dump.tasks.len()];
+    let mut cycles = Vec::new();
+    // Each step is a task, and how many of its waits have been followed.
+    let mut path: Vec<(usize, usize)> = Vec::new();
+    for start in 0..dump.tasks.len() {
+        if visits[start] == Visit::Unseen {
+            visits[start] = Visit::OnPath(0);
+            path.push((start, 0));
+        }
+        while let Some((task, followed)) = path.last_mut() {
+            let Some(wait) = dump.tasks[*task].waits.get(*followed) else {
+                visits[*task] = Visit::Done;
+                path.pop();
+                continue;
+            };
+            *followed += 1;
+            let Some(next) = wait.blocker().and_then(|id| dump.index_of(id)) else {
+                continue;
+            };
+            match visits[next] {
+                Visit::Unseen => {
+                    visits[next] = Visit::OnPath(path.len());
+                    path.push((next, 0));
+                }
+                Visit::OnPath(depth) => {
+                    let ring: Vec<usize> = path.drain(depth..).map(|(task, _)| task).collect();
+                    ring.iter().for_each(|&task| visits[task] = Visit::Done);
+                    cycles.push(cycle(dump, ring));
+                }
+                Visit::Done => {}
+            }
+        }
+    }
+    cycles
+}
+
+fn cycle(dump: &Dump, mut ring: Vec<usize>) -> Cycle {
+    let lowest = (0..ring.len())
+        .min_by_key(|&position| ring[position])
+        .unwrap_or(0);
+    ring.rotate_left(lowest);
+    Cycle {
+        is_closed: ring.iter().all(|&task| dump.tasks[task].waits.len() == 1),
+        tasks: ring.into_iter().map(|task| dump.tasks[task].id).collect(),
+    }
+}

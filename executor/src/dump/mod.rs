@@ -1,0 +1,132 @@
+//! A picture of every task and what it waits for.
+
+mod cycles;
+mod display;
+
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::key::Id;
+
+/// Every unfinished task of an executor at one moment. See [`dump`](crate::dump()).
+///
+/// Its `Display` lists the cycles and then the tasks. Past 32 tasks, it groups those that were
+/// spawned on the same line and wait for the same kind of thing.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Dump {
+    tasks: Vec<TaskInfo>,
+    cycles: Vec<Cycle>,
+}
+
+impl Dump {
+    /// `tasks` are in the order of their ids.
+    pub(crate) fn new(tasks: Vec<TaskInfo>) -> Self {
+        let mut dump = Self {
+            tasks,
+            cycles: Vec::new(),
+        };
+        dump.cycles = cycles::find(&dump);
+        dump
+    }
+
+    /// The tasks, in the order of their ids.
+    pub fn tasks(&self) -> &[TaskInfo] {
+        &self.tasks
+    }
+
+    /// The task with this id.
+    pub fn task(&self, id: Id) -> Option<&TaskInfo> {
+        self.index_of(id).map(|index| &self.tasks[index])
+    }
+
+    /// Rings of tasks that wait for each other, through joins and locks. No task is in two.
+    pub fn cycles(&self) -> &[Cycle] {
+        &self.cycles
+    }
+
+    fn index_of(&self, id: Id) -> Option<usize> {
+        self.tasks.binary_search_by_key(&id, |task| task.id).ok()
+    }
+}
+
+/// One task in a [`Dump`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskInfo {
+    /// Its id.
+    pub id: Id,
+    /// Its name, if it was given one.
+    pub name: Option<Arc<str>>,
+    /// The line that spawned it.
+    pub location: &'static Location<'static>,
+    /// Whether it is the future of `run` or `block_on`.
+    pub is_main: bool,
+    /// The number of its [`Lane`](crate::Lane), or zero for the executor's own.
+    pub lane: u16,
+    /// Its priority.
+    pub priority: u8,
+    /// What it is doing.
+    pub state: State,
+    /// What can wake it, if it is waiting. If this is empty too, only an abort can end the wait.
+    pub waits: Vec<Wait>,
+}
+
+/// What a task is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum State {
+    /// It has not been polled yet.
+    NotStarted,
+    /// It waits only for its turn.
+    Ready,
+    /// It is being polled.
+    Running,
+    /// It waits to be woken.
+    Waiting,
+}
+
+/// Something that a task waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Wait {
+    /// The end of another task, through its handle or a `JoinSet`.
+    Task(Id),
+    /// A [`WaitQueue`](crate::WaitQueue): a lock, a channel or a socket.
+    Queue {
+        /// What kind of thing it is, such as `Mutex`.
+        label: &'static str,
+        /// Tells it from the other queues of its thread.
+        number: u64,
+        /// The task that holds it, if it is a lock that knows.
+        holder: Option<Id>,
+    },
+    /// A timer.
+    Timer {
+        /// How long until it fires, or `None` for never.
+        remaining: Option<Duration>,
+    },
+    /// Code that we cannot see into has cloned the task's waker at some time, and may wake it.
+    Foreign,
+}
+
+impl Wait {
+    /// The task that must move before this wait ends.
+    fn blocker(&self) -> Option<Id> {
+        match *self {
+            Self::Task(id) => Some(id),
+            Self::Queue { holder, .. } => holder,
+            Self::Timer { .. } | Self::Foreign => None,
+        }
+    }
+}
+
+/// Tasks that each wait for the next, and the last for the first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cycle {
+    /// The tasks, starting from the lowest id.
+    pub tasks: Vec<Id>,
+    /// Whether they wait for nothing else. If they do, a timeout or the like may still end it.
+    pub is_closed: bool,
+}

@@ -1,0 +1,151 @@
+//! Handlers: what they learn, what they answer, and setting them.
+
+use std::cell::RefCell;
+use std::panic::Location;
+use std::rc::Rc;
+
+use super::controller::Controller;
+use super::{BoxError, Signal};
+use crate::join_error::JoinError;
+use crate::scheduler::{OnPanic, context};
+use crate::task::{self, Task};
+
+/// What a handler is told.
+#[derive(Debug)]
+pub struct Interrupt {
+    pub(super) signal: Signal,
+    pub(super) task: Option<Task>,
+    pub(super) error: Option<JoinError>,
+    pub(super) on_panic: OnPanic,
+}
+
+impl Interrupt {
+    /// The signal being delivered.
+    pub fn signal(&self) -> Signal {
+        self.signal
+    }
+
+    /// The task that is at a checkpoint, or else the one that was polled last. `None` if that has
+    /// finished, or the executor was idle. For Error, it is the task that failed.
+    pub fn task(&self) -> Option<&Task> {
+        self.task.as_ref()
+    }
+
+    /// For Error, what went wrong.
+    pub fn error(&self) -> Option<&JoinError> {
+        self.error.as_ref()
+    }
+}
+
+/// A handler's answer.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Action {
+    /// Carry on. For Error, this means that the error has been dealt with.
+    Resume,
+    /// End the interrupted task, and give its handle this error. A masked task ends when it drops
+    /// its last mask. With no task to end, this raises Error; in the Error handler, it is `Stop`.
+    Fail(BoxError),
+    /// End the run with [`RunError::Stopped`](crate::RunError::Stopped) or, for Error, with that
+    /// error.
+    Stop,
+}
+
+impl Action {
+    /// [`Action::Fail`], from any error or a string.
+    pub fn fail(error: impl Into<BoxError>) -> Self {
+        Self::Fail(error.into())
+    }
+}
+
+type Call = dyn FnMut(&Interrupt) -> Action;
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    /// It is never re-entered, so its borrow never fails.
+    pub call: Rc<RefCell<Call>>,
+    pub location: &'static Location<'static>,
+}
+
+/// The standard handler of every signal. Set it for Break to have Ctrl-C stop the run, so that
+/// destructors run; or call it from a handler of your own.
+pub fn standard(interrupt: &Interrupt) -> Action {
+    match (interrupt.signal, &interrupt.error) {
+        (Signal::Break, _) => Action::Stop,
+        (_, Some(_)) if interrupt.on_panic == OnPanic::Stop => Action::Stop,
+        (_, error) => {
+            error.iter().for_each(JoinError::print_if_unprinted);
+            Action::Resume
+        }
+    }
+}
+
+/// Replaces the handler of `signal`.
+///
+/// The handler runs on the executor's thread, between two polls or inside a checkpoint, and should
+/// be quick. It may spawn, wake, abort and raise. If it panics, the [`OnPanic`] rule applies.
+///
+/// With the `signal` feature, setting a Break handler takes Ctrl-C from the system. A second
+/// Ctrl-C, before any safe point has come, still ends the process.
+///
+/// # Panics
+/// For [`Signal::User`], which takes [`set_user_handler`]; and if the system refuses Ctrl-C.
+#[track_caller]
+pub fn set_handler(signal: Signal, handler: impl FnMut(&Interrupt) -> Action + 'static) {
+    assert!(
+        signal != Signal::User,
+        "the User handler is async: set it with `set_user_handler`"
+    );
+    install(signal, handler);
+}
+
+/// Replaces the User handler. Each delivery spawns the future that it makes, as an ordinary task
+/// in the executor's own lane.
+///
+/// ```
+/// use fred_executor::interrupt::{self, Signal};
+/// use fred_executor::{Executor, RunError, stop};
+///
+/// let outcome = Executor::new().try_run(async {
+///     interrupt::set_user_handler(|_| async { stop() });
+///     interrupt::raise(Signal::User);
+///     std::future::pending::<()>().await
+/// });
+/// assert!(matches!(outcome, Err(RunError::Stopped)));
+/// ```
+#[track_caller]
+pub fn set_user_handler<F: Future<Output = ()> + 'static>(
+    mut handler: impl FnMut(Interrupt) -> F + 'static,
+) {
+    let location = Location::caller();
+    install(Signal::User, move |interrupt| {
+        let future = handler(Interrupt {
+            task: interrupt.task.clone(),
+            error: None,
+            ..*interrupt
+        });
+        let core = context::expect("a handler");
+        let mut birth = core.admit_or_panic();
+        (birth.location, birth.standing) = (location, Default::default());
+        let handle = task::JoinHandle::new(core.spawn(future, birth));
+        core.set_name(handle.task_ref(), "User handler".into());
+        Action::Resume
+    });
+}
+
+#[track_caller]
+fn install(signal: Signal, call: impl FnMut(&Interrupt) -> Action + 'static) {
+    let core = context::expect("interrupt::set_handler");
+    let handler = Handler {
+        call: Rc::new(RefCell::new(call)),
+        location: Location::caller(),
+    };
+    Controller::of(&core).set_handler(&core, signal, Some(handler));
+}
+
+/// Goes back to having no handler set for `signal`. That turns Poll off, and gives Ctrl-C back.
+#[track_caller]
+pub fn remove_handler(signal: Signal) {
+    let core = context::expect("interrupt::remove_handler");
+    Controller::of(&core).set_handler(&core, signal, None);
+}

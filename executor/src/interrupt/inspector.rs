@@ -1,0 +1,113 @@
+//! A prompt that opens on Break.
+
+use std::io::{self, BufRead, Write};
+
+use super::{Action, Interrupt};
+use crate::flags::Flags;
+use crate::raw::Owner;
+use crate::scheduler::context;
+
+const HELP: &str = "\
+tasks      list every task, and what it waits for
+abort ID   cancel a task when the program resumes
+resume     carry on
+error      fail the interrupted task, and carry on
+help       show this
+End of input (Ctrl-D) stops the run.";
+
+/// A Break handler that opens a prompt on the terminal, while every task stands still.
+///
+/// ```text
+/// Break in task 2 "search"
+/// (fred) help
+/// tasks      list every task, and what it waits for
+/// abort ID   cancel a task when the program resumes
+/// resume     carry on
+/// error      fail the interrupted task, and carry on
+/// help       show this
+/// End of input (Ctrl-D) stops the run.
+/// ```
+///
+/// It reads standard input and writes to standard error.
+///
+/// ```no_run
+/// use fred_executor::interrupt::{self, Signal};
+///
+/// fred_executor::run(async {
+///     interrupt::set_handler(Signal::Break, interrupt::inspector());
+/// });
+/// ```
+pub fn inspector() -> impl FnMut(&Interrupt) -> Action {
+    |interrupt| converse(interrupt, &mut io::stdin().lock(), &mut io::stderr())
+}
+
+/// As [`inspector`], on another input and output: a console of your own, or a test's script.
+pub fn inspector_on(
+    mut input: impl BufRead,
+    mut output: impl Write,
+) -> impl FnMut(&Interrupt) -> Action {
+    move |interrupt| converse(interrupt, &mut input, &mut output)
+}
+
+fn converse(interrupt: &Interrupt, input: &mut dyn BufRead, output: &mut dyn Write) -> Action {
+    // A terminal that has gone away is an end of input.
+    try_converse(interrupt, input, output).unwrap_or(Action::Stop)
+}
+
+fn try_converse(
+    interrupt: &Interrupt,
+    input: &mut dyn BufRead,
+    output: &mut dyn Write,
+) -> io::Result<Action> {
+    let signal = interrupt.signal();
+    match interrupt.task().map(|task| (task.id(), task.name())) {
+        Some((id, Some(name))) => writeln!(output, "\n{signal:?} in task {id} {name:?}")?,
+        Some((id, None)) => writeln!(output, "\n{signal:?} in task {id}")?,
+        None => writeln!(output, "\n{signal:?} while no task was running")?,
+    }
+    loop {
+        write!(output, "(fred) ")?;
+        output.flush()?;
+        let mut line = Vec::new();
+        if input.read_until(b'\n', &mut line)? == 0 {
+            writeln!(output)?;
+            return Ok(Action::Stop);
+        }
+        let line = String::from_utf8_lossy(&line)
+            .trim_start_matches('\u{feff}')
+            .to_lowercase();
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [] => {}
+            ["tasks"] => writeln!(output, "{}", crate::dump())?,
+            ["abort", id] => writeln!(output, "{}", abort(id))?,
+            ["resume"] => return Ok(Action::Resume),
+            ["error"] => return Ok(Action::fail("interrupted from the inspector")),
+            ["help"] => writeln!(output, "{HELP}")?,
+            _ => writeln!(
+                output,
+                "{:?} is not a command. These are:\n{HELP}",
+                line.trim()
+            )?,
+        }
+    }
+}
+
+/// Aborts the task whose id was typed, and says what happened.
+fn abort(typed: &str) -> String {
+    let core = context::expect("the inspector");
+    let id: Option<u64> = typed.parse().ok();
+    let task = core
+        .storage()
+        .tasks()
+        .find(|task| Some(task.id.as_u64()) == id && !task.flags.any(Flags::DONE));
+    match task {
+        None => format!("There is no task {typed}. `tasks` lists them."),
+        Some(task) if task.flags.any(Flags::ROOT) => {
+            format!("Task {typed} is the main task. To stop the run, end the input (Ctrl-D).")
+        }
+        Some(task) => {
+            core.abort(task);
+            format!("Task {typed} will be cancelled on `resume`.")
+        }
+    }
+}

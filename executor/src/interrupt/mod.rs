@@ -1,0 +1,128 @@
+//! Interrupts: five signals, each with a handler that you can replace.
+//!
+//! A signal is delivered at a *safe point*: between two polls, or at a
+//! [`checkpoint`](crate::checkpoint). One that is raised several times before then is delivered
+//! once, except that every error is.
+//!
+//! | [`Signal`] | Raised by | Its standard handler |
+//! |---|---|---|
+//! | `Error` | an unobserved panic, or [`fail`] | does what [`OnPanic`](crate::OnPanic) says |
+//! | `Alarm` | `set_alarm` | resumes |
+//! | `Break` | Ctrl-C, once a Break handler is set | stops the run |
+//! | `Poll` | every so many safe points, and while idle, once a Poll handler is set | resumes |
+//! | `User` | only [`raise`] or an [`Interrupter`], which can raise the others too | does nothing |
+//!
+//! A handler runs *protected*: no signal is delivered until it returns. It learns which task was
+//! interrupted, and answers with an [`Action`]. The User handler is the exception: it is async and
+//! runs as an ordinary task, so a protected handler starts long work by raising User.
+//!
+//! ```
+//! use fred_executor::interrupt::{self, Action, Signal};
+//! use fred_executor::{checkpoint, run, spawn};
+//!
+//! run(async {
+//!     interrupt::set_granularity(1000);
+//!     interrupt::set_handler(Signal::Poll, |_| Action::fail("this takes too long"));
+//!     let endless = spawn(async {
+//!         loop {
+//!             checkpoint().await;
+//!         }
+//!     });
+//!     assert!(endless.await.unwrap_err().is_failed());
+//! });
+//! ```
+//!
+//! The free functions act on the current executor, and panic if there is none. A host calls them
+//! while it holds [`Executor::enter`](crate::Executor::enter).
+
+#[cfg(feature = "time")]
+mod alarm;
+mod controller;
+mod handler;
+mod inspector;
+mod interrupter;
+mod mask;
+mod signal;
+
+use std::panic::Location;
+
+#[cfg(feature = "time")]
+pub use alarm::{Alarm, set_alarm};
+pub use handler::{Action, Interrupt, remove_handler, set_handler, set_user_handler, standard};
+pub use inspector::{inspector, inspector_on};
+pub use interrupter::Interrupter;
+pub use mask::{Mask, mask};
+pub use signal::Signal;
+
+use crate::join_error::Doom;
+use crate::scheduler::context;
+use crate::task::exit::{ExitWith, Never};
+use controller::Controller;
+
+/// Any error that a task can be failed with. A string converts to one.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Raises `signal`, to be delivered at the next safe point.
+#[track_caller]
+pub fn raise(signal: Signal) {
+    let core = context::expect("interrupt::raise");
+    Controller::of(&core).raise(&core, signal, Location::caller());
+}
+
+/// Ends the current task with `error`, as [`exit`](crate::exit) would, and raises Error.
+/// Awaiting it gives `!`.
+///
+/// The task's handle gets a [`JoinError`](crate::JoinError) that
+/// [`is_failed`](crate::JoinError::is_failed). By default the run ends too.
+///
+/// # Panics
+/// If it is polled outside a task.
+///
+/// ```
+/// use fred_executor::{Executor, RunError, interrupt};
+///
+/// let executor = Executor::new();
+/// executor.spawn(async { interrupt::fail("no such level").await });
+/// let Err(RunError::Failed(error)) = executor.run_all() else { panic!() };
+/// assert!(error.to_string().ends_with("failed: no such level"));
+/// ```
+#[track_caller]
+pub fn fail(error: impl Into<BoxError>) -> impl Future<Output = Never> + Send {
+    let doom = Doom::new(error.into());
+    ExitWith::new(move |core| {
+        if let Some(task) = crate::try_current() {
+            core.report_unobserved(doom.clone().into_error(task.origin()));
+        }
+        doom.raised()
+    })
+}
+
+/// Has Poll raised every `safe_points` safe points, and returns the old number, at first 1,000.
+///
+/// # Panics
+/// If `safe_points` is zero.
+#[track_caller]
+pub fn set_granularity(safe_points: u32) -> u32 {
+    assert!(
+        safe_points > 0,
+        "the granularity is one at least: to turn Poll off, call `remove_handler`"
+    );
+    let core = context::expect("interrupt::set_granularity");
+    Controller::of(&core).set_granularity(&core, safe_points)
+}
+
+/// Has Poll raised this often, in real time, while the executor is idle. Returns the old interval,
+/// at first 50 ms. `Duration::MAX` means never.
+///
+/// # Panics
+/// If `interval` is zero.
+#[track_caller]
+pub fn set_idle_interval(interval: std::time::Duration) -> std::time::Duration {
+    assert!(
+        !interval.is_zero(),
+        "an idle interval of zero would spin: allow a millisecond or more"
+    );
+    Controller::of(&context::expect("interrupt::set_idle_interval"))
+        .idle_interval
+        .replace(interval)
+}
