@@ -20,7 +20,7 @@ use std::fmt;
 
 pub use ready::{Ready, Reason};
 
-/// An emptied queue of a built-in `Policy` keeps room for this many tokens.
+/// An emptied queue of a built-in `Policy` keeps room for this many tokens at least.
 const KEPT_TOKENS: usize = 4096;
 
 /// A scheduling policy of your own.
@@ -72,19 +72,28 @@ pub trait Policy: 'static {
 /// A [`Policy`] as the run loop calls it: usually once a poll, with both its methods inlined.
 pub(crate) trait Listing {
     fn push(&mut self, task: Ready);
-    fn push_then_pop(&mut self, task: Option<Ready>) -> Option<Ready>;
+    fn pop(&mut self) -> Option<Ready>;
+
+    fn push_then_pop(&mut self, task: Option<Ready>) -> Option<Ready> {
+        if let Some(task) = task {
+            self.push(task);
+        }
+        self.pop()
+    }
+
+    /// Allocates room for this many tokens, and keeps it.
+    fn reserve(&mut self, _tokens: usize) {}
 }
 
 impl<P: Policy> Listing for P {
+    #[inline]
     fn push(&mut self, task: Ready) {
         Policy::push(self, task);
     }
 
-    fn push_then_pop(&mut self, task: Option<Ready>) -> Option<Ready> {
-        if let Some(task) = task {
-            Policy::push(self, task);
-        }
-        self.pop()
+    #[inline]
+    fn pop(&mut self) -> Option<Ready> {
+        Policy::pop(self)
     }
 }
 
@@ -215,8 +224,11 @@ built_in! {
     Fifo: |_| Self::new("Fifo", Order::Fifo, None);
     Lifo: |_| Self::new("Lifo", Order::Lifo, None);
     DepthFirst: |_| Self::new("DepthFirst", Order::DepthFirst, None);
-    Priority: |_| Self { name: "Priority", ..priority::Levels::default().into() };
-    Random: |Random { seed }| Self { name: "Random", repeatable: true, ..random::Urn::new(seed).into() };
+    Priority: |_| Self::new("Priority", Order::Listed, Some(Box::<priority::Levels>::default()));
+    Random: |Random { seed }| Self {
+        repeatable: true,
+        ..Self::new("Random", Order::Listed, Some(Box::new(random::Urn::new(seed))))
+    };
 }
 
 impl fmt::Debug for AnyPolicy {

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Policy, Ready};
+use super::{Listing, Ready};
+use crate::raw::Standing;
 
 /// One queue for each priority that has been seen, the highest first.
 #[derive(Default)]
@@ -10,6 +11,7 @@ pub(super) struct Levels {
     levels: Vec<(u8, VecDeque<Ready>)>,
     /// Every level before this one is empty.
     highest: usize,
+    reserved: usize,
 }
 
 impl Levels {
@@ -33,7 +35,7 @@ impl Levels {
             self.levels
                 .get_mut(self.highest)?
                 .1
-                .shrink_to(super::KEPT_TOKENS);
+                .shrink_to(self.reserved.max(super::KEPT_TOKENS));
             self.highest += 1;
             if let Some(task) = self.levels.get_mut(self.highest)?.1.pop_front() {
                 return Some(task);
@@ -42,7 +44,12 @@ impl Levels {
     }
 }
 
-impl Policy for Levels {
+impl Listing for Levels {
+    fn reserve(&mut self, tokens: usize) {
+        self.reserved = tokens;
+        self.level_for(Standing::default().priority).reserve(tokens);
+    }
+
     #[inline]
     fn push(&mut self, task: Ready) {
         match self.levels.get_mut(self.highest) {

@@ -1,9 +1,10 @@
 //! The draw behind [`Random`](super::Random).
 
-use super::{Policy, Ready};
+use super::{Listing, Ready};
 
 pub(super) struct Urn {
     tasks: Vec<Ready>,
+    reserved: usize,
     rng: fastrand::Rng,
 }
 
@@ -11,19 +12,25 @@ impl Urn {
     pub fn new(seed: u64) -> Self {
         Self {
             tasks: Vec::new(),
+            reserved: 0,
             rng: fastrand::Rng::with_seed(seed),
         }
     }
 }
 
-impl Policy for Urn {
+impl Listing for Urn {
+    fn reserve(&mut self, tokens: usize) {
+        self.reserved = tokens;
+        self.tasks.reserve(tokens);
+    }
+
     fn push(&mut self, task: Ready) {
         self.tasks.push(task);
     }
 
     fn pop(&mut self) -> Option<Ready> {
         if self.tasks.is_empty() {
-            self.tasks.shrink_to(super::KEPT_TOKENS);
+            self.tasks.shrink_to(self.reserved.max(super::KEPT_TOKENS));
             return None;
         }
         // Drawn as a `u64`, so that a seed means the same on every platform.

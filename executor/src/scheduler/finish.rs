@@ -135,8 +135,8 @@ impl Core {
         } else if !detached {
             self.wake_slot(Slot(task.link.get()));
         }
-        if detached {
-            self.dispose(&task);
+        if detached && let Some(error) = self.dispose(&task) {
+            self.report_unobserved(error);
         }
     }
 
@@ -150,16 +150,26 @@ impl Core {
     /// The task's handle is being dropped.
     pub fn detach(&self, task: &TaskRef) {
         task.flags.insert(Flags::DETACHED);
-        if task.flags.any(Flags::DONE) {
-            self.dispose(task);
-        } else {
-            self.watch(task, None);
+        if !task.flags.any(Flags::DONE) {
+            return self.watch(task, None);
         }
+        // A result may hold another task's handle, and so on: such a chain must not recurse.
+        if self.is_disposing.replace(true) {
+            return self.undisposed.push_back(task.clone());
+        }
+        let mut errors = Vec::from_iter(self.dispose(task));
+        while let Some(task) = self.undisposed.pop_back() {
+            errors.extend(self.dispose(&task));
+        }
+        self.is_disposing.set(false);
+        errors
+            .into_iter()
+            .for_each(|error| self.report_unobserved(error));
     }
 
-    /// Drops the result of a finished task that has no handle.
+    /// Drops the result of a finished task that has no handle, and returns its failure.
     #[inline]
-    fn dispose(&self, task: &TaskRef) {
+    fn dispose(&self, task: &TaskRef) -> Option<JoinError> {
         let failure = match task.take_failure() {
             None => task
                 .clear()
@@ -170,8 +180,6 @@ impl Core {
         if task.flags.any(Flags::EXTRAS) {
             self.remove_extras(task);
         }
-        if let Some(error) = failure {
-            self.report_unobserved(error);
-        }
+        failure
     }
 }

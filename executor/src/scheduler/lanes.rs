@@ -9,7 +9,6 @@ use std::rc::Rc;
 
 use super::{Core, Gate, Mode, run, trim_queue, trimmed_size};
 use crate::flags::Flags;
-use crate::join_error::drop_quietly;
 use crate::key::LaneId;
 use crate::policy::{AnyPolicy, Listing, Order, Ready, Reason};
 use crate::raw::{TaskQueue, TaskRef};
@@ -62,12 +61,12 @@ impl LaneState {
         lane
     }
 
-    /// Puts a policy in charge of the lane, which must be empty.
-    pub(super) fn install(&self, policy: AnyPolicy) {
+    /// Puts a policy in charge of the lane, which must be empty, and returns the last one.
+    pub(super) fn install(&self, policy: AnyPolicy) -> Option<Box<dyn Listing>> {
         self.order.set(policy.order);
         self.skips_first_yield.set(policy.skips_first_yield);
         self.repeatable.set(policy.repeatable);
-        drop_quietly(self.policy.replace(policy.listing));
+        self.policy.replace(policy.listing)
     }
 
     pub(super) fn reserve(&self, tasks: usize) {
@@ -136,7 +135,7 @@ impl Core {
             .try_borrow_mut()
             .ok()
             .and_then(|mut policy| policy.take());
-        drop_quietly(policy);
+        self.drop_policy(policy);
     }
 
     pub(super) fn active_lane(&self) -> Rc<LaneState> {

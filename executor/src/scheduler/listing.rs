@@ -180,6 +180,17 @@ impl Core {
         self.report_fault(RunError::FaultyPolicy(message));
     }
 
+    pub(super) fn drop_policy(&self, policy: Option<Box<dyn Listing>>) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(policy))) {
+            let message = format!(
+                "a policy panicked as it was dropped: {}",
+                panic_text(&panic)
+            );
+            drop_quietly(panic);
+            self.report_fault(RunError::FaultyPolicy(message));
+        }
+    }
+
     /// Has the run loop put `policy` in charge of `lane` before its next poll.
     pub fn set_policy(&self, lane: Rc<LaneState>, policy: AnyPolicy) {
         self.allow_skipped_yields(&policy);
@@ -220,7 +231,7 @@ impl Core {
         lane.stale.set(0);
         lane.newest_from.set(0);
         if let Some(policy) = policy {
-            lane.install(policy);
+            self.drop_policy(lane.install(policy));
         }
         for (task, reason) in tasks {
             self.enqueue(task, reason);

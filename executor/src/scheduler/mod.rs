@@ -133,6 +133,9 @@ pub(crate) struct Core {
     /// Whether runs must repeat exactly, so that no decision may read the real clock.
     pub repeatable: Cell<bool>,
 
+    /// Finished tasks whose handles were dropped while another result was being dropped.
+    undisposed: TaskQueue,
+    is_disposing: Cell<bool>,
     exit: Cell<Option<Exit>>,
     extras: RefCell<Table<extras::Extras>>,
     next_flag: Cell<Option<(Rc<extras::FlagWord>, u8)>>,
@@ -148,9 +151,13 @@ impl Owner for Core {
 
 impl Core {
     #[track_caller]
-    pub fn new(settings: Settings, policy: AnyPolicy) -> Rc<Self> {
+    pub fn new(settings: Settings, mut policy: AnyPolicy) -> Rc<Self> {
         let address = Address::acquire();
         let may_skip_yields = policy.skips_first_yield;
+        if let Some(listing) = &mut policy.listing {
+            // Not left to the first spawn, which may come while the policy is in use.
+            listing.reserve(settings.capacity.min(settings.max_tasks) + 1);
+        }
         let lane = Rc::new(LaneState::new(LaneId::DEFAULT, policy));
         Rc::new_cyclic(|this: &Weak<Self>| Self {
             id: Cell::new(address.id),
@@ -187,6 +194,8 @@ impl Core {
             spans: trace::Spans::default(),
             sources: sources::Sources::default(),
             repeatable: Cell::new(false),
+            undisposed: TaskQueue::default(),
+            is_disposing: Cell::new(false),
             exit: Cell::new(None),
             extras: RefCell::default(),
             next_flag: Cell::new(None),
