@@ -61,6 +61,8 @@ pub use builder::Builder;
 pub use diagnostics::dump;
 pub use error::{RunError, SpawnError};
 pub use executor::{EnterGuard, Executor, run, set_policy, stop};
+#[cfg(feature = "macros")]
+pub use fred_executor_macros::{main, test};
 pub use host::next_tick;
 pub use lane::Lane;
 pub use scheduler::OnPanic;
