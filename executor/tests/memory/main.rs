@@ -62,6 +62,11 @@ fn after_the_first_spawn_2000_small_tasks_never_call_the_allocator() {
     assert_no_allocator_calls([Fifo.into(), Lifo.into(), DepthFirst.into()]);
 }
 
+#[test]
+fn nor_do_they_under_priority_or_random() {
+    assert_no_allocator_calls([Priority.into(), Random::new(1).into()]);
+}
+
 fn assert_no_allocator_calls(policies: impl IntoIterator<Item = AnyPolicy>) {
     assert!((200..=256).contains(&size_of_val(&small_task::<200>())));
     for (policy, chosen) in policies.into_iter().enumerate() {

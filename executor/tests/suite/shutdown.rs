@@ -17,6 +17,7 @@ use crate::support::{
 under_every_policy!(
     a_huge_chain_of_handles_is_dropped_without_recursion,
     a_huge_chain_of_channels_is_dropped_without_recursion,
+    a_long_chain_of_unread_results_is_dropped_without_recursion,
     destructors_spawn_wake_and_abort_at_shutdown,
     a_panic_in_one_destructor_does_not_spare_the_rest,
     two_tasks_that_join_each_other_are_freed,
@@ -57,6 +58,25 @@ fn a_huge_chain_of_channels_is_dropped_without_recursion(order: Order) {
     executor.run_until_stalled().unwrap();
     drop(executor);
     assert_eq!(drops.get(), order.huge());
+}
+
+fn a_long_chain_of_unread_results_is_dropped_without_recursion(order: Order) {
+    struct Link<G> {
+        _previous: Option<JoinHandle<Link<G>>>,
+        _guard: G,
+    }
+    let (executor, drops) = (order.executor(), Counter::default());
+    let mut last = None;
+    for _ in 0..50_000 {
+        last = Some(executor.spawn(std::future::ready(Link {
+            _previous: last,
+            _guard: drops.guard(),
+        })));
+    }
+    executor.spawn(holding(last, pending::<()>()));
+    executor.run_until_stalled().unwrap();
+    drop(executor);
+    assert_eq!(drops.get(), 50_000);
 }
 
 fn destructors_spawn_wake_and_abort_at_shutdown(order: Order) {

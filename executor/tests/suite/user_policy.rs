@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::future::pending;
 
-use fred_executor::policy::{Policy, Ready, Reason};
-use fred_executor::{Executor, Lane, RunError, spawn, task, yield_now};
+use fred_executor::policy::{Fifo, Policy, Ready, Reason};
+use fred_executor::{Executor, Lane, RunError, set_policy, spawn, task, yield_now};
 
 use crate::support::{
     Counter, Log, RunCall, UserQueue, assert_says, own_waker, park, spawn_sleeper, watched,
@@ -189,6 +189,24 @@ fn a_policy_that_panics_in_push_or_pop_is_reported() {
     };
     assert_faulty(in_push, &["policy", "boom"]);
     assert_faulty(in_pop, &["policy", "boom"]);
+}
+
+#[test]
+fn a_policy_that_panics_in_drop_loses_no_task() {
+    let bomb = crate::support::on_drop(|| panic!("boom"));
+    let policy = scripted(Some, move || {
+        let _owned = &bomb;
+        None
+    });
+    let executor = under(policy);
+    let task = executor.spawn(async {
+        let queued = spawn(yield_now());
+        yield_now().await;
+        set_policy(Fifo);
+        queued.await.unwrap();
+    });
+    assert_says(executor.run_all().unwrap_err(), &["boom"]);
+    executor.block_on(task).unwrap();
 }
 
 #[test]
