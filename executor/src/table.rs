@@ -32,7 +32,7 @@ enum Entry<T> {
 
 /// A slab in pages. One slab shrinks only past its last entry; here any empty page can go.
 ///
-/// Every wait inserts and removes an entry, so all pages share one free list, and only
+/// Inserting and removing must be cheap, so all pages share one free list, and only
 /// [`trim`](Self::trim) finds out which are empty.
 pub(crate) struct Table<T> {
     pages: Vec<Vec<Entry<T>>>,
@@ -62,37 +62,25 @@ impl<T> Table<T> {
     }
 
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
-    #[inline]
     pub fn insert(&mut self, value: T) -> Place {
-        self.insert_with(|| value, || {})
-    }
-
-    /// Makes the value in place, and calls `on_growth` if the table has no vacant entry.
-    #[inline(always)]
-    pub fn insert_with(&mut self, value: impl FnOnce() -> T, on_growth: impl Fn()) -> Place {
         loop {
             let place = self.vacant;
             if let Some(entry) = self.entry(place)
                 && let Entry::Vacant(next) = *entry
             {
                 // Forgetting the vacant entry spares the code that would drop a full one.
-                mem::forget(mem::replace(entry, Entry::Full(value())));
+                mem::forget(mem::replace(entry, Entry::Full(value)));
                 self.vacant = next;
                 self.len += 1;
                 return place;
             }
-            self.grow(&on_growth);
+            self.grow();
         }
     }
 
     /// Adds one vacant entry, so that memory is not touched before it is needed.
     #[cold]
-    fn grow(&mut self, on_growth: &impl Fn()) {
-        on_growth();
+    fn grow(&mut self) {
         let is_full = |page: &Vec<_>| page.len() == PAGE_LEN;
         while self.pages.get(self.growing).is_some_and(is_full) {
             self.growing += 1;
@@ -116,23 +104,17 @@ impl<T> Table<T> {
 
     #[inline]
     pub fn remove(&mut self, place: Place) -> T {
-        self.remove_if(place, |_| true).unwrap_or_else(|| vacant())
-    }
-
-    /// Removes the entry at `place`, if there is one and `condition` holds for it.
-    #[inline(always)]
-    pub fn remove_if(&mut self, place: Place, condition: impl FnOnce(&T) -> bool) -> Option<T> {
         let next = self.vacant;
-        let entry = self.entry(place)?;
-        if !matches!(entry, Entry::Full(value) if condition(value)) {
-            return None;
-        }
-        let Entry::Full(value) = mem::replace(entry, Entry::Vacant(next)) else {
+        let entry = self
+            .entry(place)
+            .filter(|entry| matches!(entry, Entry::Full(_)));
+        let Some(Entry::Full(value)) = entry.map(|entry| mem::replace(entry, Entry::Vacant(next)))
+        else {
             vacant()
         };
         self.vacant = place;
         self.len -= 1;
-        Some(value)
+        value
     }
 
     #[inline]
@@ -142,7 +124,6 @@ impl<T> Table<T> {
     }
 
     #[inline]
-    #[allow(dead_code, reason = "only features use it")]
     pub fn get(&self, place: Place) -> Option<&T> {
         let (page, offset) = place.split();
         match self.pages.get(page)?.get(offset)? {
@@ -167,17 +148,6 @@ impl<T> Table<T> {
                 Entry::Vacant(_) => None,
             })
         })
-    }
-
-    /// Allocates room for `entries` in all.
-    pub fn reserve(&mut self, entries: usize) {
-        let pages = entries.div_ceil(PAGE_LEN);
-        if self.pages.len() < pages {
-            self.pages.resize_with(pages, Vec::new);
-        }
-        for page in &mut self.pages[..pages] {
-            page.reserve_exact(PAGE_LEN - page.len());
-        }
     }
 
     /// Frees the empty pages beyond room for `entries`. It looks only when three quarters of the

@@ -62,6 +62,7 @@ mod channel;
 mod condvar;
 mod guard;
 mod handles;
+mod lock;
 pub mod mpmc;
 pub mod mpsc;
 mod mutex;

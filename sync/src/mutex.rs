@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
 use crate::guard::{deref_to_value, format_as_target, map_to, present};
-use crate::permits::Permits;
+use crate::lock::Lock;
 
 /// The lock is held, or promised to a waiter.
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +40,7 @@ pub struct TryLockError(pub(crate) ());
 /// });
 /// ```
 pub struct Mutex<T> {
-    permits: Permits,
+    lock: Lock,
     value: RefCell<Option<T>>,
 }
 
@@ -48,7 +48,7 @@ impl<T> Mutex<T> {
     /// Makes an unlocked mutex.
     pub const fn new(value: T) -> Self {
         Self {
-            permits: Permits::new(1, "Mutex"),
+            lock: Lock::new("Mutex"),
             value: RefCell::new(Some(value)),
         }
     }
@@ -60,13 +60,13 @@ impl<T> Mutex<T> {
     /// gets it.
     #[inline]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
-        self.permits.acquire(1).map(|_| self.guard())
+        self.lock.acquire(|| self.guard())
     }
 
     /// Takes the lock if it is free.
     #[inline]
     pub fn try_lock(&self) -> Result<MutexGuard<'_, T>, TryLockError> {
-        self.permits.try_acquire(1).map_err(|_| TryLockError(()))?;
+        self.lock.try_acquire()?;
         Ok(self.guard())
     }
 
@@ -75,13 +75,13 @@ impl<T> Mutex<T> {
     /// # Cancel safety
     /// As for `lock`.
     pub async fn lock_owned(self: Rc<Self>) -> OwnedMutexGuard<T> {
-        _ = self.permits.acquire(1).await;
+        self.lock.acquire(|| {}).await;
         self.owned_guard()
     }
 
     /// As [`try_lock`](Self::try_lock), for a guard that can move to another task.
     pub fn try_lock_owned(self: Rc<Self>) -> Result<OwnedMutexGuard<T>, TryLockError> {
-        self.permits.try_acquire(1).map_err(|_| TryLockError(()))?;
+        self.lock.try_acquire()?;
         Ok(self.owned_guard())
     }
 
@@ -95,12 +95,12 @@ impl<T> Mutex<T> {
         present(self.value.into_inner())
     }
 
-    #[inline]
+    #[inline(always)]
     fn guard(&self) -> MutexGuard<'_, T> {
-        self.permits.set_holder();
+        self.lock.set_holder();
         MutexGuard {
             value: RefMut::map(self.value.borrow_mut(), |value| present(value.as_mut())),
-            unlock: Unlock(&self.permits),
+            unlock: Unlock(&self.lock),
             mutex: self,
         }
     }
@@ -137,12 +137,12 @@ impl<T: fmt::Debug> fmt::Debug for Mutex<T> {
 }
 
 /// Comes after the borrow in a guard, so that the borrow has ended when the next waiter wakes.
-struct Unlock<'a>(&'a Permits);
+struct Unlock<'a>(&'a Lock);
 
 impl Drop for Unlock<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.release_all(1);
+        self.0.release();
     }
 }
 
@@ -216,7 +216,7 @@ impl<T> DerefMut for OwnedMutexGuard<T> {
 impl<T> Drop for OwnedMutexGuard<T> {
     fn drop(&mut self) {
         self.mutex.value.replace(self.value.take());
-        self.mutex.permits.release_all(1);
+        self.mutex.lock.release();
     }
 }
 

@@ -8,7 +8,9 @@ use std::task::{Context, Poll, Waker, ready};
 
 use fred_executor::WaitQueue;
 use fred_executor::task::coop;
-use fred_executor::wait_queue::{Ticket, Woken};
+use fred_executor::wait_queue::Woken;
+
+use crate::wait::Place;
 
 /// Wakes one waiting task or all of them. It remembers one `notify_one` that found nobody waiting.
 ///
@@ -91,7 +93,7 @@ impl Default for Notify {
 struct Waiter<N: Deref<Target = Notify>> {
     notify: N,
     broadcasts: u64,
-    ticket: Ticket,
+    ticket: Place,
     done: bool,
 }
 
@@ -101,7 +103,7 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
         Self {
             broadcasts: notify.broadcasts.get(),
             notify,
-            ticket: Ticket::default(),
+            ticket: Place::default(),
             done: false,
         }
     }
@@ -112,11 +114,11 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
     }
 
     /// Takes a notification that is there already, or else joins the queue.
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, waker: &Waker) {
         self.done = self.needs_no_notification() || self.notify.remembered.take();
         if !self.done {
-            self.ticket = self.notify.queue.enqueue((), waker);
+            *self.ticket = self.notify.queue.enqueue((), waker);
         }
     }
 
@@ -130,7 +132,7 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
         self.done
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if self.ticket.is_idle() {
             if self.needs_no_notification() || self.notify.remembered.get() {
@@ -181,7 +183,7 @@ impl Notified<'_> {
 impl Future for Notified<'_> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.get_mut().0.poll(cx)
     }
@@ -202,7 +204,7 @@ impl OwnedNotified {
 impl Future for OwnedNotified {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.get_mut().0.poll(cx)
     }

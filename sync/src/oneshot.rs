@@ -18,7 +18,7 @@ use fred_executor::wait_queue::Ticket;
 
 use self::error::{RecvError, TryRecvError};
 use crate::handles::debug_as_name;
-use crate::wait;
+use crate::wait::{self, Place};
 
 /// Why receiving failed.
 pub mod error {
@@ -47,23 +47,24 @@ struct Shared<T> {
 }
 
 impl<T> Shared<T> {
-    #[inline]
-    fn close(&self) {
+    #[inline(always)]
+    fn close(&self, ticket: &mut Ticket) {
         self.closed.set(true);
-        if !self.closing.is_empty() {
-            wake_all(&self.closing);
+        if !ticket.is_idle() || !self.closing.is_empty() {
+            leave_and_wake(&self.closing, ticket);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll_closed(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
         wait::poll_until(&self.closing, ticket, cx, self.closed.get())
     }
 }
 
 #[inline(never)]
-fn wake_all(queue: &WaitQueue) {
-    while queue.wake_one() {}
+fn leave_and_wake(queue: &WaitQueue, ticket: &mut Ticket) {
+    wait::leave(queue, ticket);
+    queue.wake_all();
 }
 
 /// Makes a channel.
@@ -76,11 +77,11 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
     });
     let sender = Sender {
         shared: Rc::clone(&shared),
-        ticket: Ticket::default(),
+        ticket: Place::default(),
     };
     let receiver = Receiver {
         shared,
-        ticket: Ticket::default(),
+        ticket: Place::default(),
         terminated: false,
     };
     (sender, receiver)
@@ -89,7 +90,7 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
 /// Sends the value. Dropping it unused makes the receiver fail.
 pub struct Sender<T> {
     shared: Rc<Shared<T>>,
-    ticket: Ticket,
+    ticket: Place,
 }
 
 impl<T> Sender<T> {
@@ -126,8 +127,7 @@ impl<T> Sender<T> {
 impl<T> Drop for Sender<T> {
     #[inline]
     fn drop(&mut self) {
-        wait::leave(&self.shared.closing, &mut self.ticket);
-        self.shared.close();
+        self.shared.close(&mut self.ticket);
     }
 }
 
@@ -141,14 +141,14 @@ impl<T> Drop for Sender<T> {
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Receiver<T> {
     shared: Rc<Shared<T>>,
-    ticket: Ticket,
+    ticket: Place,
     terminated: bool,
 }
 
 impl<T> Receiver<T> {
     /// Makes sending fail. A value that was sent before can still be received.
     pub fn close(&mut self) {
-        self.shared.close();
+        self.shared.close(&mut Ticket::default());
     }
 
     /// Takes the value if it has been sent.
@@ -156,6 +156,7 @@ impl<T> Receiver<T> {
         if !self.shared.closed.get() {
             return Err(TryRecvError::Empty);
         }
+        wait::leave(&self.shared.closing, &mut self.ticket);
         self.terminated = true;
         self.shared.value.take().ok_or(TryRecvError::Closed)
     }
@@ -177,7 +178,7 @@ impl<T> Receiver<T> {
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         assert!(
@@ -193,11 +194,8 @@ impl<T> Future for Receiver<T> {
 impl<T> Drop for Receiver<T> {
     #[inline]
     fn drop(&mut self) {
-        wait::leave(&self.shared.closing, &mut self.ticket);
         if !self.terminated {
-            self.shared.close();
-            // A sender that is still closing the channel must not keep the value alive.
-            self.shared.value.take();
+            self.shared.close(&mut self.ticket);
         }
     }
 }

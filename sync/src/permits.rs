@@ -1,4 +1,4 @@
-//! The fair counter under the locks, the semaphore and the channels' capacity.
+//! The fair counter under `RwLock`, the semaphore and the channels' capacity.
 //!
 //! Returned permits go straight to the waiter at the front, even if it needs more. So none is
 //! available while anybody waits, and a newcomer cannot overtake.
@@ -10,6 +10,8 @@ use std::task::{Context, Poll, ready};
 use fred_executor::WaitQueue;
 use fred_executor::task::coop;
 use fred_executor::wait_queue::Ticket;
+
+use crate::wait::Place;
 
 pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
 
@@ -84,7 +86,7 @@ impl Permits {
         Acquire {
             permits: self,
             count,
-            ticket: Ticket::default(),
+            ticket: Place::default(),
         }
     }
 
@@ -117,7 +119,7 @@ impl Permits {
             .enqueue(count - self.available.take(), cx.waker())
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll_granted(
         &self,
         count: usize,
@@ -126,7 +128,7 @@ impl Permits {
     ) -> Poll<Result<(), AcquireError>> {
         let (lacking, _) = ready!(self.queue.poll(ticket, cx));
         if self.is_closed() {
-            self.release(count - lacking);
+            self.grant(count - lacking);
             return Poll::Ready(Err(AcquireError(())));
         }
         Poll::Ready(Ok(()))
@@ -152,12 +154,7 @@ impl Permits {
     #[inline(never)]
     fn grant(&self, mut count: usize) {
         while count != 0 && !self.queue.is_empty() {
-            self.queue.wake_front_if(|lacking| {
-                let granted = count.min(*lacking);
-                count -= granted;
-                *lacking -= granted;
-                *lacking == 0
-            });
+            count = self.queue.pay_front(count);
         }
         self.available.set(self.available() + count);
     }
@@ -188,20 +185,27 @@ impl Permits {
 pub(crate) struct Acquire<'a> {
     permits: &'a Permits,
     count: usize,
-    ticket: Ticket,
+    ticket: Place,
 }
 
-impl Acquire<'_> {
+impl<'a> Acquire<'a> {
     /// Makes a guard of the result. It compiles to less than an `async` block would.
     #[inline]
-    pub fn map<G>(
-        mut self,
-        guard: impl Fn(Result<(), AcquireError>) -> G,
-    ) -> impl Future<Output = G> {
-        std::future::poll_fn(
-            #[inline(always)]
-            move |cx| Pin::new(&mut self).poll(cx).map(&guard),
-        )
+    pub fn map<G, F: Fn(Result<(), AcquireError>) -> G>(self, guard: F) -> Guarded<'a, F> {
+        Guarded(self, guard)
+    }
+}
+
+pub(crate) struct Guarded<'a, F>(Acquire<'a>, F);
+
+impl<G, F: Fn(Result<(), AcquireError>) -> G + Unpin> Future for Guarded<'_, F> {
+    type Output = G;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<G> {
+        let Self(acquire, guard) = self.get_mut();
+        let acquired = ready!(Pin::new(acquire).poll(cx));
+        Poll::Ready(guard(acquired))
     }
 }
 

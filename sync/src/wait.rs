@@ -1,14 +1,19 @@
 //! Waiting for a condition whose every change wakes the whole queue.
 
 use std::future::poll_fn;
+use std::mem::ManuallyDrop;
 use std::task::{Context, Poll};
 
 use fred_executor::WaitQueue;
 use fred_executor::task::coop;
 use fred_executor::wait_queue::Ticket;
 
+/// A ticket whose owner's destructor leaves it idle. Sparing the ticket's own destructor keeps the
+/// owner's small enough to be inlined.
+pub(crate) type Place = ManuallyDrop<Ticket>;
+
 /// Makes sure that `ticket` waits in `queue` with the waker of `cx`.
-#[inline]
+#[inline(always)]
 pub(crate) fn park(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) {
     if ticket.is_idle() || !still_waits(queue, ticket, cx) {
         *ticket = queue.enqueue((), cx.waker());
@@ -16,6 +21,11 @@ pub(crate) fn park(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>)
 }
 
 #[inline(never)]
+fn park_out_of_line(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) {
+    park(queue, ticket, cx);
+}
+
+#[cold]
 fn still_waits(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) -> bool {
     queue.poll(ticket, cx).is_pending()
 }
@@ -34,7 +44,7 @@ pub(crate) fn leave(queue: &WaitQueue, ticket: &mut Ticket) {
 }
 
 /// Leaves the queue and spends the budget if `is_ready`, and otherwise waits in the queue.
-#[inline]
+#[inline(always)]
 pub(crate) fn poll_until(
     queue: &WaitQueue,
     ticket: &mut Ticket,
@@ -45,7 +55,7 @@ pub(crate) fn poll_until(
         queue.cancel(ticket);
         coop::poll_consume(cx)
     } else {
-        park(queue, ticket, cx);
+        park_out_of_line(queue, ticket, cx);
         Poll::Pending
     }
 }
@@ -53,7 +63,7 @@ pub(crate) fn poll_until(
 /// Waits in `queue` until `is_ready`.
 #[inline]
 pub(crate) fn until(queue: &WaitQueue, is_ready: impl Fn() -> bool) -> impl Future<Output = ()> {
-    struct Waiter<'a>(&'a WaitQueue, Ticket);
+    struct Waiter<'a>(&'a WaitQueue, Place);
 
     impl Drop for Waiter<'_> {
         #[inline]
@@ -62,7 +72,7 @@ pub(crate) fn until(queue: &WaitQueue, is_ready: impl Fn() -> bool) -> impl Futu
         }
     }
 
-    let mut waiter = Waiter(queue, Ticket::default());
+    let mut waiter = Waiter(queue, Place::default());
     poll_fn(move |cx| {
         let Waiter(queue, ticket) = &mut waiter;
         poll_until(queue, ticket, cx, is_ready())

@@ -22,12 +22,11 @@ use std::task::{Context, Poll, ready};
 
 use fred_executor::WaitQueue;
 use fred_executor::task::coop;
-use fred_executor::wait_queue::Ticket;
 use futures_core::Stream;
 
 use self::error::{RecvError, SendError};
 use crate::handles::{Count, debug_as_name};
-use crate::wait;
+use crate::wait::{self, Place};
 
 /// Why sending or receiving failed.
 pub mod error {
@@ -220,7 +219,7 @@ pub struct Receiver<T> {
     shared: Rc<Shared<T>>,
     seen: u64,
     /// The stream's place.
-    ticket: Ticket,
+    ticket: Place,
 }
 
 impl<T> Receiver<T> {
@@ -229,7 +228,7 @@ impl<T> Receiver<T> {
         Self {
             shared: Rc::clone(shared),
             seen,
-            ticket: Ticket::default(),
+            ticket: Place::default(),
         }
     }
 

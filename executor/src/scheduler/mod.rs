@@ -248,7 +248,6 @@ impl Core {
         self.ring_of(&lane)
             .edit(|tasks| tasks.reserve(2 * (capacity + 1)));
         lane.reserve(capacity + 1);
-        wait_nodes::with_table(|nodes| nodes.reserve(capacity));
     }
 
     /// Gives back the memory that a burst of tasks has left unused.
@@ -261,7 +260,7 @@ impl Core {
         }
         self.active.borrow().trim(capacity);
         self.sources.iter().for_each(|source| source.trim(capacity));
-        wait_nodes::with_table(|nodes| nodes.trim(capacity));
+        wait_nodes::trim(capacity);
     }
 }
 

@@ -55,7 +55,8 @@ thread_local! {
 
 #[inline]
 pub(crate) fn with<R>(act: impl FnOnce(&Turn) -> R) -> R {
-    TURN.with(act)
+    // Unlike `with`, `try_with` is inlined into other crates.
+    TURN.try_with(act).expect("it has no destructor")
 }
 
 #[inline]

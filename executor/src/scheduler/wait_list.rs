@@ -1,31 +1,25 @@
-//! One wait queue's doubly linked list, threaded through this thread's nodes.
+//! One wait queue's doubly linked list.
 //!
-//! Wakers are cloned, woken and dropped only while the nodes are not borrowed and the list is
-//! whole, as a foreign one may use any queue.
+//! Wakers are cloned, woken and dropped only while the list is whole, as a foreign one may use it.
 
 use std::cell::Cell;
-use std::marker::PhantomData;
-use std::mem;
+use std::rc::Rc;
 use std::task::Waker;
 
-use super::wait_nodes::{self, Node, QueueId};
+use super::wait_nodes::{self, Link, Node, QueueId};
 use super::wait_queue::Woken;
-use super::wake::Wakeup;
+use super::wake::{self, Wakeup};
 use crate::key::Key;
-use crate::table::{Place, Table};
 
 pub(super) struct List {
     id: Cell<QueueId>,
     holder: Cell<Key>,
-    /// The two ends mean nothing while nobody waits.
-    front: Cell<Place>,
-    back: Cell<Place>,
-    waiting: Cell<u32>,
-    /// Waiting or woken.
-    nodes: Cell<u32>,
-    round: Cell<u16>,
+    front: Link,
+    /// Empty unless two or more wait, which makes a lone waiter cheaper.
+    back: Link,
+    len: Cell<u32>,
+    round: Cell<u32>,
     pub label: &'static str,
-    stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl List {
@@ -34,217 +28,224 @@ impl List {
         Self {
             id: Cell::new(QueueId::NONE),
             holder: Cell::new(Key::NONE),
-            front: Cell::new(Place(0)),
-            back: Cell::new(Place(0)),
-            waiting: Cell::new(0),
-            nodes: Cell::new(0),
+            front: Link::new(),
+            back: Link::new(),
+            len: Cell::new(0),
             round: Cell::new(0),
             label,
-            stays_on_its_thread: PhantomData,
         }
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.waiting.get() as usize
+        self.len.get() as usize
     }
 
+    /// Whether the node joined this list, even if it has been woken since.
     #[inline]
-    pub fn push(&self, data: usize, wakeup: Wakeup) -> Place {
+    pub fn owns(&self, node: &Node) -> bool {
+        node.queue.get() == self.id.get()
+    }
+
+    #[inline(always)]
+    pub fn push(&self, data: usize, waker: &Waker) -> Rc<Node> {
+        match wake::own_key(waker) {
+            Some(task) => self.push_task(data, task),
+            None => self.push_foreign(data, waker),
+        }
+    }
+
+    #[inline(never)]
+    fn push_foreign(&self, data: usize, waker: &Waker) -> Rc<Node> {
+        let waker = waker.clone();
+        let node = self.push_task(data, Key::NONE);
+        node.foreign.set(Some(waker));
+        node
+    }
+
+    #[inline(always)]
+    fn push_task(&self, data: usize, task: Key) -> Rc<Node> {
+        let node = wait_nodes::obtain();
         if self.id.get() == QueueId::NONE {
             self.id.set(QueueId::next());
         }
-        wait_nodes::borrow(|table| {
-            let node = || Node {
-                wakeup,
-                woken: None,
-                queue: self.id.get(),
-                previous: self.back.get(),
-                next: Place::NONE,
-                data,
-                round: self.round.get(),
-                label: self.label,
-                holder: match self.len() {
-                    0 => self.holder.get(),
-                    _ => Key::NONE,
-                },
-            };
-            let place = table.insert_with(node, wait_nodes::arm_reaper);
-            match self.len() {
-                0 => self.front.set(place),
-                _ => table[self.back.get()].next = place,
-            }
-            self.back.set(place);
-            self.waiting.update(|waiting| waiting + 1);
-            self.nodes.update(|nodes| nodes + 1);
-            place
-        })
+        node.task.set(task);
+        node.woken.set(None);
+        node.queue.set(self.id.get());
+        node.label.set(self.label);
+        node.data.set(data);
+        node.round.set(self.round.get());
+        if self.len.replace(self.len.get() + 1) == 0 {
+            node.holder.set(self.holder.get());
+            self.front.fill(Some(Rc::clone(&node)));
+        } else {
+            let last = self.back.take().unwrap_or_else(|| self.share_front());
+            node.holder.set(Key::NONE);
+            last.next.fill(Some(Rc::clone(&node)));
+            node.previous.fill(Some(last));
+            self.back.fill(Some(Rc::clone(&node)));
+        }
+        node
     }
 
     /// Somebody must be waiting.
     #[inline]
-    pub fn front_data(&self) -> usize {
-        wait_nodes::borrow(|table| table[self.front.get()].data)
+    fn share_front(&self) -> Rc<Node> {
+        let front = self.front.take().expect("somebody waits");
+        self.front.fill(Some(Rc::clone(&front)));
+        front
     }
 
-    /// Somebody must be waiting. `condition` must run no foreign code.
     #[inline]
-    pub fn wake_front_if(&self, how: Woken, condition: impl FnOnce(&mut Node) -> bool) -> bool {
-        let wakeup = wait_nodes::borrow(|table| {
-            let node = &mut table[self.front.get()];
-            condition(node).then(|| {
-                self.front.set(node.next);
-                self.waiting.update(|waiting| waiting - 1);
-                self.holder.set(Key::NONE);
-                mark_woken(node, how)
-            })
-        });
-        wakeup.map(Wakeup::wake).is_some()
+    pub fn front_data(&self) -> Option<usize> {
+        self.front.peek(|node| node.data.get())
+    }
+
+    /// `condition` must run no foreign code.
+    #[inline(always)]
+    pub fn wake_front_if(&self, how: Woken, condition: impl FnOnce(&Node) -> bool) -> bool {
+        let Some(node) = self.front.take() else {
+            return false;
+        };
+        if !condition(&node) {
+            self.front.fill(Some(node));
+            return false;
+        }
+        self.holder.set(Key::NONE);
+        self.advance_front(&node);
+        wake(node, how);
+        true
+    }
+
+    /// Makes the node after `first`, which has been taken out of `front`, the front.
+    #[inline(always)]
+    fn advance_front(&self, first: &Node) {
+        self.len.update(|len| len - 1);
+        if let Some(next) = first.next.take() {
+            next.previous.take();
+            self.front.fill(Some(next));
+            if self.len() == 1 {
+                self.back.take();
+            }
+        }
     }
 
     /// Somebody must be waiting.
     pub fn wake_back(&self) {
         self.set_holder(Key::NONE);
-        wait_nodes::borrow(|table| {
-            let place = self.back.get();
-            self.unlink(table, place);
-            mark_woken(&mut table[place], Woken::Last)
-        })
-        .wake();
+        let node = self.back.take().unwrap_or_else(|| self.share_front());
+        self.unlink(&node);
+        wake(node, Woken::Last);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wake_all(&self) -> usize {
         // A foreign waker may join the queue again before this returns.
         self.round.update(|round| round.wrapping_add(1));
-        let joined_before = |node: &mut Node| node.round != self.round.get();
+        let joined_before = |node: &Node| node.round.get() != self.round.get();
         let mut woken = 0;
-        while self.len() != 0 && self.wake_front_if(Woken::WithAll, joined_before) {
+        while self.wake_front_if(Woken::WithAll, joined_before) {
             woken += 1;
         }
         woken
     }
 
-    /// `None` if the place is not in this list.
-    pub fn is_woken(&self, place: Place) -> Option<bool> {
-        wait_nodes::borrow(|table| Some(self.node(table, place)?.woken.is_some()))
+    /// Takes out a node that waits, and recycles it.
+    #[cold]
+    pub fn remove(&self, node: Rc<Node>) {
+        self.unlink(&node);
+        node.woken.set(Some(Woken::Alone));
+        let _waker = node.foreign.take();
+        wait_nodes::recycle(node);
     }
 
-    /// `None` if the place is not in this list.
-    pub fn set_waker(&self, place: Place, waker: &Waker) -> Option<()> {
-        if wait_nodes::borrow(|table| Some(self.node(table, place)?.wakeup.will_wake(waker)))? {
-            return Some(());
+    fn unlink(&self, node: &Node) {
+        let Some(previous) = node.previous.take() else {
+            self.front.take();
+            self.advance_front(node);
+            return self.set_holder(self.holder.get());
+        };
+        self.len.update(|len| len - 1);
+        previous.next.take();
+        if let Some(next) = node.next.take() {
+            next.previous.take();
+            next.previous.fill(Some(Rc::clone(&previous)));
+            previous.next.fill(Some(next));
+        } else {
+            self.back.take();
+            self.back.fill((self.len() > 1).then_some(previous));
         }
-        let mut wakeup = Wakeup::new(waker);
-        let is_woken = wait_nodes::borrow(|table| {
-            let node = self.node(table, place)?;
-            if node.woken.is_none() {
-                mem::swap(&mut node.wakeup, &mut wakeup);
-            }
-            Some(node.woken.is_some())
-        })?;
-        // Cloning the waker ran foreign code, which may have woken the old one.
-        if is_woken {
-            wakeup.wake();
-        }
-        Some(())
-    }
-
-    #[inline]
-    pub fn remove_if_woken(&self, place: Place) -> Option<(usize, Woken)> {
-        let is_due = |node: &Node| node.woken.is_some() && node.queue == self.id.get();
-        let removed = wait_nodes::borrow(|table| {
-            // A woken node holds no waker, so it has nothing to drop.
-            let node = mem::ManuallyDrop::new(table.remove_if(place, is_due)?);
-            Some((node.data, node.woken?))
-        })?;
-        self.count_removal();
-        Some(removed)
-    }
-
-    /// Leaves `place` as `Place::NONE`. Returns `None` if it is not in this list.
-    #[inline]
-    pub fn remove(&self, place: &mut Place) -> Option<(usize, Option<Woken>)> {
-        match self.remove_if_woken(*place) {
-            Some((data, woken)) => {
-                *place = Place::NONE;
-                Some((data, Some(woken)))
-            }
-            None => Some((self.remove_waiting(place)?, None)),
-        }
-    }
-
-    fn remove_waiting(&self, place: &mut Place) -> Option<usize> {
-        let node = wait_nodes::borrow(|table| {
-            self.node(table, *place)?;
-            self.unlink(table, *place);
-            Some(table.remove(*place))
-        })?;
-        *place = Place::NONE;
-        self.count_removal();
-        Some(node.data)
-    }
-
-    #[inline]
-    fn count_removal(&self) {
-        self.nodes.update(|nodes| nodes - 1);
-        wait_nodes::reap();
     }
 
     #[inline]
     pub fn set_holder(&self, holder: Key) {
         self.holder.set(holder);
         if self.len() != 0 {
-            wait_nodes::borrow(|table| table[self.front.get()].holder = holder);
+            self.front.peek(|node| node.holder.set(holder));
         }
     }
 
-    fn unlink(&self, table: &mut Table<Node>, place: Place) {
-        let Node { previous, next, .. } = table[place];
-        self.waiting.update(|waiting| waiting - 1);
-        if place == self.front.get() {
-            self.front.set(next);
-            if next != Place::NONE {
-                table[next].holder = self.holder.get();
-            }
-            return;
-        }
-        table[previous].next = next;
-        match next {
-            Place::NONE => self.back.set(previous),
-            next => table[next].previous = previous,
-        }
-    }
-
-    fn node<'t>(&self, table: &'t mut Table<Node>, place: Place) -> Option<&'t mut Node> {
-        let node = table.get_mut(place)?;
-        (node.queue == self.id.get()).then_some(node)
-    }
-
-    /// Frees the nodes of tickets that were forgotten.
+    /// Lets go of the waiters whose tickets were not cancelled.
     #[cold]
-    fn sweep(&self) {
-        let nodes: Vec<Node> = wait_nodes::borrow(|table| {
-            let ours = table.iter().filter(|(_, node)| node.queue == self.id.get());
-            let places: Vec<Place> = ours.map(|(place, _)| place).collect();
-            places.iter().map(|&place| table.remove(place)).collect()
-        });
-        drop(nodes);
-        wait_nodes::reap();
+    fn clear(&self) {
+        while self.len() != 0 {
+            let node = self.share_front();
+            self.unlink(&node);
+            node.woken.set(Some(Woken::Alone));
+            node.foreign.take();
+        }
     }
-}
-
-#[inline]
-fn mark_woken(node: &mut Node, how: Woken) -> Wakeup {
-    node.woken = Some(how);
-    mem::replace(&mut node.wakeup, Wakeup::Task(Key::NONE))
 }
 
 impl Drop for List {
     #[inline]
     fn drop(&mut self) {
-        if self.nodes.get() != 0 {
-            self.sweep();
+        if self.len() != 0 {
+            self.clear();
         }
     }
+}
+
+/// Wakes a node that has left its list.
+#[inline(always)]
+fn wake(node: Rc<Node>, how: Woken) {
+    #[inline(never)]
+    fn wake_foreign(node: Rc<Node>) {
+        let waker = node.foreign.take();
+        drop(node);
+        waker.expect("it waits with a foreign waker").wake();
+    }
+
+    node.woken.set(Some(how));
+    match node.task.get() {
+        Key::NONE => wake_foreign(node),
+        task => {
+            drop(node);
+            Wakeup::Task(task).wake();
+        }
+    }
+}
+
+/// Makes `waker` the one that a waiting node wakes.
+#[cold]
+pub(super) fn set_waker(node: &Node, waker: &Waker) {
+    let kept = node.foreign.take();
+    let is_kept = match &kept {
+        Some(kept) => kept.will_wake(waker),
+        None => Wakeup::Task(node.task.get()).will_wake(waker),
+    };
+    node.foreign.set(kept);
+    if is_kept {
+        return;
+    }
+    let (task, foreign) = match Wakeup::new(waker) {
+        Wakeup::Task(task) => (task, None),
+        Wakeup::Foreign(waker) => (Key::NONE, Some(waker)),
+    };
+    // Cloning the waker ran foreign code, which may have woken the old one.
+    if node.woken.get().is_some() {
+        return waker.wake_by_ref();
+    }
+    node.task.set(task);
+    node.foreign.set(foreign);
 }

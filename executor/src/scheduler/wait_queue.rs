@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use super::turn;
 use super::wait_data::Store;
-use super::wait_list::List;
-use super::wake::Wakeup;
+use super::wait_list::{self, List};
+use super::wait_nodes::{self, Node};
 use crate::key::Key;
-use crate::table::Place;
 
 /// How a waiter was woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,22 +28,23 @@ pub enum Woken {
 ///
 /// Dropping a ticket does not give its place up. The future that holds it must call
 /// [`WaitQueue::cancel`] when it is dropped.
-#[derive(Debug)]
+#[derive(Default)]
 #[must_use = "a ticket keeps its place until it is polled to the end or cancelled"]
-pub struct Ticket(Place);
+pub struct Ticket(Option<Rc<Node>>);
 
 impl Ticket {
     /// Whether it has no place: it is new, or has been polled to the end, or cancelled.
     #[inline]
     pub fn is_idle(&self) -> bool {
-        self.0 == Place::NONE
+        self.0.is_none()
     }
 }
 
-impl Default for Ticket {
-    #[inline]
-    fn default() -> Self {
-        Self(Place::NONE)
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ticket")
+            .field("is_idle", &self.is_idle())
+            .finish()
     }
 }
 
@@ -122,13 +123,9 @@ impl<T> WaitQueue<T> {
     }
 
     /// Wakes the waiter at the front, and tells whether there was one.
-    #[inline]
+    #[inline(always)]
     pub fn wake_one(&self) -> bool {
-        let waits = !self.is_empty();
-        if waits {
-            self.list.wake_front_if(Woken::Alone, |_| true);
-        }
-        waits
+        self.list.wake_front_if(Woken::Alone, |_| true)
     }
 
     /// Wakes the waiter at the back, and tells whether there was one.
@@ -157,23 +154,20 @@ impl<T> WaitQueue<T> {
     /// It may panic if `condition` uses this queue.
     #[inline]
     pub fn wake_front_if(&self, condition: impl FnOnce(&mut T) -> bool) -> bool {
-        if self.is_empty() {
+        let Some(mut word) = self.list.front_data() else {
             return false;
-        }
-        // The condition may use other queues, so it runs while the nodes are not borrowed.
-        let mut word = self.list.front_data();
+        };
         let holds = self.data.update(&mut word, condition);
         self.list.wake_front_if(Woken::Alone, |node| {
-            node.data = word;
+            node.data.set(word);
             holds
         })
     }
 
     /// Joins the back of the queue with `data`, to be woken through `waker`.
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(&self, data: T, waker: &Waker) -> Ticket {
-        let wakeup = Wakeup::new(waker);
-        Ticket(self.list.push(self.data.put(data), wakeup))
+        Ticket(Some(self.list.push(self.data.put(data), waker)))
     }
 
     /// Whether the ticket has been woken. Unlike [`poll`](Self::poll), it changes nothing.
@@ -182,7 +176,7 @@ impl<T> WaitQueue<T> {
     /// If the ticket is idle, or belongs to another queue.
     #[track_caller]
     pub fn is_woken(&self, ticket: &Ticket) -> bool {
-        self.list.is_woken(ticket.0).expect(STRANGER)
+        self.node_of(ticket).woken.get().is_some()
     }
 
     /// Once the ticket has been woken, gives its data back and leaves the ticket idle. Until
@@ -190,19 +184,19 @@ impl<T> WaitQueue<T> {
     ///
     /// # Panics
     /// If the ticket is idle, or belongs to another queue.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn poll(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<(T, Woken)> {
-        match self.list.remove_if_woken(ticket.0) {
-            Some((word, woken)) => {
-                ticket.0 = Place::NONE;
-                Poll::Ready((self.data.take(word), woken))
-            }
-            None => {
-                self.list.set_waker(ticket.0, cx.waker()).expect(STRANGER);
-                Poll::Pending
-            }
+        let node = self.node_of(ticket);
+        let Some(woken) = node.woken.get() else {
+            wait_list::set_waker(node, cx.waker());
+            return Poll::Pending;
+        };
+        let word = node.data.get();
+        if let Some(node) = ticket.0.take() {
+            wait_nodes::recycle(node);
         }
+        Poll::Ready((self.data.take(word), woken))
     }
 
     /// Gives up the ticket's place and leaves it idle. Returns its data and, if it had been woken,
@@ -210,14 +204,28 @@ impl<T> WaitQueue<T> {
     ///
     /// # Panics
     /// If the ticket belongs to another queue.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn cancel(&self, ticket: &mut Ticket) -> Option<(T, Option<Woken>)> {
         if ticket.is_idle() {
             return None;
         }
-        let (word, woken) = self.list.remove(&mut ticket.0).expect(STRANGER);
+        let node = self.node_of(ticket);
+        let (word, woken) = (node.data.get(), node.woken.get());
+        match woken {
+            Some(_) => wait_nodes::recycle(ticket.0.take()?),
+            None => self.list.remove(ticket.0.take()?),
+        }
         Some((self.data.take(word), woken))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn node_of<'t>(&self, ticket: &'t Ticket) -> &'t Node {
+        let node = ticket.0.as_deref().filter(|node| self.list.owns(node));
+        node.expect(
+            "this ticket has no place in this queue: use the one that its `enqueue` returned",
+        )
     }
 
     /// Records that the running task holds what the waiters want, so that diagnostics can name
@@ -234,9 +242,6 @@ impl<T> WaitQueue<T> {
     }
 }
 
-const STRANGER: &str =
-    "this ticket has no place in this queue: use the one that its `enqueue` returned";
-
 impl<T> Default for WaitQueue<T> {
     fn default() -> Self {
         Self::labelled("WaitQueue")
@@ -249,6 +254,21 @@ impl<T> fmt::Debug for WaitQueue<T> {
             .field("label", &self.list.label)
             .field("len", &self.len())
             .finish()
+    }
+}
+
+impl WaitQueue<usize> {
+    /// For waiters that each carry an amount that they lack: pays up to `amount` to the one at
+    /// the front, and wakes it if it then lacks nothing. Returns what is left of `amount`.
+    #[inline(always)]
+    pub fn pay_front(&self, mut amount: usize) -> usize {
+        self.list.wake_front_if(Woken::Alone, |node| {
+            let paid = amount.min(node.data.get());
+            amount -= paid;
+            node.data.update(|lacking| lacking - paid);
+            node.data.get() == 0
+        });
+        amount
     }
 }
 

@@ -101,35 +101,28 @@ impl Core {
     }
 
     fn queue_waits(&self) -> Vec<(Key, Wait)> {
-        let mut waits = Vec::new();
-        wait_nodes::with_table(|nodes| {
-            let waiting = || {
-                nodes
-                    .iter()
-                    .map(|(_, node)| node)
-                    .filter(|node| node.woken.is_none())
-            };
-            let holders: std::collections::HashMap<u64, Id> = waiting()
-                .filter_map(|node| {
-                    let holder = self
-                        .find(node.holder)
-                        .filter(|task| !task.flags.any(Flags::DONE))?;
-                    Some((node.queue.0, holder.id))
-                })
-                .collect();
-            waits.extend(waiting().filter_map(|node| {
-                let number = node.queue.0;
-                let holder = holders.get(&number).copied();
-                Some((
-                    node.wakeup.key()?,
-                    Wait::Queue {
-                        label: node.label,
-                        number,
-                        holder,
-                    },
-                ))
-            }));
+        let waiting = wait_nodes::waiting();
+        let holders: std::collections::HashMap<u64, Id> = waiting
+            .iter()
+            .filter_map(|node| {
+                let holder = self
+                    .find(node.holder.get())
+                    .filter(|task| !task.flags.any(Flags::DONE))?;
+                Some((node.queue.get().0, holder.id))
+            })
+            .collect();
+        let waits = waiting.iter().filter_map(|node| {
+            let (label, number) = (node.label.get(), node.queue.get().0);
+            let holder = holders.get(&number).copied();
+            Some((
+                node.key()?,
+                Wait::Queue {
+                    label,
+                    number,
+                    holder,
+                },
+            ))
         });
-        waits
+        waits.collect()
     }
 }

@@ -24,13 +24,12 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use fred_executor::WaitQueue;
-use fred_executor::wait_queue::Ticket;
 use futures_core::Stream;
 
 use self::error::{RecvError, SendError, TryRecvError};
 use self::ring::Ring;
 use crate::handles::{Count, debug_as_name};
-use crate::wait;
+use crate::wait::{self, Place};
 
 struct Shared<T> {
     ring: Ring<T>,
@@ -197,7 +196,7 @@ pub struct Receiver<T> {
     shared: Rc<Shared<T>>,
     next: u64,
     /// The stream's place.
-    ticket: Ticket,
+    ticket: Place,
 }
 
 impl<T> Receiver<T> {
@@ -206,7 +205,7 @@ impl<T> Receiver<T> {
         Self {
             shared: Rc::clone(shared),
             next: shared.ring.sent(),
-            ticket: Ticket::default(),
+            ticket: Place::default(),
         }
     }
 

@@ -67,7 +67,7 @@ pub(crate) fn unbounded<T>(labels: &Labels) -> (Tx<T>, Rx<T>) {
 impl<T> Channel<T> {
     #[inline]
     pub fn len(&self) -> usize {
-        self.messages.borrow().len()
+        self.messages.borrow_mut().len()
     }
 
     #[inline]

@@ -11,13 +11,13 @@ use fred_executor::wait_queue::Ticket;
 
 use super::Channel;
 use crate::mpsc::error::TryRecvError;
-use crate::wait;
+use crate::wait::{self, Place};
 
 /// A buffer that a burst has grown past this many bytes is freed once a receiver finds it empty.
 const KEPT_BYTES: usize = 1 << 20;
 
 impl<T> Channel<T> {
-    #[inline]
+    #[inline(always)]
     fn pop(&self) -> Option<T> {
         let message = self.messages.borrow_mut().pop_front()?;
         self.release(1);
@@ -37,7 +37,7 @@ impl<T> Channel<T> {
     pub fn recv(&self) -> Recv<'_, T> {
         Recv {
             channel: self,
-            ticket: Ticket::default(),
+            ticket: Place::default(),
         }
     }
 
@@ -59,12 +59,17 @@ impl<T> Channel<T> {
         coop::poll_consume(cx)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn park(&self, ticket: &mut Ticket, cx: &mut Context<'_>) {
-        if self.messages.borrow().capacity() > KEPT_BYTES / size_of::<T>().max(1) {
-            self.messages.borrow_mut().shrink_to_fit();
+        if self.messages.borrow_mut().capacity() > KEPT_BYTES / size_of::<T>().max(1) {
+            self.shrink();
         }
         wait::park(&self.arrivals, ticket, cx);
+    }
+
+    #[cold]
+    fn shrink(&self) {
+        self.messages.borrow_mut().shrink_to_fit();
     }
 
     // Leaving the queue may drop a foreign waker, so it comes after the message is taken.
@@ -107,7 +112,7 @@ impl<T> Channel<T> {
 
 pub(crate) struct Recv<'a, T> {
     channel: &'a Channel<T>,
-    ticket: Ticket,
+    ticket: Place,
 }
 
 impl<T> Future for Recv<'_, T> {
@@ -133,7 +138,7 @@ impl<T> Drop for Recv<'_, T> {
 pub(crate) struct Rx<T> {
     channel: Rc<Channel<T>>,
     /// The place of a wait through a bare `poll`.
-    ticket: Ticket,
+    ticket: Place,
 }
 
 impl<T> Rx<T> {
@@ -141,7 +146,7 @@ impl<T> Rx<T> {
         channel.receivers.add();
         Self {
             channel: Rc::clone(channel),
-            ticket: Ticket::default(),
+            ticket: Place::default(),
         }
     }
 

@@ -10,11 +10,11 @@ use fred_executor::wait_queue::Ticket;
 use super::Channel;
 use crate::mpsc::error::{SendError, TrySendError};
 use crate::permits::TryAcquireError;
-use crate::wait;
+use crate::wait::{self, Place};
 
 impl<T> Channel<T> {
     /// Queues a message, for which the caller has a permit.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, message: T) {
         self.messages.borrow_mut().push_back(message);
         if !self.arrivals.is_empty() {
@@ -22,7 +22,7 @@ impl<T> Channel<T> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn wake_receiver(&self) {
         if self.wakes_all.get() {
             self.wake_receivers();
@@ -31,7 +31,7 @@ impl<T> Channel<T> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn wake_receivers(&self) {
         self.arrivals.wake_all();
     }
@@ -57,7 +57,7 @@ impl<T> Channel<T> {
         Reserve {
             channel: self,
             count,
-            ticket: Ticket::default(),
+            ticket: Place::default(),
         }
     }
 
@@ -66,7 +66,7 @@ impl<T> Channel<T> {
         Send {
             channel: self,
             message: Some(message),
-            ticket: Ticket::default(),
+            ticket: Place::default(),
         }
     }
 
@@ -88,19 +88,17 @@ impl<T> Channel<T> {
         }))
     }
 
-    #[inline]
+    #[cold]
     fn cancel_reserve(&self, count: usize, ticket: &mut Ticket) {
-        if !ticket.is_idle() {
-            self.room.cancel(count, ticket);
-            self.wake_if_finished();
-        }
+        self.room.cancel(count, ticket);
+        self.wake_if_finished();
     }
 }
 
 pub(crate) struct Reserve<'a, T> {
     channel: &'a Channel<T>,
     count: usize,
-    ticket: Ticket,
+    ticket: Place,
 }
 
 impl<T> Future for Reserve<'_, T> {
@@ -116,14 +114,16 @@ impl<T> Future for Reserve<'_, T> {
 impl<T> Drop for Reserve<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.channel.cancel_reserve(self.count, &mut self.ticket);
+        if !self.ticket.is_idle() {
+            self.channel.cancel_reserve(self.count, &mut self.ticket);
+        }
     }
 }
 
 pub(crate) struct Send<'a, T> {
     channel: &'a Channel<T>,
     message: Option<T>,
-    ticket: Ticket,
+    ticket: Place,
 }
 
 // The message is never pinned.
@@ -149,7 +149,9 @@ impl<T> Future for Send<'_, T> {
 impl<T> Drop for Send<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.channel.cancel_reserve(1, &mut self.ticket);
+        if !self.ticket.is_idle() {
+            self.channel.cancel_reserve(1, &mut self.ticket);
+        }
     }
 }
 
