@@ -1,0 +1,11 @@
+//! fred-sync through its public API.
+
+mod cancel;
+mod cancellation;
+mod channels;
+mod differential;
+mod executors;
+mod locks;
+mod memory;
+mod reentry;
+mod step;

@@ -1,0 +1,132 @@
+//! What waiting costs.
+
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::task::{Context, Waker};
+
+use allocation_counter::measure;
+use fred_executor::{Executor, yield_now};
+use fred_sync::{
+    Barrier, CancellationToken, Condvar, Mutex, Notify, RwLock, Semaphore, broadcast, mpmc, mpsc,
+    oneshot, watch,
+};
+use futures::join;
+
+fn waits(future: Pin<&mut impl Future>) {
+    assert!(
+        future
+            .poll(&mut Context::from_waker(Waker::noop()))
+            .is_pending()
+    );
+}
+
+/// Asserts that `round` allocates nothing after its first two runs.
+#[track_caller]
+fn is_free_once_warm(mut round: impl AsyncFnMut()) {
+    let executor = Executor::new();
+    executor.block_on(round());
+    executor.block_on(round());
+    let allocations = |rounds, round: &mut dyn FnMut(usize)| measure(|| round(rounds)).count_total;
+    let mut run = |rounds| {
+        executor.block_on(async {
+            for _ in 0..rounds {
+                round().await;
+            }
+        });
+    };
+    assert_eq!(allocations(300, &mut run), allocations(0, &mut run));
+}
+
+async fn hold(guard: impl Future) {
+    let _guard = guard.await;
+    yield_now().await;
+}
+
+#[test]
+fn waiting_for_a_lock_or_a_signal_allocates_nothing() {
+    let (mutex, lock) = (Rc::new(Mutex::new(())), Rc::new(RwLock::new(())));
+    let (semaphore, notify, barrier) = (Semaphore::new(2), Notify::new(), Barrier::new(2));
+    let (condvar, token) = (Condvar::new(), CancellationToken::new());
+    is_free_once_warm(async || {
+        join!(hold(mutex.lock()), hold(mutex.clone().lock_owned()));
+        join!(hold(lock.write()), hold(lock.clone().read_owned()));
+        join!(hold(semaphore.acquire()), hold(semaphore.acquire_many(2)));
+        join!(notify.notified(), async { notify.notify_one() });
+        join!(barrier.wait(), barrier.wait());
+        _ = join!(condvar.wait(mutex.lock().await), async {
+            condvar.notify_all()
+        });
+        waits(pin!(token.cancelled()));
+    });
+}
+
+#[test]
+fn waiting_on_a_channel_allocates_nothing() {
+    let (queue_tx, mut queue_rx) = mpsc::channel(1);
+    let (shared_tx, shared_rx) = mpmc::unbounded_channel();
+    let (watch_tx, mut watch_rx) = watch::channel(());
+    let (all_tx, mut all_rx) = broadcast::channel(1);
+    let (_once_tx, mut once_rx) = oneshot::channel::<()>();
+    is_free_once_warm(async || {
+        let two = async { (queue_rx.recv().await, queue_rx.recv().await) };
+        _ = join!(two, queue_tx.send(()), queue_tx.send(()));
+        _ = join!(shared_rx.recv(), async { shared_tx.send(()) });
+        _ = join!(watch_rx.changed(), async { watch_tx.send(()) });
+        _ = join!(all_rx.recv(), async { all_tx.send(()) });
+        waits(Pin::new(&mut once_rx));
+    });
+}
+
+#[test]
+fn waits_that_are_started_and_cancelled_leave_memory_flat() {
+    let (mutex, (tx, _rx)) = (Mutex::new(()), mpsc::channel(1));
+    let (_held, _full) = (mutex.try_lock(), tx.try_reserve());
+    let root = CancellationToken::new();
+    let cost = measure(|| {
+        for _ in 0..100_000 {
+            waits(pin!(mutex.lock()));
+            waits(pin!(tx.send(1)));
+            root.child_token();
+        }
+    });
+    assert!(cost.bytes_max < 4_096, "{cost:?}");
+}
+
+#[test]
+fn a_burst_of_messages_gives_its_memory_back() {
+    let (tx, mut rx) = mpsc::unbounded_channel();
+    let cost = measure(|| {
+        (0..20_000).for_each(|_| tx.send([0u8; 128]).unwrap());
+        while rx.try_recv().is_ok() {}
+        waits(pin!(rx.recv()));
+    });
+    assert!(
+        cost.bytes_max > 2_000_000 && cost.bytes_current < 4_096,
+        "{cost:?}"
+    );
+}
+
+/// A queue that searched for the waiter to remove would take 10^9 steps in at least two of these
+/// orders, which is minutes in a debug build.
+#[test]
+fn a_hundred_thousand_waiters_are_cancelled_in_any_order() {
+    let shuffle = |order: &mut [usize]| fastrand::Rng::with_seed(1).shuffle(order);
+    for arrange in [|_: &mut [usize]| {}, <[usize]>::reverse, shuffle] as [fn(&mut [usize]); 3] {
+        let mutex = Mutex::new(());
+        let held = mutex.try_lock();
+        let mut waiters: Vec<_> = (0..100_000).map(|_| Some(Box::pin(mutex.lock()))).collect();
+        waiters
+            .iter_mut()
+            .flatten()
+            .for_each(|waiter| waits(waiter.as_mut()));
+        let last = crate::step::waiting(mutex.lock());
+        drop(held);
+        let mut order: Vec<usize> = (0..waiters.len()).collect();
+        arrange(&mut order);
+        for index in order {
+            assert!(!last.is_woken());
+            waiters[index] = None;
+        }
+        drop(last.finish());
+    }
+}
