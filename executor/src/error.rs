@@ -96,14 +96,15 @@ impl fmt::Display for Refusal {
 
 /// A spawn was refused. This holds the future, which has not been polled.
 pub struct SpawnError<F> {
-    pub(crate) future: F,
+    // Boxed, so that a large future does not make every `Result` on the way large.
+    pub(crate) future: Box<F>,
     pub(crate) refusal: Refusal,
 }
 
 impl<F> SpawnError<F> {
     /// The future, to try again later.
     pub fn into_future(self) -> F {
-        self.future
+        *self.future
     }
 
     /// Whether the executor is gone, and not merely at its `max_tasks`.

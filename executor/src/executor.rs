@@ -260,7 +260,7 @@ impl Executor {
     pub fn enter(&self) -> EnterGuard<'_> {
         EnterGuard {
             executor: self,
-            _entered: Entered::new(&self.core),
+            entered: Entered::new(&self.core),
         }
     }
 }
@@ -292,16 +292,14 @@ impl fmt::Debug for Executor {
 #[must_use = "the executor is current only until this guard is dropped"]
 pub struct EnterGuard<'a> {
     executor: &'a Executor,
-    _entered: Entered,
+    entered: Entered,
 }
 
 impl Drop for EnterGuard<'_> {
     fn drop(&mut self) {
-        let is_innermost =
-            context::current().is_some_and(|core| Rc::ptr_eq(&core, &self.executor.core));
         assert!(
-            is_innermost || std::thread::panicking(),
-            "guards from `Executor::enter` were dropped out of order: drop the newest first"
+            self.entered.is_innermost() || std::thread::panicking(),
+            "guards from `Executor::enter` were dropped out of order: drop the newest first, and none inside a run that began after it"
         );
     }
 }

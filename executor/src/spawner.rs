@@ -10,7 +10,6 @@ use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn};
 use crate::error::{Refusal, SpawnError};
 use crate::executor::Executor;
 use crate::join_error::{JoinError, Origin, drop_quietly};
-use crate::key::Id;
 use crate::scheduler::{Collector, Core, Mode, OnPanic, Tether, Watcher, context};
 use crate::table::Place;
 use crate::task::remote_handle::Promise;
@@ -55,7 +54,7 @@ impl Spawner {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        self.send(future, |future| future)
+        self.send(Box::new(future), Box::into_pin)
     }
 
     /// Starts a task whose future need not be `Send`: `make` builds it on the executor's thread.
@@ -65,14 +64,14 @@ impl Spawner {
         M: FnOnce() -> F + Send + 'static,
         F: Future<Output: Send> + 'static,
     {
-        self.send(make, |make| async move { make().await })
+        self.send(Box::new(make), |make| async move { make().await })
     }
 
     #[track_caller]
     fn send<S, F>(
         &self,
-        seed: S,
-        grow: fn(S) -> F,
+        seed: Box<S>,
+        grow: fn(Box<S>) -> F,
     ) -> Result<RemoteHandle<F::Output>, SpawnError<S>>
     where
         S: Send + 'static,
@@ -104,11 +103,7 @@ fn arrive<F: Future + 'static>(
         Ok(birth) => birth,
         Err(refusal) => {
             drop_quietly(future);
-            let origin = Origin {
-                id: Id::next(),
-                name: None,
-                location,
-            };
+            let origin = Origin::nameless(location);
             let failed =
                 AssertUnwindSafe(|| promise.fail(origin, catch_unwind(|| refusal.raise()).err()));
             return catch_unwind(failed).unwrap_or_else(drop_quietly);

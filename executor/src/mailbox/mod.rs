@@ -169,6 +169,13 @@ impl Mailbox {
         }
     }
 
+    /// Takes the wake-ups, and leaves the jobs for the run loop.
+    pub fn take_wakes(&self) -> Vec<Key> {
+        let mut state = self.lock();
+        state.merged_len = 0;
+        mem::take(&mut state.wakes)
+    }
+
     /// Swaps the wake-ups into the empty `wakes`, and returns the jobs.
     pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Job> {
         let mut state = self.lock();

@@ -81,6 +81,9 @@ pub(crate) trait Listing {
         self.pop()
     }
 
+    /// Drops stale tokens, if it can. A user's policy keeps them until it gives them back.
+    fn purge(&mut self, _is_good: &dyn Fn(&Ready) -> bool) {}
+
     /// Allocates room for this many tokens, and keeps it.
     fn reserve(&mut self, _tokens: usize) {}
 }

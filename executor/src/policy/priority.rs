@@ -45,6 +45,12 @@ impl Levels {
 }
 
 impl Listing for Levels {
+    fn purge(&mut self, is_good: &dyn Fn(&Ready) -> bool) {
+        self.levels
+            .iter_mut()
+            .for_each(|(_, queue)| queue.retain(is_good));
+    }
+
     fn reserve(&mut self, tokens: usize) {
         self.reserved = tokens;
         self.level_for(Standing::default().priority).reserve(tokens);

@@ -19,6 +19,10 @@ impl Urn {
 }
 
 impl Listing for Urn {
+    fn purge(&mut self, is_good: &dyn Fn(&Ready) -> bool) {
+        self.tasks.retain(is_good);
+    }
+
     fn reserve(&mut self, tokens: usize) {
         self.reserved = tokens;
         self.tasks.reserve(tokens);

@@ -13,6 +13,7 @@ use crate::raw::{Scoped, TaskRef};
 thread_local! {
     // With no destructor it is cheap to reach, and still works while other thread-locals drop.
     static CURRENT: ManuallyDrop<Cell<Option<Rc<Core>>>> = const { ManuallyDrop::new(Cell::new(None)) };
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
     // A quicker way to the same executor while its run loop is on, for the wake path.
     static RUNNING: Scoped<Core> = const { Scoped::new() };
 }
@@ -104,6 +105,8 @@ pub(crate) fn with_task(
 pub(crate) struct Entered {
     previous: Option<Rc<Core>>,
     hid_running: bool,
+    /// How many there were on this thread before it.
+    depth: usize,
 }
 
 impl Entered {
@@ -111,12 +114,18 @@ impl Entered {
         Self {
             previous: CURRENT.with(|current| current.replace(Some(Rc::clone(core)))),
             hid_running: RUNNING.with(|running| running.show(false)),
+            depth: DEPTH.replace(DEPTH.get() + 1),
         }
+    }
+
+    pub fn is_innermost(&self) -> bool {
+        DEPTH.get() == self.depth + 1
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
+        DEPTH.set(self.depth);
         RUNNING.with(|running| running.show(self.hid_running));
         CURRENT.with(|current| current.replace(self.previous.take()));
     }

@@ -108,13 +108,15 @@ impl Core {
         task.flags.insert(Flags::DONE | Flags::QUEUED);
         self.live.update(|live| live - 1);
         self.spans.end(&task);
-        if task.lane() != LaneId::DEFAULT {
-            self.leave_lane(task.lane());
-        }
+        let lane = task.lane();
         if flags.intersects(Flags::EXTRAS | Flags::DETACHED | Flags::WAKER_KEPT) {
             self.finish_with_extras(task);
         } else if task.link.get() != 0 {
             self.wake_slot(Slot(task.link.get()));
+        }
+        // Last, as a waker or the result's destructor may spawn into the lane.
+        if lane != LaneId::DEFAULT {
+            self.leave_lane(lane);
         }
     }
 

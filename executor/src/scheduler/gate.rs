@@ -55,6 +55,16 @@ impl Core {
         }
     }
 
+    /// Counts a new task as in flight from now, as others will be picked before its poll.
+    pub(super) fn count_ahead(&self, task: &TaskRef) {
+        if !task.flags.any(Flags::STARTED | Flags::DONE)
+            && let Some(gate) = self.lane(task.lane()).gate.get()
+        {
+            task.flags.insert(Flags::IN_FLIGHT);
+            gate.in_flight.update(|count| count + 1);
+        }
+    }
+
     /// Stops counting a task as in flight.
     pub(super) fn land(&self, task: &TaskRef) {
         if !task.flags.any(Flags::IN_FLIGHT) {

@@ -119,6 +119,9 @@ impl Core {
             self.lanes.borrow_mut().remove(id.index());
             // It may stay active or in the rotation, empty, while another lane takes its id.
             self.set_mode(self.mode.get());
+            if self.heritage.get().lane == id {
+                self.end_turn();
+            }
             self.empty_lane(&lane);
         }
     }

@@ -176,7 +176,7 @@ impl Core {
         lost.iter()
             .for_each(|task| task.flags.remove(Flags::LISTED));
         lane.listed.set(0);
-        self.reorder(lane, lost, Some(Fifo.into()));
+        self.reorder(lane, lost, Fifo.into());
         self.report_fault(RunError::FaultyPolicy(message));
     }
 
@@ -193,6 +193,9 @@ impl Core {
 
     /// Has the run loop put `policy` in charge of `lane` before its next poll.
     pub fn set_policy(&self, lane: Rc<LaneState>, policy: AnyPolicy) {
+        if self.mode() == super::Mode::Gone {
+            return;
+        }
         self.allow_skipped_yields(&policy);
         self.policy_changes
             .borrow_mut()
@@ -202,6 +205,11 @@ impl Core {
 
     pub(super) fn change_policies(&self) {
         while let Some((lane, policy)) = { self.policy_changes.borrow_mut().pop_front() } {
+            let Some(policy) = policy else {
+                let is_good = |token: &Ready| self.holder_of(token, Flags::LISTED).is_some();
+                self.consult(&lane, |policy, _| policy.purge(&is_good));
+                continue;
+            };
             let mut held = Vec::new();
             self.consult(&lane, |old, fault| {
                 let mut tasks = std::iter::from_fn(|| self.take_back(&lane, old, None).transpose());
@@ -209,13 +217,16 @@ impl Core {
                     .try_for_each(|task| task.map(|task| held.push(task)))
                     .err();
             });
-            self.reorder(&lane, held, policy);
+            match lane.users.get() {
+                0 => drop_quietly(policy),
+                _ => self.reorder(&lane, held, policy),
+            }
         }
     }
 
-    /// Queues all of a lane's ready tasks afresh, oldest first, under a new policy or the same.
+    /// Queues all of a lane's ready tasks afresh, oldest first, under a new policy.
     /// `held` are those that its `Policy` had.
-    fn reorder(&self, lane: &LaneState, held: Vec<TaskRef>, policy: Option<AnyPolicy>) {
+    fn reorder(&self, lane: &LaneState, held: Vec<TaskRef>, policy: AnyPolicy) {
         let behind = lane.behind.take().into_iter();
         let behind = behind
             .filter_map(|token| Some((self.holder_of(&token, Flags::BEHIND)?, token.reason())));
@@ -230,9 +241,7 @@ impl Core {
             .for_each(|(task, _)| task.flags.change(Flags::BEHIND, Flags::QUEUED));
         lane.stale.set(0);
         lane.newest_from.set(0);
-        if let Some(policy) = policy {
-            self.drop_policy(lane.install(policy));
-        }
+        self.drop_policy(lane.install(policy));
         for (task, reason) in tasks {
             self.enqueue(task, reason);
         }

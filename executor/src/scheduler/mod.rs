@@ -110,7 +110,7 @@ pub(crate) struct Core {
     dooms: RefCell<BTreeMap<Id, Doom>>,
     /// Tasks already picked by `tick`.
     batch: TaskQueue,
-    /// Lanes to reorder: under a new policy, or under the same one to purge stale entries.
+    /// Lanes to give a new policy, or with none to purge of stale tokens.
     policy_changes: RefCell<VecDeque<(Rc<LaneState>, Option<AnyPolicy>)>>,
     /// Each of these ends one run.
     faults: RefCell<VecDeque<RunError>>,

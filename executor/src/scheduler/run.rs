@@ -90,6 +90,7 @@ impl<'a> Run<'a> {
             Goal::Tick => {
                 core.settle(Key::NONE)?;
                 while let Some(task) = core.pick() {
+                    core.count_ahead(&task);
                     core.batch.push_back(task);
                 }
             }

@@ -36,6 +36,7 @@ impl Core {
             .collect();
         for lane in lanes {
             self.ring_of(&lane).edit(Vec::clear);
+            lane.newest_from.set(0);
             lane.behind.borrow_mut().clear();
             lane.gate.get().map(|gate| gate.resumed.take());
         }

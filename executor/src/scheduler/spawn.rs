@@ -90,6 +90,14 @@ impl Core {
         if task.lane() == self.open_lane.get() {
             self.ready.push_back(task);
         } else {
+            // What the host woke before this spawn went by mail, but became ready first.
+            let mailbox = self.address.mailbox;
+            if self.mode.get() == Mode::Host && mailbox.has_mail() {
+                mailbox
+                    .take_wakes()
+                    .into_iter()
+                    .for_each(|key| self.wake_key(key));
+            }
             self.enqueue(task, Reason::Spawned);
         }
     }

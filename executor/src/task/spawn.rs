@@ -135,7 +135,10 @@ impl Builder {
     ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
         match core.admit() {
             Ok(birth) => Ok(self.start(core, future, birth)),
-            Err(refusal) => Err(SpawnError { future, refusal }),
+            Err(refusal) => Err(SpawnError {
+                future: Box::new(future),
+                refusal,
+            }),
         }
     }
 

@@ -78,7 +78,9 @@ impl Executor {
             timers.clock != Clock::Real,
             "`advance` cannot move the real clock: build the executor with `.clock(Clock::Manual)`"
         );
-        let _entered = context::Entered::new(&self.core);
+        // A task in mid-poll under an inner executor can be woken only by mail.
+        let is_idle = self.core.mode() == crate::scheduler::Mode::Host;
+        let _entered = is_idle.then(|| context::Entered::new(&self.core));
         self.core
             .as_events(|| timers.fire_until(timers.now() + duration));
     }
