@@ -2,12 +2,14 @@
 //!
 //! `cargo run --release --example fibonacci -- 30`
 
+use std::ffi::OsString;
 use std::future::pending;
 use std::io::{self, Write};
 use std::time::Instant;
 
 use clap::builder::RangedU64ValueParser;
-use clap::{Parser, ValueEnum, value_parser};
+use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, Parser, ValueEnum, value_parser};
 use fred_executor::policy::{AnyPolicy, Fifo, Lifo};
 use fred_executor::{Executor, JoinHandle, RunError, stop, try_spawn, yield_now};
 
@@ -129,9 +131,21 @@ fn print_table(args: &Args, out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
+/// Adds the usage line, which clap leaves out of its message about a bad value.
+fn parse_args(
+    words: impl Iterator<Item = impl Into<OsString> + Clone>,
+) -> Result<Args, clap::Error> {
+    Args::try_parse_from(words).map_err(|mut error| {
+        let usage = ContextValue::StyledStr(Args::command().render_usage());
+        error.insert(ContextKind::Usage, usage);
+        error
+    })
+}
+
 fn main() -> io::Result<()> {
+    let args = parse_args(std::env::args_os()).unwrap_or_else(|error| error.exit());
     // Standard output flushes each line, so a row shows as soon as its run ends.
-    print_table(&Args::parse(), &mut io::stdout())
+    print_table(&args, &mut io::stdout())
 }
 
 #[cfg(test)]
@@ -141,7 +155,7 @@ mod tests {
     use super::*;
 
     fn parse(arguments: &str) -> Result<Args, clap::Error> {
-        Args::try_parse_from(["fibonacci"].into_iter().chain(arguments.split(' ')))
+        parse_args(["fibonacci"].into_iter().chain(arguments.split(' ')))
     }
 
     /// The table without its header.
@@ -195,7 +209,7 @@ mod tests {
         assert!(help.to_string().contains("breadth first"));
         for bad in ["ten", "-1", "94", "--policy best", "--max-tasks 0", "1 2"] {
             let error = parse(bad).err().unwrap();
-            assert!(error.use_stderr() && error.to_string().contains("--help"));
+            assert!(error.use_stderr() && error.to_string().contains("Usage:"));
         }
     }
 }
