@@ -70,11 +70,16 @@ fn leave_and_wake(queue: &WaitQueue, ticket: &mut Ticket) {
 /// Makes a channel.
 #[inline]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    let shared = Rc::new(Shared {
-        value: Cell::new(None),
-        closed: Cell::new(false),
-        closing: WaitQueue::labelled("oneshot"),
-    });
+    // A constant is copied in one go. Built on the stack, it would stall the copy.
+    let shared = Rc::new(
+        const {
+            Shared {
+                value: Cell::new(None),
+                closed: Cell::new(false),
+                closing: WaitQueue::labelled("oneshot"),
+            }
+        },
+    );
     let sender = Sender {
         shared: Rc::clone(&shared),
         ticket: Place::default(),
@@ -95,7 +100,7 @@ pub struct Sender<T> {
 
 impl<T> Sender<T> {
     /// Sends the value, or hands it back if the receiver is closed or gone.
-    #[inline]
+    #[inline(always)]
     pub fn send(self, value: T) -> Result<(), T> {
         if self.is_closed() {
             return Err(value);

@@ -3,6 +3,7 @@
 //! Wakers are cloned, woken and dropped only while the list is whole, as a foreign one may use it.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::task::Waker;
 
@@ -14,9 +15,10 @@ use crate::key::Key;
 pub(super) struct List {
     id: Cell<QueueId>,
     holder: Cell<Key>,
-    front: Link,
+    /// `drop` empties both ends, so they need no destructors of their own.
+    front: ManuallyDrop<Link>,
     /// Empty unless two or more wait, which makes a lone waiter cheaper.
-    back: Link,
+    back: ManuallyDrop<Link>,
     len: Cell<u32>,
     round: Cell<u32>,
     pub label: &'static str,
@@ -28,8 +30,8 @@ impl List {
         Self {
             id: Cell::new(QueueId::NONE),
             holder: Cell::new(Key::NONE),
-            front: Link::new(),
-            back: Link::new(),
+            front: ManuallyDrop::new(Link::new()),
+            back: ManuallyDrop::new(Link::new()),
             len: Cell::new(0),
             round: Cell::new(0),
             label,
