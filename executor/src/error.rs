@@ -38,7 +38,7 @@ impl RunError {
     pub(crate) fn raise(self, try_form: &str) -> ! {
         match self {
             Self::UnobservedPanic(error) => error.raise(),
-            error => panic!("{error}\nTo get this as an error, call `Executor::{try_form}`."),
+            error => panic!("{error}\nTo get this as an error, call `{try_form}`."),
         }
     }
 }

@@ -104,7 +104,7 @@ impl Executor {
     pub fn run<T: 'static>(&self, future: impl Future<Output = T>) -> T {
         match self.try_run(future) {
             Ok(output) => output,
-            Err(error) => error.raise("try_run"),
+            Err(error) => error.raise("Executor::try_run"),
         }
     }
 
@@ -154,7 +154,7 @@ impl Executor {
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         match self.try_block_on(future) {
             Ok(output) => output,
-            Err(error) => error.raise("try_block_on"),
+            Err(error) => error.raise("Executor::try_block_on"),
         }
     }
 

@@ -41,6 +41,8 @@ mod key;
 mod lane;
 mod mailbox;
 pub mod policy;
+#[cfg(feature = "pool")]
+pub mod pool;
 mod raw;
 mod scheduler;
 mod spawner;

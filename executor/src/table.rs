@@ -61,6 +61,11 @@ impl<T> Table<T> {
         }
     }
 
+    #[cfg(feature = "pool")]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     #[inline]
     pub fn insert(&mut self, value: T) -> Place {
         loop {

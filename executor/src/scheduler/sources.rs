@@ -76,6 +76,8 @@ pub(crate) trait Source: Any {
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "each belongs to a feature")]
 pub(crate) enum Kind {
+    #[cfg(feature = "pool")]
+    Pool,
     Reactor,
     Timers,
     Blocking,

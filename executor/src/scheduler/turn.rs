@@ -23,6 +23,9 @@ bitflags::bitflags! {
         const UNCONSTRAINED = 1 << 4;
         /// The task waits on one of our timers, sockets or blocking jobs.
         const IN_FLIGHT = 1 << 5;
+        /// One of our yields woke a waker that is not the task's own, such as a pool task's.
+        #[cfg(feature = "pool")]
+        const GAVE_WAY = 1 << 6;
     }
 }
 
@@ -60,7 +63,7 @@ pub(crate) fn with<R>(act: impl FnOnce(&Turn) -> R) -> R {
 }
 
 #[inline]
-pub(super) fn begin(key: Key) {
+pub(crate) fn begin(key: Key) {
     with(|turn| {
         turn.key.set(key);
         turn.checkpoints.set(0);

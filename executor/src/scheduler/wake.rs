@@ -75,7 +75,11 @@ pub(crate) fn own_key(waker: &Waker) -> Option<Key> {
 pub(crate) fn wake_soon(waker: &Waker) {
     match own_key(waker) {
         Some(_) => turn::note(Events::WOKEN),
-        None => waker.wake_by_ref(),
+        None => {
+            #[cfg(feature = "pool")]
+            turn::note(Events::GAVE_WAY);
+            waker.wake_by_ref();
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! A task's view of itself.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::Id;
@@ -29,6 +30,10 @@ pub fn current() -> Task {
 
 /// The task that is running, or `None` outside a task.
 pub fn try_current() -> Option<Task> {
+    #[cfg(feature = "pool")]
+    if let Some(task) = crate::pool::current_task() {
+        return Some(task);
+    }
     context::running_task().map(|(core, task)| Task::new(&core, &task))
 }
 
@@ -37,7 +42,29 @@ pub fn try_current() -> Option<Task> {
 pub struct Task {
     pub(crate) key: Key,
     origin: Origin,
-    known_priority: AtomicU8,
+    known_priority: KnownPriority,
+}
+
+#[derive(Debug)]
+enum KnownPriority {
+    /// A copy of what the task's executor holds.
+    Last(AtomicU8),
+    /// The priority itself, which a pool task reads around each poll.
+    #[cfg_attr(not(feature = "pool"), allow(dead_code))]
+    Shared(Arc<AtomicU8>),
+}
+
+impl KnownPriority {
+    fn new(priority: u8) -> Self {
+        Self::Last(AtomicU8::new(priority))
+    }
+
+    fn get(&self) -> &AtomicU8 {
+        match self {
+            Self::Last(priority) => priority,
+            Self::Shared(priority) => priority,
+        }
+    }
 }
 
 impl Task {
@@ -45,7 +72,7 @@ impl Task {
         Self {
             key: core.key_of(task),
             origin: core.origin(task),
-            known_priority: AtomicU8::new(task.priority()),
+            known_priority: KnownPriority::new(task.priority()),
         }
     }
 
@@ -53,7 +80,17 @@ impl Task {
         Self {
             key: Key::NONE,
             origin,
-            known_priority: AtomicU8::new(Standing::default().priority),
+            known_priority: KnownPriority::new(Standing::default().priority),
+        }
+    }
+
+    /// A pool task. `key` is that of its worker's root, whose id is another.
+    #[cfg(feature = "pool")]
+    pub(crate) fn in_pool(key: Key, origin: Origin, priority: Arc<AtomicU8>) -> Self {
+        Self {
+            key,
+            origin,
+            known_priority: KnownPriority::Shared(priority),
         }
     }
 
@@ -75,14 +112,16 @@ impl Task {
     pub fn priority(&self) -> u8 {
         let task = context::current().and_then(|core| core.find(self.key));
         if let Some(task) = task.filter(|task| task.id == self.origin.id) {
-            self.known_priority.store(task.priority(), Relaxed);
+            self.known_priority.get().store(task.priority(), Relaxed);
         }
-        self.known_priority.load(Relaxed)
+        self.known_priority.get().load(Relaxed)
     }
 
     /// Changes its priority, also if it is queued already. Children spawned later inherit it.
+    ///
+    /// A pool task that waits or is queued gets its new place only when its old one comes up.
     pub fn set_priority(&self, priority: u8) {
-        self.known_priority.store(priority, Relaxed);
+        self.known_priority.get().store(priority, Relaxed);
         context::with_task(self.key, Some(self.origin.id), move |core, task| {
             core.set_priority(task, priority)
         });
@@ -93,7 +132,10 @@ impl Clone for Task {
     fn clone(&self) -> Self {
         Self {
             origin: self.origin(),
-            known_priority: AtomicU8::new(self.priority()),
+            known_priority: match &self.known_priority {
+                KnownPriority::Last(_) => KnownPriority::new(self.priority()),
+                KnownPriority::Shared(priority) => KnownPriority::Shared(Arc::clone(priority)),
+            },
             ..*self
         }
     }

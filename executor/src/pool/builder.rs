@@ -1,0 +1,129 @@
+//! A pool's settings.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{io, thread};
+
+use super::shared::Shared;
+use super::signals::MAX_WORKERS;
+use super::{Pool, worker};
+use crate::{OnPanic, policy};
+
+/// Which of a worker's ready tasks of one priority runs next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// The one that became ready first.
+    #[default]
+    Fifo,
+    /// The one that a pool task most recently spawned or woke, so trees run depth first and keep
+    /// few tasks alive. Yields, timers and whatever comes from outside the pool's tasks join a
+    /// queue behind the stack, which is served when the stack is empty and once every 61 polls.
+    /// A task that wakes itself in its first poll, other than by our yields, stays on top.
+    Lifo,
+}
+
+impl From<policy::Fifo> for Order {
+    fn from(_: policy::Fifo) -> Self {
+        Self::Fifo
+    }
+}
+
+impl From<policy::Lifo> for Order {
+    fn from(_: policy::Lifo) -> Self {
+        Self::Lifo
+    }
+}
+
+/// Configures a [`Pool`].
+///
+/// ```
+/// use fred_executor::pool::Pool;
+/// use fred_executor::{OnPanic, policy};
+///
+/// let pool = Pool::builder()
+///     .workers(3)
+///     .policy(policy::Lifo)
+///     .on_unobserved_panic(OnPanic::Continue)
+///     .build()?;
+/// assert_eq!(pool.workers(), 3);
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "call `build` to make the pool"]
+pub struct Builder {
+    workers: Option<usize>,
+    order: Order,
+    on_panic: OnPanic,
+    quantum: Option<Duration>,
+    stack_size: Option<usize>,
+}
+
+impl Builder {
+    /// How many threads run tasks. The default is [`thread::available_parallelism`].
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.workers = Some(workers);
+        self
+    }
+
+    /// The order within a priority: [`policy::Fifo`], which is the default, or [`policy::Lifo`].
+    pub fn policy(mut self, order: impl Into<Order>) -> Self {
+        self.order = order.into();
+        self
+    }
+
+    /// What a task's panic does if its handle is dropped unread. The default, [`OnPanic::Stop`],
+    /// shuts the pool down.
+    pub fn on_unobserved_panic(mut self, action: OnPanic) -> Self {
+        self.on_panic = action;
+        self
+    }
+
+    /// As an executor's [`quantum`](crate::Builder::quantum).
+    pub fn quantum(mut self, quantum: Duration) -> Self {
+        self.quantum = Some(quantum);
+        self
+    }
+
+    /// The size of each worker's stack, in bytes. The default is that of [`std::thread`].
+    pub fn thread_stack_size(mut self, bytes: usize) -> Self {
+        self.stack_size = Some(bytes);
+        self
+    }
+
+    /// Starts the workers.
+    ///
+    /// # Errors
+    /// If `workers` is not between 1 and 65,535, or the system refuses a thread. No thread is left.
+    pub fn build(self) -> io::Result<Pool> {
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        let workers = self.workers.unwrap_or_else(cores);
+        if !(1..=MAX_WORKERS).contains(&workers) {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                format!(
+                    "a pool has 1 to {MAX_WORKERS} workers, not {workers}: give `workers` such a \
+                     number, or leave it out for one on each core"
+                ),
+            ));
+        }
+        let shared = Arc::new(Shared::new(workers, self.order, self.on_panic));
+        let mut pool = Pool::without_workers(&shared);
+        for index in 0..workers {
+            let (started, has_started) = mpsc::channel();
+            let mut thread = thread::Builder::new().name(format!("fred-worker-{index}"));
+            if let Some(bytes) = self.stack_size {
+                thread = thread.stack_size(bytes);
+            }
+            let (shared, quantum) = (Arc::clone(&shared), self.quantum);
+            let thread = thread.spawn(move || worker::live(&shared, index, quantum, started))?;
+            if has_started.recv().is_err() {
+                // Its panic has said why.
+                _ = thread.join();
+                return Err(io::Error::other("a worker could not make its executor"));
+            }
+            pool.threads.push(thread);
+        }
+        Ok(pool)
+    }
+}

@@ -1,0 +1,70 @@
+//! Worker threads that share `Send` tasks by priority: the way to outgrow one core.
+//!
+//! ```
+//! use fred_executor::policy::Lifo;
+//! use fred_executor::pool::{self, Pool};
+//!
+//! fn fib(n: u64) -> pool::JoinHandle<u64> {
+//!     pool::spawn(async move {
+//!         if n < 2 {
+//!             return n;
+//!         }
+//!         let (a, b) = (fib(n - 1), fib(n - 2));
+//!         a.await.unwrap() + b.await.unwrap()
+//!     })
+//! }
+//!
+//! let pool = Pool::builder().workers(4).policy(Lifo).build()?;
+//! let (answer, report) = pool.run(async { fib(15).await.unwrap() });
+//! assert_eq!((answer, report.finished, report.cancelled), (610, 1973, 0));
+//! # std::io::Result::Ok(())
+//! ```
+//!
+//! Each worker runs an [`Executor`](crate::Executor) of its own, so a pool task may use
+//! [`yield_now`](crate::yield_now), [`exit`](crate::exit), [`current`](crate::current),
+//! [`checkpoint`](crate::checkpoint), task-locals and timers. [`stop`](crate::stop) ends the whole
+//! pool. Sockets and fred-sync's types are not `Send`: use them in a task from [`spawn_pinned`].
+//! The plain [`spawn`](crate::spawn) starts a task that stays on the worker that it was called on.
+//!
+//! # Which task runs next
+//!
+//! A free worker takes the highest priority that has a ready task on any worker. Priorities are
+//! strict, so low ones wait. Within one, each worker follows the pool's [`Order`] among the tasks
+//! that it holds, and takes the oldest of another's when it has none. So a task may resume on
+//! another worker after any await. Pinned tasks take turns with pool tasks, whatever the priorities.
+//!
+//! A worker that is blocked in a task holds up its pinned tasks and the timers that were last polled
+//! on it. The others take over its ready pool tasks.
+//!
+//! A worker that runs out of tasks looks for more for some tens of microseconds, and then sleeps in
+//! the OS.
+//!
+//! With the `tracing` feature, the target `fred_executor::pool` has `DEBUG` events for a worker's
+//! start and stop, and a `TRACE` event for each poll, which names the worker and the task.
+//!
+//! # Shutdown
+//!
+//! A pool shuts down when its main task ends, when it is dropped, and on an unobserved panic. Each
+//! worker first finishes the poll that it is in. Only then are the remaining tasks dropped, so none
+//! sees another's cancellation. A task spawned from then on is cancelled without being polled.
+
+mod builder;
+mod driver;
+mod job;
+mod join_handle;
+#[cfg(all(test, fred_loom))]
+mod loom_tests;
+mod owner;
+mod queues;
+mod shared;
+mod signals;
+mod spawn;
+mod trace;
+mod worker;
+
+pub use builder::{Builder, Order};
+pub use join_handle::JoinHandle;
+pub use owner::{Pool, Report, Running};
+pub use spawn::{Spawner, TaskBuilder, spawn, spawn_pinned};
+pub(crate) use worker::current_task;
+pub use worker::current_worker;
