@@ -4,6 +4,7 @@ mod checkpoint;
 mod core;
 mod join_set;
 mod policies;
+mod pool;
 mod sync;
 
 use crate::row::Group;
@@ -16,6 +17,7 @@ pub fn all() -> Vec<Group> {
         checkpoint::group(),
         join_set::group(),
         sync::group(),
+        pool::group(),
     ]
 }
 

@@ -105,7 +105,7 @@ where
 }
 
 /// A join handle whose task is expected to succeed.
-pub struct Unwrapped<H>(H);
+pub struct Unwrapped<H>(pub H);
 
 impl<T, E: Debug, H: Future<Output = Result<T, E>> + Unpin> Future for Unwrapped<H> {
     type Output = T;

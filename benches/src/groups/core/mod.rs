@@ -6,7 +6,7 @@ mod spawn;
 mod start_up;
 pub mod switch;
 mod threads;
-mod tree;
+pub mod tree;
 
 use crate::row::{Group, Summary};
 

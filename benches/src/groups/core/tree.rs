@@ -8,7 +8,7 @@ use crate::workload::{Outcome, Scale, Work, Workload, sum_below};
 
 const UNDER_FIFO: Target = Target::Ratio(1.0);
 const UNDER_LIFO: Target = Target::RatioWithin(6.0, Bytes::from_megabytes(5));
-const FAN_OUT: u64 = 10;
+pub const FAN_OUT: u64 = 10;
 
 pub fn rows() -> Vec<Row> {
     let ten_way = "a ten-way tree sums `size` leaves, rounded down to a power of ten";
@@ -65,18 +65,27 @@ impl<R: Runtime> Workload<R> for TenWay {
     const MAIN_WORKS: bool = false;
 
     async fn main(scale: Scale) -> Outcome {
-        let leaves = FAN_OUT.pow(scale.size.ilog(FAN_OUT));
-        let nodes = (leaves * FAN_OUT - 1) / (FAN_OUT - 1);
         let mut sum = 0;
         for _ in 0..scale.repeats {
-            sum += R::spawn(sum_leaves::<R>(0, leaves)).await;
+            sum += R::spawn(sum_leaves::<R>(0, leaves_in(scale))).await;
         }
-        Work::checked(
-            scale.repeats * nodes,
-            sum,
-            scale.repeats * sum_below(leaves),
-        )
+        check_ten_way(scale, sum)
     }
+}
+
+pub fn leaves_in(scale: Scale) -> u64 {
+    FAN_OUT.pow(scale.size.ilog(FAN_OUT))
+}
+
+/// Checks the sum of `repeats` ten-way trees.
+pub fn check_ten_way(scale: Scale, sum: u64) -> Outcome {
+    let leaves = leaves_in(scale);
+    let nodes = (leaves * FAN_OUT - 1) / (FAN_OUT - 1);
+    Work::checked(
+        scale.repeats * nodes,
+        sum,
+        scale.repeats * sum_below(leaves),
+    )
 }
 
 async fn sum_leaves<R: Runtime>(first: u64, leaves: u64) -> u64 {
