@@ -61,12 +61,12 @@ impl<T> Table<T> {
         }
     }
 
-    #[cfg(feature = "pool")]
+    #[cfg(any(feature = "pool", feature = "time"))]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, value: T) -> Place {
         loop {
             let place = self.vacant;
@@ -107,7 +107,7 @@ impl<T> Table<T> {
         self.trim_below = self.len / 4;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, place: Place) -> T {
         let next = self.vacant;
         let entry = self

@@ -55,7 +55,7 @@ pub(crate) trait Source: Any {
     fn describe(&self, _add: &mut dyn FnMut(Key, Wait)) {}
 
     /// Does what `Outlook::Jump` offered.
-    fn jump(&self) {}
+    fn jump(&self, _core: &Core) {}
 
     /// If it has its own way to sleep, which mail must end, sleeps and returns true.
     fn sleep(&self, _core: &Core, _timeout: Option<Duration>) -> bool {
@@ -176,11 +176,14 @@ impl Core {
     }
 
     pub fn deliver_from_sources(&self, occasion: Occasion) {
-        self.as_events(|| {
-            self.sources
-                .iter()
-                .for_each(|source| source.deliver(self, occasion))
-        });
+        self.as_events(|| self.ask_sources(occasion));
+    }
+
+    #[inline]
+    fn ask_sources(&self, occasion: Occasion) {
+        for source in self.sources.iter() {
+            source.deliver(self, occasion);
+        }
     }
 
     /// Runs `deliver`, whose wake-ups count as coming from outside.
@@ -209,12 +212,13 @@ impl Core {
         }
         // In this order: a thread that has let go of the clock has posted its wake-ups.
         if let Some(clock) = jumper.filter(|_| !self.outside_work.is_held()) {
-            self.deliver_from_sources(Occasion::Thorough);
-            if !self.has_work() && !self.countdown.is_over() {
-                clock.jump();
-                self.deliver_from_sources(Occasion::Awoke);
-            }
-            return;
+            return self.as_events(|| {
+                self.ask_sources(Occasion::Thorough);
+                if !self.has_work() && !self.countdown.is_over() {
+                    clock.jump(self);
+                    self.ask_sources(Occasion::Awoke);
+                }
+            });
         }
         if timeout.is_none() && self.is_deadlocked() {
             return self.report_fault(RunError::Deadlock(self.dump()));

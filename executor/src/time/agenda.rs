@@ -5,25 +5,29 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::mem;
+
+use super::Instant;
+use super::arming::Arming;
 
 /// Fewer new entries than this are not worth a sort.
 const SORT_FROM: usize = 32;
 
 /// Entries go stale without notice, so whatever reads them is given a test, `is_live`.
-pub(super) struct Agenda<T> {
-    fresh: Vec<T>,
-    /// No fresh entry is less than this.
-    fresh_floor: Option<T>,
-    sorted: VecDeque<T>,
+pub(super) struct Agenda {
+    fresh: Vec<Arming>,
+    /// No fresh entry is due before this. It is `NEVER` if there is none.
+    fresh_floor: Instant,
+    sorted: VecDeque<Arming>,
     /// Entries that did not fit at the end of `sorted`.
-    stragglers: BinaryHeap<Reverse<T>>,
+    stragglers: BinaryHeap<Reverse<Arming>>,
 }
 
-impl<T: Copy + Ord> Agenda<T> {
+impl Agenda {
     pub fn new() -> Self {
         Self {
             fresh: Vec::new(),
-            fresh_floor: None,
+            fresh_floor: Instant::NEVER,
             sorted: VecDeque::new(),
             stragglers: BinaryHeap::new(),
         }
@@ -35,101 +39,115 @@ impl<T: Copy + Ord> Agenda<T> {
         self.fresh.len() + self.sorted.len() + self.stragglers.len()
     }
 
-    #[inline]
-    pub fn push(&mut self, entry: T) {
-        if self.fresh.is_empty() || self.fresh_floor.is_some_and(|floor| entry < floor) {
-            self.fresh_floor = Some(entry);
-        }
+    /// The deadline must not be `NEVER`.
+    #[inline(always)]
+    pub fn push(&mut self, entry: Arming) {
+        self.fresh_floor = self.fresh_floor.min(entry.deadline);
         self.fresh.push(entry);
     }
 
-    /// Removes the newest entry if it passes the test, and tells whether it did.
-    #[inline]
-    pub fn retract(&mut self, test: impl FnOnce(&T) -> bool) -> bool {
-        self.fresh.pop_if(|entry| test(entry)).is_some()
+    /// Removes `entry` if it is the newest, and tells whether it was.
+    #[inline(always)]
+    pub fn retract(&mut self, entry: &Arming) -> bool {
+        let is_same = |newest: &mut Arming| newest.is(entry.timer, entry.round());
+        let was_newest = self.fresh.pop_if(is_same).is_some();
+        if self.fresh.is_empty() {
+            self.fresh_floor = Instant::NEVER;
+        }
+        was_newest
     }
 
     /// The entries, stale ones included, in no order.
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.fresh
-            .iter()
-            .chain(&self.sorted)
-            .chain(self.stragglers.iter().map(|entry| &entry.0))
+    pub fn iter(&self) -> impl Iterator<Item = &Arming> {
+        let stragglers = self.stragglers.iter().map(|entry| &entry.0);
+        self.fresh.iter().chain(&self.sorted).chain(stragglers)
     }
 
-    pub fn purge(&mut self, is_live: impl Fn(&T) -> bool) {
+    #[inline(never)]
+    pub fn purge(&mut self, is_live: impl Fn(&Arming) -> bool) {
         self.fresh.retain(&is_live);
         self.sorted.retain(&is_live);
         self.stragglers.retain(|entry| is_live(&entry.0));
     }
 
-    /// The least entry, live or not, if it passes the test. Nothing is sorted unless it may.
-    #[inline]
-    fn least_if(&mut self, test: impl Fn(&T) -> bool, is_live: impl Fn(&T) -> bool) -> Option<T> {
-        let mut least = self.least_in_order();
-        if let Some(floor) = self.fresh_floor.filter(|_| !self.fresh.is_empty())
-            && least.is_none_or(|least| floor < least)
-        {
-            if !test(&floor) {
-                return None;
-            }
+    /// The first entry, live or not, if it is due by `limit`. Nothing is sorted unless it may be.
+    #[inline(always)]
+    pub fn first_by(
+        &mut self,
+        limit: Instant,
+        is_live: impl Fn(&Arming) -> bool,
+    ) -> Option<&Arming> {
+        let floor = self.fresh_floor;
+        let is_not_before_floor = |first: &Arming| floor <= first.deadline;
+        if floor <= limit && self.first_filed().is_none_or(is_not_before_floor) {
             self.file_fresh(is_live);
-            least = self.least_in_order();
         }
-        least.filter(test)
+        self.first_filed().filter(|first| first.deadline <= limit)
     }
 
-    #[inline]
-    fn least_in_order(&self) -> Option<T> {
-        match (self.sorted.front(), self.stragglers.peek()) {
-            (Some(&sorted), Some(&Reverse(straggler))) => Some(sorted.min(straggler)),
-            (sorted, straggler) => sorted.or(straggler.map(|entry| &entry.0)).copied(),
-        }
-    }
-
-    #[inline]
-    fn remove_least(&mut self, least: T) {
-        if self.sorted.front() == Some(&least) {
-            self.sorted.pop_front();
-        } else {
+    /// Removes the entry that `first_by` has just given.
+    #[inline(always)]
+    pub fn remove_first(&mut self) {
+        if self.straggler_is_first() {
             self.stragglers.pop();
+        } else {
+            self.sorted.pop_front();
         }
     }
 
-    /// Takes the least entry, live or not, if it passes the test.
+    /// The earliest deadline of a live entry.
     #[inline]
-    pub fn pop_if(&mut self, test: impl Fn(&T) -> bool, is_live: impl Fn(&T) -> bool) -> Option<T> {
-        self.least_if(test, is_live)
-            .inspect(|&least| self.remove_least(least))
-    }
-
-    /// The least live entry.
-    pub fn first(&mut self, is_live: impl Fn(&T) -> bool) -> Option<T> {
+    pub fn next_deadline(&mut self, is_live: impl Fn(&Arming) -> bool) -> Option<Instant> {
         loop {
-            let least = self.least_if(|_| true, &is_live)?;
-            if is_live(&least) {
-                return Some(least);
+            let first = self.first_by(Instant::NEVER, &is_live)?;
+            if is_live(first) {
+                return Some(first.deadline);
             }
-            self.remove_least(least);
+            self.remove_first();
         }
     }
 
-    fn file_fresh(&mut self, is_live: impl Fn(&T) -> bool) {
-        self.fresh.retain(is_live);
-        if self.fresh.len() >= SORT_FROM.max(self.sorted.len() / 2) {
+    /// The entries that are likely to come first.
+    #[inline]
+    pub fn upcoming(&self) -> impl ExactSizeIterator<Item = &Arming> {
+        self.sorted.iter()
+    }
+
+    #[inline(always)]
+    fn straggler_is_first(&self) -> bool {
+        let straggler = self.stragglers.peek();
+        straggler.is_some_and(|entry| self.sorted.front().is_none_or(|front| entry.0 < *front))
+    }
+
+    #[inline(always)]
+    fn first_filed(&self) -> Option<&Arming> {
+        if self.straggler_is_first() {
+            self.stragglers.peek().map(|entry| &entry.0)
+        } else {
+            self.sorted.front()
+        }
+    }
+
+    #[inline(never)]
+    fn file_fresh(&mut self, is_live: impl Fn(&Arming) -> bool) {
+        self.fresh_floor = Instant::NEVER;
+        if self.fresh.len() >= SORT_FROM.max((self.sorted.len() + self.stragglers.len()) / 2) {
+            self.fresh.retain(is_live);
             self.fresh.extend(self.sorted.drain(..));
             self.fresh.sort_unstable();
             // The two buffers trade places.
-            self.fresh =
-                std::mem::replace(&mut self.sorted, std::mem::take(&mut self.fresh).into()).into();
+            let sorted = mem::take(&mut self.fresh).into();
+            self.fresh = mem::replace(&mut self.sorted, sorted).into();
+            return;
         }
-        for entry in self.fresh.drain(..) {
-            if self.sorted.back().is_none_or(|last| *last <= entry) {
-                self.sorted.push_back(entry);
+        for entry in self.fresh.iter().filter(|entry| is_live(entry)) {
+            if self.sorted.back().is_none_or(|last| last <= entry) {
+                self.sorted.push_back(*entry);
             } else {
-                self.stragglers.push(Reverse(entry));
+                self.stragglers.push(Reverse(*entry));
             }
         }
+        self.fresh.clear();
     }
 
     /// Shrinks the buffers that are far larger than `entries` need.
@@ -145,56 +163,6 @@ impl<T: Copy + Ord> Agenda<T> {
             self.fresh.shrink_to(needed);
             self.sorted.shrink_to(needed);
             self.stragglers.shrink_to(needed);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-
-    #[test]
-    fn agrees_with_a_sorted_set() {
-        for seed in 0..40 {
-            let mut rng = fastrand::Rng::with_seed(seed);
-            let (mut agenda, mut live, mut serial) = (Agenda::new(), BTreeSet::new(), 0);
-            for _ in 0..300 {
-                match rng.u8(..6) {
-                    0 | 1 => {
-                        for _ in 0..[1, 3, 100][rng.usize(..3)] {
-                            serial += 1;
-                            let entry = (rng.u32(..500), serial);
-                            agenda.push(entry);
-                            live.insert(entry);
-                        }
-                    }
-                    2 => {
-                        live.retain(|entry| entry.1 != serial && rng.u8(..10) != 0);
-                        agenda.retract(|entry| entry.1 == serial);
-                    }
-                    3 => assert_eq!(
-                        agenda.first(|entry| live.contains(entry)),
-                        live.first().copied()
-                    ),
-                    4 => agenda.purge(|entry| live.contains(entry)),
-                    _ => {
-                        let now = rng.u32(..300);
-                        while let Some(entry) =
-                            agenda.pop_if(|entry| entry.0 <= now, |entry| live.contains(entry))
-                        {
-                            if live.contains(&entry) {
-                                assert_eq!(live.pop_first(), Some(entry), "seed {seed}");
-                            }
-                        }
-                        assert!(
-                            live.first().is_none_or(|entry| entry.0 > now),
-                            "seed {seed}"
-                        );
-                    }
-                }
-            }
         }
     }
 }

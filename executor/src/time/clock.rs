@@ -82,7 +82,7 @@ impl Executor {
         let is_idle = self.core.mode() == crate::scheduler::Mode::Host;
         let _entered = is_idle.then(|| context::Entered::new(&self.core));
         self.core
-            .as_events(|| timers.fire_until(timers.now() + duration));
+            .as_events(|| timers.fire_until(&self.core, timers.now() + duration));
     }
 
     /// When the earliest timer is due, so that a host knows how long it may sleep. Compare it with

@@ -47,8 +47,13 @@ impl Instant {
         Self::from_std(std::time::Instant::now())
     }
 
-    /// The same time as a standard instant.
     #[inline]
+    pub(super) fn nanos(self) -> i64 {
+        self.nanos
+    }
+
+    /// The same time as a standard instant.
+    #[inline(always)]
     pub fn from_std(instant: std::time::Instant) -> Self {
         let epoch = Self { nanos: 0 };
         match instant.checked_duration_since(*EPOCH) {

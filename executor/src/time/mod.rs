@@ -18,6 +18,7 @@
 //! ```
 
 mod agenda;
+mod arming;
 mod clock;
 mod instant;
 mod interval;

@@ -5,7 +5,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::timers::{Arming, Timers};
+use super::arming::Arming;
+use super::timers::Timers;
 use super::{Clock, Instant};
 use crate::key::{ExecutorId, Id};
 use crate::mailbox;
@@ -45,12 +46,7 @@ pub fn sleep(duration: Duration) -> Sleep {
 #[inline]
 pub fn sleep_until(deadline: Instant) -> Sleep {
     Sleep {
-        arming: Arming {
-            deadline,
-            timer: Id::next(),
-            round: 0,
-            place: Place::NONE,
-        },
+        arming: Arming::new(deadline, Id::next(), 0, Place::NONE),
         executor: ExecutorId::NONE,
         made_outside_at: Instant::NEVER,
     }
@@ -98,7 +94,7 @@ impl Sleep {
         if Timers::of(&core).has_passed(deadline) {
             wakeup.wake();
         } else {
-            self.arm(&core, wakeup);
+            self.arm(&core, Timers::of(&core), wakeup);
         }
     }
 
@@ -110,11 +106,11 @@ impl Sleep {
                 "a timer was polled outside fred-executor: await it inside `fred_executor::run` or a spawned task",
             );
             let timers = Timers::of(core);
-            if self.executor == core.address.id && timers.rewatch(&self.arming, cx.waker()) {
-                turn::note(Events::IN_FLIGHT);
-                return Poll::Pending;
-            }
             if self.executor == core.address.id {
+                if timers.rewatch(&self.arming, cx.waker()) {
+                    turn::note(Events::IN_FLIGHT);
+                    return Poll::Pending;
+                }
                 self.executor = ExecutorId::NONE;
             } else if self.executor != ExecutorId::NONE || self.made_outside_at != Instant::NEVER {
                 self.move_to(timers);
@@ -122,15 +118,19 @@ impl Sleep {
             if timers.has_passed(self.deadline()) {
                 return Poll::Ready(());
             }
-            self.arm(core, Wakeup::new(cx.waker()));
+            self.arm(core, timers, Wakeup::new(cx.waker()));
             turn::note(Events::IN_FLIGHT);
             Poll::Pending
         })
     }
 
+    fn cancel(&mut self) {
+        self.disarm(false);
+    }
+
     #[cold]
     fn move_to(&mut self, timers: &Timers) {
-        self.disarm(false);
+        self.cancel();
         let (now, made_at) = (
             timers.now(),
             std::mem::replace(&mut self.made_outside_at, Instant::NEVER),
@@ -143,16 +143,15 @@ impl Sleep {
         }
     }
 
-    #[inline]
-    fn arm(&mut self, core: &Core, wakeup: Wakeup) {
-        self.arming.round = self.arming.round.wrapping_add(1);
-        Timers::of(core).arm(core, &mut self.arming, wakeup);
+    #[inline(always)]
+    fn arm(&mut self, core: &Core, timers: &Timers, wakeup: Wakeup) {
+        timers.arm(core, &mut self.arming, wakeup);
         self.executor = core.address.id;
     }
 
     /// Returns what the timer would have woken, if its executor is current. If it is not, the
     /// timer is disarmed by mail, and its task woken if `wake` says so.
-    #[inline]
+    #[inline(always)]
     fn disarm(&mut self, wake: bool) -> Option<Wakeup> {
         let executor = std::mem::replace(&mut self.executor, ExecutorId::NONE);
         if executor == ExecutorId::NONE {
@@ -161,7 +160,7 @@ impl Sleep {
         context::with_current(|core| match core {
             Some(core) if core.address.id == executor => Timers::of(core).disarm(&self.arming),
             _ => {
-                disarm_by_mail(executor, self.arming, wake);
+                disarm_by_mail(executor, &self.arming, wake);
                 None
             }
         })
@@ -169,7 +168,7 @@ impl Sleep {
 }
 
 #[cold]
-fn disarm_by_mail(executor: ExecutorId, arming: Arming, wake: bool) {
+fn disarm_by_mail(executor: ExecutorId, &arming: &Arming, wake: bool) {
     let job = move || {
         let wakeup = Timers::of(&context::expect("a job")).disarm(&arming);
         if let Some(wakeup) = wakeup.filter(|_| wake) {
@@ -195,7 +194,9 @@ impl Future for Sleep {
 impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
-        self.disarm(false);
+        if self.executor != ExecutorId::NONE {
+            self.cancel();
+        }
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::hint::black_box;
 use std::rc::Rc;
 use std::task::Waker;
 
 use super::agenda::Agenda;
+use super::arming::Arming;
 use super::{Clock, Instant};
 use crate::dump::Wait;
 use crate::key::{Id, Key};
@@ -17,16 +19,8 @@ use crate::table::{Place, Table};
 /// The agenda is purged once it holds this many more stale entries than live ones.
 const STALE_SLACK: usize = 256;
 
-/// Names one arming of one timer, for good. Sorts in the order of firing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Arming {
-    pub deadline: Instant,
-    /// Given to the timer when it is made.
-    pub timer: Id,
-    /// How many times the timer had been armed before.
-    pub round: u32,
-    pub place: Place,
-}
+/// How many timers' entries are fetched from memory together, when many fire at once.
+const LOOK_AHEAD: usize = 32;
 
 struct Armed {
     timer: Id,
@@ -38,30 +32,33 @@ pub(crate) struct Timers {
     pub(super) clock: Clock,
     /// A simulated clock's time; or the latest reading of the real one.
     known_time: Cell<Instant>,
+    /// Every timer that was due by this time has fired.
+    fired_until: Cell<Instant>,
     state: RefCell<State>,
 }
 
 struct State {
     armed: Table<Armed>,
-    len: usize,
-    agenda: Agenda<Arming>,
+    /// How many of the armed have a deadline that can come.
+    finite: usize,
+    agenda: Agenda,
 }
 
-#[inline]
+#[inline(always)]
+fn live<'a>(armed: &'a Table<Armed>, arming: &Arming) -> Option<&'a Armed> {
+    let entry = armed.get(arming.place());
+    entry.filter(|armed| arming.is(armed.timer, armed.round))
+}
+
+#[inline(always)]
 fn is_live(armed: &Table<Armed>, arming: &Arming) -> bool {
-    armed
-        .get(arming.place)
-        .is_some_and(|armed| (armed.timer, armed.round) == (arming.timer, arming.round))
+    live(armed, arming).is_some()
 }
 
-impl State {
-    #[inline]
-    fn remove(&mut self, arming: &Arming) -> Option<Wakeup> {
-        is_live(&self.armed, arming).then(|| {
-            self.len -= 1;
-            self.armed.remove(arming.place).wakeup
-        })
-    }
+#[inline(always)]
+fn remove(armed: &mut Table<Armed>, arming: &Arming) -> Option<Wakeup> {
+    live(armed, arming)?;
+    Some(armed.remove(arming.place()).wakeup)
 }
 
 impl Timers {
@@ -69,9 +66,10 @@ impl Timers {
         Self {
             clock,
             known_time: Cell::new(Instant::real()),
+            fired_until: Cell::new(Instant::LONG_AGO),
             state: RefCell::new(State {
                 armed: Table::new(),
-                len: 0,
+                finite: 0,
                 agenda: Agenda::new(),
             }),
         }
@@ -96,20 +94,24 @@ impl Timers {
         deadline <= self.known_time.get() && deadline != Instant::NEVER
     }
 
-    /// Arms a timer, and fills in its place.
-    #[inline]
+    /// Arms a timer for the round after `arming`'s, and makes `arming` name that.
+    #[inline(always)]
     pub(super) fn arm(&self, core: &Core, arming: &mut Arming, wakeup: Wakeup) {
         let state = &mut *self.state.borrow_mut();
-        let Arming { timer, round, .. } = *arming;
-        arming.place = state.armed.insert(Armed {
+        let (deadline, timer) = (arming.deadline, arming.timer);
+        let round = arming.round().wrapping_add(1);
+        let armed = Armed {
             timer,
             round,
             wakeup,
-        });
-        state.len += 1;
-        if arming.deadline != Instant::NEVER {
-            state.agenda.push(*arming);
+        };
+        let entry = Arming::new(deadline, timer, round, state.armed.insert(armed));
+        *arming = entry;
+        if deadline == Instant::NEVER {
+            return;
         }
+        state.finite += 1;
+        state.agenda.push(entry);
         if self.clock == Clock::Real {
             core.pace_sources();
         }
@@ -118,88 +120,112 @@ impl Timers {
     /// Makes `waker` the one to wake, and tells whether the timer is still armed.
     #[inline]
     pub(super) fn rewatch(&self, arming: &Arming, waker: &Waker) -> bool {
-        {
-            let armed = &self.state.borrow().armed;
-            if !is_live(armed, arming) {
-                return false;
-            }
-            if armed[arming.place].wakeup.will_wake(waker) {
-                return true;
-            }
+        // This spares a timer that has fired the look-up, which is often a cache miss.
+        if arming.deadline <= self.fired_until.get() && arming.deadline != Instant::NEVER {
+            return false;
         }
+        match live(&self.state.borrow().armed, arming) {
+            None => return false,
+            Some(armed) if armed.wakeup.will_wake(waker) => return true,
+            Some(_) => {}
+        }
+        self.replace_waker(arming, waker)
+    }
+
+    #[cold]
+    fn replace_waker(&self, arming: &Arming, waker: &Waker) -> bool {
         // Wakers are cloned and dropped outside the borrow.
         let mut wakeup = Wakeup::new(waker);
         let armed = &mut self.state.borrow_mut().armed;
         let is_armed = is_live(armed, arming);
         if is_armed {
-            std::mem::swap(&mut armed[arming.place].wakeup, &mut wakeup);
+            std::mem::swap(&mut armed[arming.place()].wakeup, &mut wakeup);
         }
         is_armed
     }
 
     /// Disarms a timer, unless it has fired, and returns what it would have woken.
-    #[inline]
+    #[inline(always)]
     pub(super) fn disarm(&self, arming: &Arming) -> Option<Wakeup> {
         let state = &mut *self.state.borrow_mut();
-        let wakeup = state.remove(arming)?;
-        if !state.agenda.retract(|newest| newest == arming)
-            && state.agenda.len() > 2 * state.len + STALE_SLACK
-        {
+        let wakeup = remove(&mut state.armed, arming)?;
+        state.finite -= usize::from(arming.deadline != Instant::NEVER);
+        if !state.agenda.retract(arming) && state.agenda.len() > 2 * state.finite + STALE_SLACK {
             state.agenda.purge(|arming| is_live(&state.armed, arming));
         }
         Some(wakeup)
     }
 
+    #[inline]
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        let state = &mut *self.state.borrow_mut();
-        state
-            .agenda
-            .first(|arming| is_live(&state.armed, arming))
-            .map(|arming| arming.deadline)
+        let State { armed, agenda, .. } = &mut *self.state.borrow_mut();
+        agenda.next_deadline(|arming| is_live(armed, arming))
     }
 
     /// Moves the known time on to `now`, and fires what is due.
-    pub(super) fn fire_until(&self, now: Instant) {
+    pub(super) fn fire_until(&self, core: &Core, now: Instant) {
         self.known_time.update(|known| known.max(now));
-        while let Some(wakeup) = self.take_due(now) {
-            wakeup.wake();
+        for fired in 1_usize.. {
+            match self.take_due(now) {
+                Some(wakeup) => wakeup.wake(),
+                None => return self.fired_until.set(now),
+            }
+            if fired.is_multiple_of(LOOK_AHEAD) {
+                self.fetch_upcoming(core);
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_due(&self, now: Instant) -> Option<Wakeup> {
         let state = &mut *self.state.borrow_mut();
+        let State { armed, agenda, .. } = state;
         loop {
-            let due = state.agenda.pop_if(
-                |arming| arming.deadline <= now,
-                |arming| is_live(&state.armed, arming),
-            )?;
-            if let Some(wakeup) = state.remove(&due) {
-                return Some(wakeup);
+            let due = agenda.first_by(now, |arming| is_live(armed, arming))?;
+            let wakeup = remove(armed, due);
+            agenda.remove_first();
+            if wakeup.is_some() {
+                state.finite -= 1;
+                return wakeup;
             }
         }
+    }
+
+    /// Reads the next timers and their tasks in tight loops, so that the cache misses overlap.
+    /// Taken one at a time, they are a third of the cost of a million timers.
+    #[inline(never)]
+    fn fetch_upcoming(&self, core: &Core) {
+        let state = self.state.borrow();
+        let mut keys = [None; LOOK_AHEAD];
+        for (key, arming) in keys.iter_mut().zip(state.agenda.upcoming()) {
+            *key = live(&state.armed, arming).and_then(|armed| armed.wakeup.key());
+        }
+        let tasks = keys.into_iter().filter_map(|key| core.find(key?));
+        black_box(tasks.count());
     }
 }
 
 impl Source for Timers {
     fn is_active(&self) -> bool {
-        self.clock == Clock::Real && self.state.borrow().len != 0
+        self.clock == Clock::Real && self.state.borrow().finite != 0
     }
 
-    fn deliver(&self, _: &Core, occasion: Occasion) {
+    fn deliver(&self, core: &Core, occasion: Occasion) {
         match occasion {
             _ if !self.is_active() => {}
-            Occasion::Busy(now) => self.fire_until(now.into()),
-            Occasion::Awoke | Occasion::Thorough => self.fire_until(Instant::real()),
+            Occasion::Busy(now) => self.fire_until(core, now.into()),
+            Occasion::Awoke | Occasion::Thorough => self.fire_until(core, Instant::real()),
         }
     }
 
     fn outlook(&self, _: &Core) -> Outlook {
-        match (self.next_deadline(), self.clock) {
-            (Some(deadline), Clock::Real) => Outlook::After(deadline - self.now()),
-            (Some(_), Clock::Virtual) => Outlook::Jump,
+        if self.clock == Clock::Virtual && self.state.borrow().finite != 0 {
+            return Outlook::Jump;
+        }
+        match self.next_deadline() {
+            Some(deadline) if self.clock == Clock::Real => Outlook::After(deadline - self.now()),
             // Another thread may reset a timer that is never due.
-            _ if self.state.borrow().len != 0 => Outlook::Anytime,
+            _ if !self.state.borrow().armed.is_empty() => Outlook::Anytime,
             _ => Outlook::Nothing,
         }
     }
@@ -210,8 +236,9 @@ impl Source for Timers {
             .agenda
             .iter()
             .filter(|arming| is_live(&state.armed, arming));
-        let deadlines: BTreeMap<Place, Instant> =
-            live.map(|arming| (arming.place, arming.deadline)).collect();
+        let deadlines: BTreeMap<Place, Instant> = live
+            .map(|arming| (arming.place(), arming.deadline))
+            .collect();
         for (place, armed) in state.armed.iter() {
             if let Some(key) = armed.wakeup.key() {
                 add(
@@ -224,9 +251,9 @@ impl Source for Timers {
         }
     }
 
-    fn jump(&self) {
+    fn jump(&self, core: &Core) {
         if let Some(deadline) = self.next_deadline() {
-            self.fire_until(deadline);
+            self.fire_until(core, deadline);
         }
     }
 
