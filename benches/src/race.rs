@@ -64,6 +64,7 @@ impl Series {
             Err(fault @ Fault::DidNotSwitch) if !row.is_ours(entry.runtime) => {
                 self.fault = Some(fault);
             }
+            Err(fault @ Fault::MissingTool(_)) => self.fault = Some(fault),
             Err(fault) => return Err(fault.into()),
         }
         self.spent += start.elapsed();

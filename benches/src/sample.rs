@@ -60,13 +60,15 @@ impl Request {
 
         Ok(outcome.map(|work| {
             let total = match row.unit {
-                Unit::Nanoseconds => Some(elapsed.as_nanos() as f64),
+                Unit::Nanoseconds => Some((elapsed - work.idle).as_nanos() as f64),
                 Unit::Bytes => work.growth.map(|bytes| bytes.0 as f64),
             };
+            let mean = total.map(|total| total / work.operations as f64);
             Sample {
                 operations: work.operations,
-                cost: total.map(|total| total / work.operations as f64),
-                peak_bytes: memory::peak(),
+                cost: work.own_cost.or(mean),
+                // Such a workload may have measured another process.
+                peak_bytes: memory::peak().filter(|_| work.own_cost.is_none()),
             }
         }))
     }

@@ -63,6 +63,11 @@ impl Table {
                 word(verdict.met)
             )?;
         }
+        if report.verdicts.is_empty()
+            && let Some(fault) = &report.series[0].fault
+        {
+            writeln!(out, "{:LABEL_WIDTH$}NOT MEASURED: {fault}", report.name)?;
+        }
         for peer in &report.peers {
             let (runtime, size, usual) = (peer.runtime, peer.scale.size, report.scale.size);
             if size != usual {

@@ -70,7 +70,10 @@ impl GroupReport {
 
     pub fn all_met(&self) -> bool {
         let mut verdicts = self.rows.iter().flat_map(|row| &row.verdicts);
-        verdicts.all(|verdict| verdict.met) && self.summaries.iter().all(|summary| summary.met)
+        let all_measured = self.rows.iter().all(|row| row.series[0].fault.is_none());
+        all_measured
+            && verdicts.all(|verdict| verdict.met)
+            && self.summaries.iter().all(|summary| summary.met)
     }
 }
 

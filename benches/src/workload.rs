@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,10 @@ pub struct Work {
     pub operations: u64,
     /// The resident memory that the operations added, from a workload that measures it.
     pub growth: Option<Bytes>,
+    /// Time in which the workload only waited, and which is not charged.
+    pub idle: Duration,
+    /// The cost in the row's unit, from a workload whose cost is not its running time.
+    pub own_cost: Option<f64>,
 }
 
 impl Work {
@@ -55,7 +60,14 @@ impl Work {
         Ok(Self {
             operations,
             growth: None,
+            idle: Duration::ZERO,
+            own_cost: None,
         })
+    }
+
+    pub fn costing(self, cost: f64) -> Self {
+        let own_cost = Some(cost);
+        Self { own_cost, ..self }
     }
 }
 
@@ -67,11 +79,20 @@ pub enum Fault {
     /// Only takes this form out of its row.
     #[error("its yield does not switch tasks")]
     DidNotSwitch,
+    /// Leaves the row unmeasured.
+    #[error("`{0}` is not installed")]
+    MissingTool(String),
 }
 
 /// 0 + 1 + ... + (n - 1).
 pub const fn sum_below(n: u64) -> u64 {
     n * n.saturating_sub(1) / 2
+}
+
+/// The value that `percent` of `values` do not exceed.
+pub fn percentile(values: &mut [Duration], percent: usize) -> Duration {
+    let rank = (values.len() * percent).div_ceil(100);
+    *values.select_nth_unstable(rank - 1).1
 }
 
 /// Lets the main task wait for detached tasks, so that a row that is not about joining does not

@@ -6,6 +6,7 @@ mod join_set;
 mod policies;
 mod pool;
 mod sync;
+mod timers;
 
 use crate::row::Group;
 
@@ -18,6 +19,7 @@ pub fn all() -> Vec<Group> {
         join_set::group(),
         sync::group(),
         pool::group(),
+        timers::group(),
     ]
 }
 
