@@ -1,5 +1,6 @@
 //! A game's loop stays in charge. Its entities are scripted as tasks, which together get 2 ms a
-//! frame, and a script stops when its entity is despawned.
+//! frame, and a script stops when its entity is despawned. Their timers run on the manual clock,
+//! so the game pauses or slows them by how far it advances that.
 //!
 //! `cargo run --release --example frame_loop`
 
@@ -10,6 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fred_executor::task::AbortOnDrop;
+use fred_executor::time::{Clock, interval};
 use fred_executor::{Executor, RunError, checkpoint, next_tick};
 
 const FRAME: Duration = Duration::from_micros(16_667);
@@ -28,13 +30,19 @@ struct Entity {
 struct World {
     entities: BTreeMap<&'static str, Entity>,
     scripts: Executor,
+    /// Game time for each second of real time.
+    speed: f64,
 }
 
 impl World {
     fn new() -> Self {
         Self {
             entities: BTreeMap::new(),
-            scripts: Executor::builder().quantum(QUANTUM).build(),
+            scripts: Executor::builder()
+                .clock(Clock::Manual)
+                .quantum(QUANTUM)
+                .build(),
+            speed: 1.0,
         }
     }
 
@@ -55,6 +63,7 @@ impl World {
     }
 
     fn update(&self) -> Result<(), RunError> {
+        self.scripts.advance(FRAME.mul_f64(self.speed));
         self.scripts.run_for(SCRIPT_TIME)
     }
 
@@ -65,18 +74,28 @@ impl World {
     }
 }
 
-/// Walks 20 steps out and 20 back, a step a frame, for ever.
+/// Walks 20 steps out and 20 back, for ever. At full speed, that is a step a frame.
 async fn patrol(position: State) {
+    let mut steps = interval(FRAME);
     for step in (1..=20).chain((0..20).rev()).cycle() {
+        steps.tick().await;
         position.set(step);
-        next_tick().await;
     }
 }
 
-/// Counts down from 45, a step a frame, and ends.
+/// Counts down from 45 in game time, and ends.
 async fn burn(fuse: State) {
+    let mut steps = interval(FRAME);
     for left in (0..45).rev() {
+        steps.tick().await;
         fuse.set(left);
+    }
+}
+
+/// Counts frames, whatever the game's speed, as a pause menu's animation would.
+async fn blink(frames: State) {
+    loop {
+        frames.update(|count| count + 1);
         next_tick().await;
     }
 }
@@ -93,14 +112,24 @@ async fn mine(largest_prime: State) {
 
 fn main() -> Result<(), RunError> {
     let mut world = World::new();
+    world.spawn("cursor", blink);
     world.spawn("fuse", burn);
     world.spawn("guard", patrol);
     world.spawn("miner", mine);
     for frame in 1..=90 {
         let start = Instant::now();
-        if frame == 61 {
-            println!("the miner is despawned");
-            world.despawn("miner");
+        let (news, speed) = match frame {
+            21 => ("paused", 0.0),
+            41 => ("slow motion", 0.25),
+            61 => {
+                world.despawn("miner");
+                ("full speed, and the miner is despawned", 1.0)
+            }
+            _ => ("", world.speed),
+        };
+        world.speed = speed;
+        if !news.is_empty() {
+            println!("{news}");
         }
         world.update()?;
         let spent = start.elapsed();
@@ -119,15 +148,41 @@ fn main() -> Result<(), RunError> {
 mod tests {
     use super::*;
 
+    /// A frame has time for one script at least, so with only one the outcome is exact.
+    fn play(world: &mut World, frames: u32, speed: f64) {
+        world.speed = speed;
+        for _ in 0..frames {
+            world.update().unwrap();
+        }
+    }
+
     #[test]
-    fn a_script_takes_a_step_a_frame_at_most_beside_an_endless_computation() {
+    fn game_time_pauses_slows_down_and_speeds_up() {
+        let mut world = World::new();
+        let position = world.spawn("guard", patrol);
+        for (frames, speed, reached) in [(5, 1.0, 5), (50, 0.0, 5), (8, 0.25, 7), (3, 2.0, 13)] {
+            play(&mut world, frames, speed);
+            assert_eq!(position.get(), reached, "at speed {speed}");
+        }
+    }
+
+    #[test]
+    fn a_script_that_counts_frames_goes_on_in_a_pause() {
+        let mut world = World::new();
+        let frames = world.spawn("cursor", blink);
+        play(&mut world, 10, 0.0);
+        assert_eq!(frames.get(), 10);
+    }
+
+    #[test]
+    fn a_script_never_runs_ahead_of_game_time_beside_an_endless_computation() {
         let mut world = World::new();
         let prime = world.spawn("miner", mine);
         let position = world.spawn("guard", patrol);
         // A busy machine can cut a frame short, so count frames rather than expect a number.
         let frames = (1..1_000).find(|_| {
             world.update().unwrap();
-            position.get() == 10
+            position.get() >= 10
         });
         assert!(frames.unwrap() >= 10);
         assert!(prime.get() >= 2);
@@ -150,9 +205,7 @@ mod tests {
     fn an_entity_outlives_a_script_that_ends() {
         let mut world = World::new();
         world.spawn("fuse", burn);
-        for _ in 0..46 {
-            world.scripts.tick().unwrap();
-        }
+        play(&mut world, 45, 1.0);
         assert_eq!(world.scripts.stats().live, 0);
         assert_eq!(world.draw(), "fuse 0");
     }

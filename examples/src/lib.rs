@@ -1,1 +1,3 @@
 //! Code that the example programs share.
+
+pub mod hyper_rt;
