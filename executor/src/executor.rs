@@ -298,7 +298,7 @@ pub struct EnterGuard<'a> {
 impl Drop for EnterGuard<'_> {
     fn drop(&mut self) {
         assert!(
-            self.entered.is_innermost() || std::thread::panicking(),
+            !self.entered.is_covered() || std::thread::panicking(),
             "guards from `Executor::enter` were dropped out of order: drop the newest first, and none inside a run that began after it"
         );
     }

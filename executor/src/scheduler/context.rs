@@ -118,13 +118,18 @@ impl Entered {
         }
     }
 
-    pub fn is_innermost(&self) -> bool {
-        DEPTH.get() == self.depth + 1
+    /// Whether a newer one is still in force.
+    pub fn is_covered(&self) -> bool {
+        DEPTH.get() > self.depth + 1
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
+        if DEPTH.get() <= self.depth {
+            // An older one was dropped first, and has undone this one with itself.
+            return;
+        }
         DEPTH.set(self.depth);
         RUNNING.with(|running| running.show(self.hid_running));
         CURRENT.with(|current| current.replace(self.previous.take()));

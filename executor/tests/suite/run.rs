@@ -155,3 +155,19 @@ fn enter_lends_the_free_functions_to_the_host_and_nests() {
     assert_eq!((stats().live, inner.stats().live), (2, 1));
     assert_eq!(outer.block_on(handle).unwrap(), 9);
 }
+
+#[test]
+fn enter_guards_dropped_out_of_order_panic_and_leave_the_executors_usable() {
+    let (first, second) = (Executor::new(), Executor::new());
+    let (outer, inner) = (first.enter(), second.enter());
+    let misuse = panic_of(|| {
+        let _dropped_while_unwinding = inner;
+        drop(outer);
+    });
+    assert_says(misuse.text, &["out of order", "newest first"]);
+    assert_says(panic_of(|| spawn(async {})).text, &["executor"]);
+    for executor in [first, second] {
+        assert_eq!(executor.run(async { spawn(async { 1 }).await }).unwrap(), 1);
+        assert_eq!(executor.stats().spawned, 1);
+    }
+}
