@@ -42,6 +42,8 @@ impl Default for Builder {
                 max_tasks: usize::MAX,
                 on_panic: OnPanic::default(),
                 quantum: Duration::from_millis(1),
+                #[cfg(feature = "blocking")]
+                shutdown_timeout: Duration::MAX,
             },
         }
     }

@@ -45,6 +45,8 @@ bitflags::bitflags! {
         const BY_EVENT = 1 << 12;
         /// Counts against its lane's `max_in_flight`.
         const IN_FLIGHT = 1 << 13;
+        /// Stands in for a blocking job, so its joiner is in flight. It has extras.
+        const BLOCKING = 1 << 14;
     }
 }
 

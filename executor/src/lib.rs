@@ -28,6 +28,8 @@
 //! A task's panic goes to its handle. If nobody reads it there, it ends the run, so that no
 //! failure is lost. A server should choose [`OnPanic::Continue`].
 
+#[cfg(feature = "blocking")]
+mod blocking;
 mod builder;
 pub mod diagnostics;
 mod dump;
@@ -40,11 +42,15 @@ mod join_error;
 mod key;
 mod lane;
 mod mailbox;
+#[cfg(feature = "net")]
+pub mod net;
 pub mod policy;
 #[cfg(feature = "pool")]
 pub mod pool;
 mod raw;
 mod scheduler;
+#[cfg(all(unix, feature = "signal"))]
+pub mod signal;
 mod spawner;
 mod stats;
 mod table;
@@ -59,6 +65,8 @@ pub mod wait_queue {
     pub use crate::scheduler::wait_queue::{Ticket, Wait, Woken};
 }
 
+#[cfg(feature = "blocking")]
+pub use crate::blocking::spawn_blocking;
 pub use builder::Builder;
 pub use diagnostics::dump;
 pub use error::{RunError, SpawnError};

@@ -39,7 +39,7 @@ pub(super) struct Controller {
 
     #[cfg(feature = "time")]
     pub alarm: super::alarm::AlarmClock,
-    #[cfg(feature = "signal")]
+    #[cfg(all(unix, feature = "signal"))]
     ctrl_c: Cell<Option<crate::signal::Subscription>>,
 }
 
@@ -59,7 +59,7 @@ impl Controller {
                 last_poll: Cell::new(Instant::now()),
                 #[cfg(feature = "time")]
                 alarm: Default::default(),
-                #[cfg(feature = "signal")]
+                #[cfg(all(unix, feature = "signal"))]
                 ctrl_c: Cell::new(None),
             });
             core.supervisor.get_or_init(|| controller.clone());
@@ -73,7 +73,7 @@ impl Controller {
 
     #[track_caller]
     pub fn set_handler(&self, core: &Core, signal: Signal, handler: Option<Handler>) {
-        #[cfg(feature = "signal")]
+        #[cfg(all(unix, feature = "signal"))]
         if signal == Signal::Break && handler.is_some() != self.has_handler(signal) {
             self.ctrl_c
                 .set(handler.as_ref().map(|_| self.line.take_ctrl_c()));
@@ -283,7 +283,7 @@ impl Source for Controller {
         let interval = self.idle_interval.get();
         if self.has_handler(Signal::Poll) && interval != Duration::MAX {
             Outlook::After(interval.saturating_sub(self.last_poll.get().elapsed()))
-        } else if self.has_handler(Signal::Break) && cfg!(feature = "signal") {
+        } else if self.has_handler(Signal::Break) && cfg!(all(unix, feature = "signal")) {
             Outlook::Anytime
         } else {
             Outlook::Nothing
@@ -291,7 +291,7 @@ impl Source for Controller {
     }
 
     fn close(&self) {
-        #[cfg(feature = "signal")]
+        #[cfg(all(unix, feature = "signal"))]
         self.ctrl_c.take();
         // A handler may hold a handle, and so this executor's core.
         drop_quietly(self.handlers.each_ref().map(RefCell::take));

@@ -76,7 +76,7 @@ impl Line {
         }
     }
 
-    #[cfg(feature = "signal")]
+    #[cfg(all(unix, feature = "signal"))]
     pub fn take_ctrl_c(self: &Arc<Self>) -> crate::signal::Subscription {
         use signal_hook::consts::SIGINT;
 

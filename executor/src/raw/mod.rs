@@ -47,6 +47,7 @@
 //!     is full. Any chunk on a spare list holds a block of every class that may take it.
 //! 13. **The reserve is cut once.** Its first `taken` parts are chunks, and the rest is untouched.
 //!     It is freed whole, with the storage.
+//! 14. **System calls only look.** None changes memory that it was not given, or a signal's action.
 //!
 //! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
 //! is an allocation of its own, freed as soon as it is vacant.
@@ -54,6 +55,8 @@
 #![allow(unsafe_code)]
 
 mod chunk;
+#[cfg(all(unix, feature = "signal"))]
+mod disposition;
 mod header;
 mod payload;
 mod queue;
@@ -64,6 +67,8 @@ mod task_ref;
 mod tests;
 mod waker;
 
+#[cfg(all(unix, feature = "signal"))]
+pub(crate) use disposition::signal_has_default_action;
 pub(crate) use header::{Birth, Standing};
 pub(crate) use payload::fits_in_block;
 pub(crate) use queue::TaskQueue;

@@ -50,7 +50,7 @@ pub(crate) use gate::Gate;
 pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};
 pub(crate) use supervisor::{Observer, Supervisor, Verdict};
-pub(crate) use tether::Tether;
+pub(crate) use tether::{Tether, Tethers};
 pub use unobserved::OnPanic;
 use wait_queue::WaitQueue;
 
@@ -60,6 +60,8 @@ pub(crate) struct Settings {
     pub max_tasks: usize,
     pub on_panic: OnPanic,
     pub quantum: Duration,
+    #[cfg(feature = "blocking")]
+    pub shutdown_timeout: Duration,
 }
 
 /// Whose code is running, which decides what a wake-up or a spawn means.
@@ -121,9 +123,9 @@ pub(crate) struct Core {
     pub host_listens: Cell<bool>,
     pub tick_waiters: WaitQueue,
     /// Held by each handle through which another thread could give this executor work.
-    pub remote_handles: tether::Tethers,
+    pub remote_handles: Tethers,
     /// Held by work on other threads that a virtual clock must wait for.
-    pub outside_work: tether::Tethers,
+    pub outside_work: Tethers,
     /// How many unfinished tasks have had their wakers cloned.
     kept_wakers: Cell<usize>,
     sources: sources::Sources,
@@ -186,8 +188,8 @@ impl Core {
             mail: Cell::default(),
             host_listens: Cell::new(false),
             tick_waiters: WaitQueue::labelled("next_tick"),
-            remote_handles: tether::Tethers::default(),
-            outside_work: tether::Tethers::default(),
+            remote_handles: Tethers::default(),
+            outside_work: Tethers::default(),
             kept_wakers: Cell::new(0),
             supervisor: OnceCell::new(),
             observer: OnceCell::new(),

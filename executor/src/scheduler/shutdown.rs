@@ -44,6 +44,19 @@ impl Core {
         self.set_mode(Mode::Host);
     }
 
+    /// Waits until other threads have let go, and meanwhile cancels what they spawn.
+    #[cfg(feature = "blocking")]
+    pub fn outwait(&self, tethers: &super::Tethers, timeout: std::time::Duration) {
+        let start = std::time::Instant::now();
+        while tethers.is_held() && start.elapsed() < timeout {
+            self.address
+                .mailbox
+                .sleep(Some(timeout.saturating_sub(start.elapsed())));
+            self.read_mail();
+            self.reap();
+        }
+    }
+
     /// The first failure that no run has reported. The rest have been printed.
     fn take_unreported(&self) -> Option<JoinError> {
         let mut failures = self

@@ -81,7 +81,6 @@ pub(crate) enum Kind {
     Reactor,
     Timers,
     Blocking,
-    Signals,
     Interrupts,
     Limits,
 }

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, Waker};
 use super::{AbortHandle, AbortOnDrop, Id, JoinError};
 use crate::flags::Flags;
 use crate::raw::{Claim, TaskRef};
+use crate::scheduler::turn::{self, Events};
 use crate::scheduler::wake::{self, Wakeup};
 use crate::scheduler::{Core, Watcher};
 
@@ -97,6 +98,9 @@ fn take_failure(task: &TaskRef) -> JoinError {
 
 #[inline(never)]
 fn watch_through_extras(task: &TaskRef, waker: &Waker) {
+    if task.flags.any(Flags::BLOCKING) {
+        turn::note(Events::IN_FLIGHT);
+    }
     let watcher = Watcher::Waker(Wakeup::new(waker));
     // Cloning the waker ran foreign code, which may have run the task to its end.
     if task.flags.any(Flags::DONE) {

@@ -12,6 +12,8 @@ pub(crate) mod remote_handle;
 mod spawn;
 mod yield_now;
 
+#[cfg(feature = "blocking")]
+pub use crate::blocking::spawn_blocking;
 pub use crate::join_error::JoinError;
 pub use crate::key::Id;
 pub use abort::{AbortHandle, AbortOnDrop};

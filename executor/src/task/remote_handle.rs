@@ -7,7 +7,7 @@ use std::{fmt, mem};
 
 use super::{AbortHandle, JoinError};
 use crate::join_error::{Origin, Payload};
-use crate::mailbox::Address;
+use crate::mailbox::{Address, Job};
 use crate::scheduler::{OnPanic, context};
 
 /// A future of the result of a task on another thread. It is `Send`, and any executor may await it.
@@ -19,14 +19,14 @@ use crate::scheduler::{OnPanic, context};
 /// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.
 pub struct RemoteHandle<T> {
     shared: Arc<Shared<T>>,
-    /// Who hears of a panic that goes unread.
-    executor: Address,
-    on_panic: OnPanic,
 }
 
 struct Shared<T> {
     state: Mutex<State<T>>,
     finish: Condvar,
+    /// Who hears of a panic that goes unread.
+    executor: Address,
+    on_panic: OnPanic,
 }
 
 struct State<T> {
@@ -42,6 +42,21 @@ struct State<T> {
 }
 
 impl<T> Shared<T> {
+    /// Any thread may call this.
+    fn report_unobserved(&self, error: JoinError) {
+        let report =
+            |error| -> Job { Box::new(|| context::expect("a job").report_unobserved(error)) };
+        if error.must_be_read()
+            && let Err(error) = self.executor.post(error, report)
+        {
+            // The executor may be closing on this very thread.
+            match context::current().filter(|core| core.address.id == self.executor.id) {
+                Some(core) => core.report_unobserved(error),
+                None => self.on_panic.apply_without_executor(error),
+            }
+        }
+    }
+
     fn lock(&self) -> MutexGuard<'_, State<T>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -62,13 +77,13 @@ impl<T> Promise<T> {
         }
     }
 
-    /// Hands the result over, or applies the current executor's rule if the handle is gone.
+    /// Hands the result over, or applies the executor's rule if the handle is gone.
     pub fn keep(self, result: Result<T, JoinError>) {
         let mut state = self.0.lock();
         state.finished = true;
         if state.detached {
             drop(state);
-            return result.map_or_else(report_unobserved, drop);
+            return result.map_or_else(|error| self.0.report_unobserved(error), drop);
         }
         state.result = Some(result);
         let (waker, joining) = (state.waker.take(), state.joining);
@@ -87,10 +102,6 @@ impl<T> Promise<T> {
     }
 }
 
-fn report_unobserved(error: JoinError) {
-    context::expect("a job").report_unobserved(error);
-}
-
 impl<T> RemoteHandle<T> {
     pub(crate) fn new(executor: Address, on_panic: OnPanic) -> (Promise<T>, Self) {
         let shared = Arc::new(Shared {
@@ -104,15 +115,10 @@ impl<T> RemoteHandle<T> {
                 task: None,
             }),
             finish: Condvar::new(),
+            executor,
+            on_panic,
         });
-        (
-            Promise(Arc::clone(&shared)),
-            Self {
-                shared,
-                executor,
-                on_panic,
-            },
-        )
+        (Promise(Arc::clone(&shared)), Self { shared })
     }
 
     /// As [`JoinHandle::abort`](super::JoinHandle::abort).
@@ -137,7 +143,8 @@ impl<T> RemoteHandle<T> {
     /// If it would block inside the task's own executor, which could then never run it.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
-        let is_inside = context::current().is_some_and(|core| core.address.id == self.executor.id);
+        let is_inside =
+            context::current().is_some_and(|core| core.address.id == self.shared.executor.id);
         assert!(
             !is_inside || self.is_finished(),
             "`join` would block the executor that has to run the task: `.await` the handle instead"
@@ -181,13 +188,8 @@ impl<T> Drop for RemoteHandle<T> {
         state.detached = true;
         let (result, _waker, _task) = (state.result.take(), state.waker.take(), state.task.take());
         drop(state);
-        if let Some(Err(error)) = result
-            && error.must_be_read()
-            && let Err(error) = self
-                .executor
-                .post(error, |error| Box::new(|| report_unobserved(error)))
-        {
-            self.on_panic.apply_without_executor(error);
+        if let Some(Err(error)) = result {
+            self.shared.report_unobserved(error);
         }
     }
 }

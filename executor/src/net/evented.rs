@@ -1,0 +1,217 @@
+//! A descriptor that is registered with a reactor: the waiting that every socket shares.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::ops::Deref;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use mio::Token;
+use mio::event::Source;
+
+use super::reactor::{Direction, Directions, Reactor, Readiness};
+use crate::scheduler::turn::{self, Events};
+use crate::scheduler::wait_queue::Ticket;
+use crate::scheduler::{Core, Mode, context};
+use crate::task::coop;
+
+#[derive(Clone, Copy)]
+pub(super) enum Way {
+    Read,
+    Write,
+}
+
+pub(super) struct Evented<S: Source> {
+    /// Taken only by `into_inner`.
+    source: Option<S>,
+    core: Rc<Core>,
+    token: Token,
+    directions: Rc<Directions>,
+    /// The places of the `poll_` methods, which have no future to keep them in.
+    tickets: [Cell<Ticket>; 2],
+}
+
+/// A place in one direction's queue, given up when it is dropped.
+struct Waiter<'a>(&'a Direction, Ticket);
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.0.waiters.cancel(&mut self.1);
+    }
+}
+
+impl<S: Source> Evented<S> {
+    /// `labels` are what a dump calls a wait to read, and a wait to write.
+    #[track_caller]
+    pub fn new(mut source: S, labels: [&'static str; 2]) -> io::Result<Self> {
+        let core = context::expect("a socket");
+        let directions = Rc::new(labels.map(Direction::new));
+        let token = Reactor::of(&core)?.register(&core, &mut source, &directions)?;
+        Ok(Self {
+            source: Some(source),
+            core,
+            token,
+            directions,
+            tickets: Default::default(),
+        })
+    }
+
+    pub fn into_inner(mut self) -> io::Result<S> {
+        self.release().expect("only this call takes the source")
+    }
+
+    fn release(&mut self) -> Option<io::Result<S>> {
+        let mut source = self.source.take()?;
+        for (direction, ticket) in self.directions.iter().zip(&self.tickets) {
+            direction.waiters.cancel(&mut ticket.take());
+        }
+        let released =
+            Reactor::of(&self.core).and_then(|reactor| reactor.deregister(&mut source, self.token));
+        Some(released.map(|()| source))
+    }
+
+    /// Runs `operation` once, and notes if it would block.
+    #[inline]
+    pub fn try_io<R>(
+        &self,
+        way: Way,
+        operation: impl FnOnce(&S) -> io::Result<R>,
+    ) -> io::Result<R> {
+        if self.core.mode() == Mode::Gone {
+            return Err(io::Error::other(
+                "this socket's executor has been dropped: keep it alive, or move the socket with `into_std`",
+            ));
+        }
+        operation(self).inspect_err(|error| {
+            if error.kind() == ErrorKind::WouldBlock {
+                self.directions[way as usize]
+                    .readiness
+                    .set(Readiness::Blocked);
+            }
+        })
+    }
+
+    /// Notes that a stream moved fewer bytes than it was asked to. The next try would block, so
+    /// skipping it saves a system call.
+    #[inline]
+    pub fn note_short(&self, way: Way) {
+        let direction = &self.directions[way as usize];
+        // Elsewhere, mio listens again only after a call has blocked.
+        if cfg!(any(target_os = "linux", target_os = "macos")) && !direction.is_closed.get() {
+            direction.readiness.set(Readiness::Blocked);
+        }
+    }
+
+    #[inline]
+    fn poll_with<R>(
+        &self,
+        way: Way,
+        ticket: &mut Ticket,
+        cx: &mut Context<'_>,
+        mut operation: impl FnMut(&S) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        let direction = &self.directions[way as usize];
+        while direction.readiness.get() != Readiness::Blocked {
+            let budget = ready!(coop::poll_proceed(cx));
+            match self.try_io(way, &mut operation) {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                outcome => {
+                    budget.made_progress();
+                    direction.waiters.cancel(ticket);
+                    return Poll::Ready(outcome);
+                }
+            }
+        }
+        self.wait(direction, ticket, cx)
+            .map_or_else(|error| Poll::Ready(Err(error)), |()| Poll::Pending)
+    }
+
+    fn wait(
+        &self,
+        direction: &Direction,
+        ticket: &mut Ticket,
+        cx: &mut Context<'_>,
+    ) -> io::Result<()> {
+        if !context::with_current(|core| core.is_some_and(|core| std::ptr::eq(core, &*self.core))) {
+            return Err(io::Error::other(
+                "this socket belongs to an executor that is not running here: move it with `into_std` and `from_std`",
+            ));
+        }
+        if ticket.is_idle() || direction.waiters.poll(ticket, cx).is_ready() {
+            *ticket = direction.waiters.enqueue((), cx.waker());
+        }
+        turn::note(Events::IN_FLIGHT);
+        Ok(())
+    }
+
+    /// Runs `operation` until it does not block. Only the newest caller is woken.
+    #[inline]
+    pub fn poll_io<R>(
+        &self,
+        way: Way,
+        cx: &mut Context<'_>,
+        operation: impl FnMut(&S) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        let mut ticket = self.tickets[way as usize].take();
+        let polled = self.poll_with(way, &mut ticket, cx, operation);
+        self.tickets[way as usize].set(ticket);
+        polled
+    }
+
+    /// As `poll_io`, for any number of callers.
+    pub async fn io<R>(
+        &self,
+        way: Way,
+        mut operation: impl FnMut(&S) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let mut waiter = Waiter(&self.directions[way as usize], Ticket::default());
+        poll_fn(|cx| self.poll_with(way, &mut waiter.1, cx, &mut operation)).await
+    }
+
+    /// Waits until the system has said that this way is ready.
+    pub async fn ready(&self, way: Way) -> io::Result<()> {
+        let readiness = &self.directions[way as usize].readiness;
+        self.io(way, |_| match readiness.get() {
+            Readiness::Ready => Ok(()),
+            _ => Err(ErrorKind::WouldBlock.into()),
+        })
+        .await
+    }
+
+    /// Waits for a connection that has been started to be made. `peer` fails until it is.
+    pub async fn connected<A>(
+        self,
+        take_error: fn(&S) -> io::Result<Option<io::Error>>,
+        peer: fn(&S) -> io::Result<A>,
+    ) -> io::Result<Self> {
+        self.ready(Way::Write).await?;
+        let check = |source: &S| match take_error(source)?.map_or_else(|| peer(source), Err) {
+            Err(error) if error.kind() == ErrorKind::NotConnected => {
+                Err(ErrorKind::WouldBlock.into())
+            }
+            outcome => outcome.map(drop),
+        };
+        self.io(Way::Write, check).await?;
+        Ok(self)
+    }
+}
+
+impl<S: Source> Deref for Evented<S> {
+    type Target = S;
+
+    #[inline]
+    fn deref(&self) -> &S {
+        self.source
+            .as_ref()
+            .expect("only `into_inner` takes the source")
+    }
+}
+
+impl<S: Source> Drop for Evented<S> {
+    fn drop(&mut self) {
+        // Closing the descriptor, next, ends its registration in any case.
+        self.release();
+    }
+}

@@ -1,0 +1,234 @@
+//! Asks the system which descriptors are ready, and wakes their tasks.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::event::Event;
+use mio::{Interest, Token};
+use slab::Slab;
+
+use crate::mailbox::Callback;
+use crate::scheduler::Core;
+use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
+use crate::scheduler::wait_queue::WaitQueue;
+
+/// While tasks are busy, the system is asked after this many polls or this long, whichever is first.
+const BUSY_POLLS: u64 = 440;
+const BUSY_TIME: Duration = Duration::from_millis(1);
+const MAIL: Token = Token(usize::MAX);
+
+/// What is known of one direction of a descriptor. The system reports only changes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Readiness {
+    /// Nothing has been tried or heard yet.
+    Unknown,
+    Ready,
+    Blocked,
+}
+
+pub(super) struct Direction {
+    pub readiness: Cell<Readiness>,
+    /// The other end has closed, and no further event will come.
+    pub is_closed: Cell<bool>,
+    pub waiters: WaitQueue,
+}
+
+impl Direction {
+    pub fn new(label: &'static str) -> Self {
+        Self {
+            readiness: Cell::new(Readiness::Unknown),
+            is_closed: Cell::new(false),
+            waiters: WaitQueue::labelled(label),
+        }
+    }
+
+    fn hear(&self, is_ready: bool, is_closed: bool) {
+        self.is_closed.update(|was_closed| was_closed || is_closed);
+        if is_ready || is_closed {
+            self.readiness.set(Readiness::Ready);
+            self.waiters.wake_all();
+        }
+    }
+}
+
+/// Reading, then writing.
+pub(super) type Directions = [Direction; 2];
+
+pub(super) struct Reactor {
+    poll: RefCell<mio::Poll>,
+    events: Cell<Option<mio::Events>>,
+    descriptors: RefCell<Slab<Rc<Directions>>>,
+    /// Ends a sleep in `poll`.
+    interrupt: Callback,
+    /// When the system was last asked, if that is known, and at which poll.
+    asked: Cell<(Option<Instant>, u64)>,
+    /// A descriptor that was waited on when last we looked.
+    waited_on: Cell<usize>,
+}
+
+impl Reactor {
+    pub fn of(core: &Core) -> io::Result<&Self> {
+        if let Some(reactor) = core.source(Kind::Reactor) {
+            return Ok(reactor);
+        }
+        let poll = mio::Poll::new()?;
+        let waker = mio::Waker::new(poll.registry(), MAIL)?;
+        let reactor = Self {
+            poll: RefCell::new(poll),
+            events: Cell::new(None),
+            descriptors: RefCell::default(),
+            interrupt: Arc::new(move || {
+                waker
+                    .wake()
+                    .expect("the reactor's own descriptor can be written")
+            }),
+            asked: Cell::new((None, 0)),
+            waited_on: Cell::new(0),
+        };
+        Ok(core.source_or(Kind::Reactor, || Rc::new(reactor)))
+    }
+
+    pub fn register(
+        &self,
+        core: &Core,
+        source: &mut dyn mio::event::Source,
+        directions: &Rc<Directions>,
+    ) -> io::Result<Token> {
+        let token = Token(self.descriptors.borrow().vacant_key());
+        self.poll.borrow().registry().register(
+            source,
+            token,
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
+        self.descriptors.borrow_mut().insert(Rc::clone(directions));
+        core.pace_sources();
+        Ok(token)
+    }
+
+    pub fn deregister(&self, source: &mut dyn mio::event::Source, token: Token) -> io::Result<()> {
+        self.descriptors.borrow_mut().remove(token.0);
+        self.poll.borrow().registry().deregister(source)
+    }
+
+    fn ask(&self, core: &Core, timeout: Option<Duration>) -> mio::Events {
+        let mut events = self
+            .events
+            .take()
+            .unwrap_or_else(|| mio::Events::with_capacity(1024));
+        match self.poll.borrow_mut().poll(&mut events, timeout) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => {
+                panic!("the system will not say which sockets are ready: {error}")
+            }
+            _ => self.asked.set((None, core.countdown.polls())),
+        }
+        events
+    }
+
+    fn dispatch(&self, events: mio::Events) {
+        events.iter().for_each(|event| self.dispatch_one(event));
+        self.events.set(Some(events));
+    }
+
+    fn dispatch_one(&self, event: &Event) {
+        let directions = self.descriptors.borrow().get(event.token().0).cloned();
+        if let Some([read, write]) = directions.as_deref() {
+            read.hear(
+                event.is_readable() || event.is_error(),
+                event.is_read_closed(),
+            );
+            write.hear(
+                event.is_writable() || event.is_error(),
+                event.is_write_closed(),
+            );
+        }
+    }
+}
+
+impl Source for Reactor {
+    fn is_active(&self) -> bool {
+        !self.descriptors.borrow().is_empty()
+    }
+
+    fn deliver(&self, core: &Core, occasion: Occasion) {
+        let is_due = match occasion {
+            Occasion::Busy(now) => {
+                let (asked_at, polls) = self.asked.get();
+                let asked_at = asked_at.unwrap_or(now);
+                self.asked.set((Some(asked_at), polls));
+                core.countdown.polls() - polls >= BUSY_POLLS || now - asked_at >= BUSY_TIME
+            }
+            Occasion::Awoke => false,
+            Occasion::Thorough => true,
+        };
+        if is_due && self.is_active() {
+            self.dispatch(self.ask(core, Some(Duration::ZERO)));
+            if let Occasion::Busy(now) = occasion {
+                self.asked.set((Some(now), core.countdown.polls()));
+            }
+        }
+    }
+
+    fn outlook(&self, _: &Core) -> Outlook {
+        let descriptors = self.descriptors.borrow();
+        let is_waited_on = |directions: &Rc<Directions>| {
+            directions
+                .iter()
+                .any(|direction| !direction.waiters.is_empty())
+        };
+        if !descriptors
+            .get(self.waited_on.get())
+            .is_some_and(is_waited_on)
+        {
+            match descriptors
+                .iter()
+                .find(|(_, directions)| is_waited_on(directions))
+            {
+                Some((key, _)) => self.waited_on.set(key),
+                None => return Outlook::Nothing,
+            }
+        }
+        Outlook::Anytime
+    }
+
+    fn sleep(&self, core: &Core, timeout: Option<Duration>) -> bool {
+        // With no descriptor, the mailbox's own sleep is better: it is not rounded to milliseconds.
+        if !self.is_active() {
+            return false;
+        }
+        let mut events = None;
+        core.address
+            .mailbox
+            .sleep_in(&self.interrupt, || events = Some(self.ask(core, timeout)));
+        events.into_iter().for_each(|events| self.dispatch(events));
+        true
+    }
+
+    fn close(&self) {
+        let descriptors: Vec<_> = self
+            .descriptors
+            .borrow()
+            .iter()
+            .map(|(_, directions)| Rc::clone(directions))
+            .collect();
+        descriptors
+            .iter()
+            .flat_map(|directions| directions.iter())
+            .for_each(|direction| direction.hear(true, true));
+    }
+}
+
+#[cfg(unix)]
+impl crate::Executor {
+    /// A descriptor that is readable while a socket has news, for a host's loop to watch. When it is,
+    /// run the executor; never read it or close it. It lasts as long as the executor.
+    ///
+    /// Other work is announced by [`on_work`](Self::on_work).
+    pub fn reactor_fd(&self) -> io::Result<std::os::fd::RawFd> {
+        Ok(std::os::fd::AsRawFd::as_raw_fd(
+            &*Reactor::of(&self.core)?.poll.borrow(),
+        ))
+    }
+}

@@ -1,0 +1,82 @@
+//! UDP.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use super::ToSocketAddrs;
+use super::address::try_each;
+use super::evented::{Evented, Way};
+use super::methods::{datagram, forward, readiness, socket, transfer};
+
+/// A UDP socket. Dropping it closes it.
+pub struct UdpSocket(Evented<mio::net::UdpSocket>);
+
+socket!(
+    UdpSocket,
+    mio::net::UdpSocket,
+    std::net::UdpSocket,
+    SocketAddr,
+    ["UdpSocket::recv", "UdpSocket::send"]
+);
+datagram!(UdpSocket, SocketAddr);
+
+impl UdpSocket {
+    /// Binds to the first of the addresses that works. Port 0 means any free port.
+    pub async fn bind(addresses: impl ToSocketAddrs) -> io::Result<Self> {
+        try_each(addresses, async |address| {
+            Self::register(mio::net::UdpSocket::bind(address)?)
+        })
+        .await
+    }
+
+    /// Makes the first of the addresses that works the only one that it talks to.
+    pub async fn connect(&self, addresses: impl ToSocketAddrs) -> io::Result<()> {
+        try_each(addresses, async |address| self.0.connect(address)).await
+    }
+
+    /// Sends a datagram to the first of the addresses that it can be sent to.
+    pub async fn send_to(&self, buffer: &[u8], addresses: impl ToSocketAddrs) -> io::Result<usize> {
+        try_each(addresses, async |address| {
+            self.0
+                .io(Way::Write, |socket| socket.send_to(buffer, address))
+                .await
+        })
+        .await
+    }
+
+    /// As [`send_to`](Self::send_to), but fails with `WouldBlock` where that waits.
+    pub fn try_send_to(&self, buffer: &[u8], address: SocketAddr) -> io::Result<usize> {
+        self.0
+            .try_io(Way::Write, |socket| socket.send_to(buffer, address))
+    }
+
+    transfer! {
+        /// As [`recv_from`](Self::recv_from), but leaves the datagram to be received again.
+        Read fn peek_from / try_peek_from(buffer: &mut [u8]) -> (usize, SocketAddr);
+    }
+
+    forward! {
+        /// Whether it may send to a broadcast address.
+        fn broadcast() -> bool;
+        /// Lets it send to a broadcast address.
+        fn set_broadcast(on: bool) -> ();
+        /// How many hops its packets may make.
+        fn ttl() -> u32;
+        /// Sets how many hops its packets may make.
+        fn set_ttl(ttl: u32) -> ();
+        /// Joins an IPv6 multicast group, on the interface of this index, or on any for zero.
+        fn join_multicast_v6(group: &Ipv6Addr, interface: u32) -> ();
+        /// Leaves an IPv6 multicast group.
+        fn leave_multicast_v6(group: &Ipv6Addr, interface: u32) -> ();
+    }
+
+    /// Joins an IPv4 multicast group, on the interface with this address.
+    pub fn join_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
+        self.0.join_multicast_v4(&group, &interface)
+    }
+
+    /// Leaves an IPv4 multicast group.
+    pub fn leave_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
+        self.0.leave_multicast_v4(&group, &interface)
+    }
+}

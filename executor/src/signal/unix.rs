@@ -1,0 +1,108 @@
+//! Listening for any Unix signal.
+
+use std::ffi::c_int;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
+use std::{fmt, io};
+
+use atomic_waker::AtomicWaker;
+use signal_hook::consts;
+
+use super::{Subscription, subscribe};
+
+/// Which signal to listen for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SignalKind(c_int);
+
+macro_rules! kinds {
+    ($($name:ident: $constant:ident),*) => {$(
+        #[doc = concat!("`", stringify!($constant), "`.")]
+        pub const fn $name() -> Self {
+            Self(consts::$constant)
+        }
+    )*};
+}
+
+impl SignalKind {
+    kinds! {
+        alarm: SIGALRM, child: SIGCHLD, hangup: SIGHUP, interrupt: SIGINT, io: SIGIO, pipe: SIGPIPE, quit: SIGQUIT,
+        terminate: SIGTERM, user_defined1: SIGUSR1, user_defined2: SIGUSR2, window_change: SIGWINCH
+    }
+
+    /// The signal with this number.
+    pub const fn from_raw(number: c_int) -> Self {
+        Self(number)
+    }
+
+    /// The signal's number.
+    pub const fn as_raw_value(&self) -> c_int {
+        self.0
+    }
+}
+
+/// Starts to listen for a signal. It fails for one that cannot be caught, such as `SIGKILL`.
+pub fn signal(kind: SignalKind) -> io::Result<Signal> {
+    let heard = Arc::<Heard>::default();
+    let theirs = Arc::clone(&heard);
+    let on_signal = move || {
+        theirs.has_come.store(true, Ordering::Release);
+        theirs.waker.wake();
+    };
+    Ok(Signal {
+        kind,
+        heard,
+        _subscription: subscribe(kind.0, Arc::new(on_signal))?,
+    })
+}
+
+#[derive(Default)]
+struct Heard {
+    has_come: AtomicBool,
+    waker: AtomicWaker,
+}
+
+/// Listens for a signal until it is dropped. It is also a `Stream`.
+///
+/// Signals that come between two receives count as one.
+pub struct Signal {
+    kind: SignalKind,
+    heard: Arc<Heard>,
+    _subscription: Subscription,
+}
+
+impl Signal {
+    /// Waits for the signal. It never gives `None`.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses no signal.
+    pub async fn recv(&mut self) -> Option<()> {
+        poll_fn(|cx| self.poll_recv(cx)).await
+    }
+
+    /// Polls as [`recv`](Self::recv) does. Only the newest waker is woken.
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
+        self.heard.waker.register(cx.waker());
+        if self.heard.has_come.swap(false, Ordering::Acquire) {
+            Poll::Ready(Some(()))
+        } else {
+            Poll::Pending
+        }
+    }
+}
+
+impl futures_core::Stream for Signal {
+    type Item = ();
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<()>> {
+        self.poll_recv(cx)
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Signal").field(&self.kind.0).finish()
+    }
+}
