@@ -54,6 +54,8 @@ impl Worker {
         let (core, key) = (&*self.core, turn::key());
         self.driver.waker.get_or_init(|| cx.waker().clone());
         self.driver.is_parked.set(false);
+        self.key.set(key);
+        let takes_turns = core.has_work();
         // The executor has counted one poll already.
         let mut is_counted = true;
         let has_more = loop {
@@ -69,8 +71,8 @@ impl Worker {
             if !std::mem::take(&mut is_counted) {
                 core.countdown.count();
             }
-            self.run(job, key, false);
-            if core.countdown.is_over() || core.has_work() {
+            self.run(job, false);
+            if takes_turns || core.has_news() {
                 break true;
             }
         };

@@ -1,7 +1,6 @@
 //! A pool task: what it is known by, and the wrappers around its future and its result.
 //!
-//! async-task aborts the process if a destructor panics, so the wrappers let no panic through. Nor
-//! does it let a future read its task's metadata, so the worker copies that out before each poll.
+//! async-task aborts the process if a destructor panics, so the wrappers let no panic through.
 
 use std::any::type_name;
 use std::mem;
@@ -14,11 +13,13 @@ use std::task::{Context, Poll};
 
 use async_task::{Runnable, WithInfo};
 
+use super::current::Notes;
 use super::shared::Home;
 use super::worker::{self, Worker};
 use crate::join_error::{JoinError, Origin, Payload, discard, drop_quietly};
 use crate::key::Id;
 use crate::scheduler::Exit;
+use crate::scheduler::turn::{self, Events};
 use crate::table::Place;
 
 /// A task that is ready to run.
@@ -131,33 +132,40 @@ impl Default for Trace {
 }
 
 impl Trace {
-    /// Makes the task's shared priority the running task's. True if it has fallen since the task
-    /// was queued, which must then wait its new turn.
+    /// Whether the task may be polled. If its priority has fallen, it must wait its new turn.
     #[cold]
-    fn lend_priority(&self, worker: &Worker) -> bool {
-        worker
-            .running
-            .shared_priority
-            .replace(self.priority.clone());
-        worker.running.priority() < worker.running.queued_at.get()
+    fn resume(&mut self, worker: &Worker, cx: &mut Context<'_>) -> bool {
+        worker.current.share_priority(self.priority.take());
+        let has_fallen = worker.current.priority_change().is_lt();
+        if has_fallen {
+            self.suspend(worker, cx);
+        }
+        !has_fallen
+    }
+
+    #[inline(always)]
+    fn suspend(&mut self, worker: &Worker, cx: &mut Context<'_>) {
+        if self.place == Place::NONE {
+            self.join_station(worker, cx);
+        }
+        if worker.current.has(Notes::SHARED) {
+            self.keep_priority(worker, cx);
+        }
     }
 
     #[inline(never)]
-    fn suspend(&mut self, worker: &Worker, cx: &mut Context<'_>) {
-        worker.running.is_first_poll.set(self.place == Place::NONE);
-        if self.place == Place::NONE {
-            self.station = worker.index() as u16;
-            self.place = worker.station().suspended().insert(cx.waker().clone());
-        }
-        let running = &worker.running;
-        if running.shared_priority.borrow().is_some() {
-            let priority = running.priority();
-            self.priority = running.shared_priority.take();
-            if priority != running.queued_at.get() {
-                // Only a task that is being queued can have its metadata changed.
-                running.new_priority.set(Some(priority));
-                cx.waker().wake_by_ref();
-            }
+    fn join_station(&mut self, worker: &Worker, cx: &mut Context<'_>) {
+        worker.current.note(Notes::FIRST_POLL);
+        self.station = worker.index() as u16;
+        self.place = worker.station().suspended().insert(cx.waker().clone());
+    }
+
+    #[cold]
+    fn keep_priority(&mut self, worker: &Worker, cx: &mut Context<'_>) {
+        self.priority = Some(worker.current.share_priority(None));
+        if worker.current.priority_change().is_ne() {
+            // Only a task that is being queued can have its metadata changed.
+            cx.waker().wake_by_ref();
         }
     }
 
@@ -179,47 +187,51 @@ impl Trace {
 impl<F: Future<Output: 'static>> Future for Harness<F> {
     type Output = Outcome<F::Output>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        worker::with(|worker| {
-            let worker = worker.expect("only workers run pool tasks");
-            let mut future = this.future;
-            if worker.running.must_cancel.get() {
-                return Poll::Ready(end_early(worker, future, this.trace, Ending::Cancel));
-            }
-            worker.check_for_missed_abort(cx);
-            if this.trace.priority.is_some() && this.trace.lend_priority(worker) {
-                this.trace.suspend(worker, cx);
-                return Poll::Pending;
-            }
-            let mut output = None;
-            let polled = catch_unwind(AssertUnwindSafe(|| {
-                let inner = future.as_mut().as_pin_mut();
-                if let Poll::Ready(value) = inner.expect("it has not ended").poll(cx) {
-                    output = Some(value);
-                    future.set(None);
-                }
-            }));
-            let ending = match (polled, worker.core.take_exit()) {
-                (Ok(()), None) => {
-                    let Some(value) = output else {
-                        this.trace.suspend(worker, cx);
-                        return Poll::Pending;
-                    };
-                    this.trace.end(worker);
-                    return Poll::Ready(Outcome::new(Ok(value), worker));
-                }
-                (Ok(()), Some(exit)) => Ending::Exit(exit),
-                (Err(panic), exit) => {
-                    drop_quietly(exit);
-                    Ending::Panic(panic)
-                }
-            };
-            let ending = ending.after(|| drop(output));
-            Poll::Ready(end_early(worker, future, this.trace, ending))
-        })
+        worker::with(
+            #[inline(always)]
+            |worker| {
+                let worker = worker.expect("only workers run pool tasks");
+                poll_task(worker, this.future, this.trace, cx)
+            },
+        )
     }
+}
+
+#[inline(always)]
+fn poll_task<F: Future<Output: 'static>>(
+    worker: &Worker,
+    mut future: Pin<&mut Option<F>>,
+    trace: &mut Trace,
+    cx: &mut Context<'_>,
+) -> Poll<Outcome<F::Output>> {
+    let ended = |result| Poll::Ready(Outcome::new(result, worker));
+    if worker.current.has(Notes::CANCEL) {
+        return ended(end_early(worker, future, trace, Ok(()), None));
+    }
+    worker.check_for_missed_abort(cx);
+    if trace.priority.is_some() && !trace.resume(worker, cx) {
+        return Poll::Pending;
+    }
+    let mut output = None;
+    let polled = catch_unwind(AssertUnwindSafe(|| {
+        let inner = future.as_mut().as_pin_mut();
+        if let Poll::Ready(value) = inner.expect("it has not ended").poll(cx) {
+            output = Some(value);
+            future.set(None);
+        }
+    }));
+    if polled.is_err() || turn::events().contains(Events::EXITED) {
+        return ended(end_early(worker, future, trace, polled, output));
+    }
+    let Some(value) = output else {
+        trace.suspend(worker, cx);
+        return Poll::Pending;
+    };
+    trace.end(worker);
+    Poll::Ready(Outcome::new(Ok(value), worker))
 }
 
 /// How a task ends, if not by returning.
@@ -266,17 +278,26 @@ impl Ending {
     }
 }
 
+/// Ends a task that has panicked or exited, or else is being cancelled.
 #[inline(never)]
 fn end_early<F: Future<Output: 'static>>(
     worker: &Worker,
     mut future: Pin<&mut Option<F>>,
     trace: &mut Trace,
-    ending: Ending,
-) -> Outcome<F::Output> {
-    let ending = ending.after(|| future.set(None));
+    polled: Result<(), Payload>,
+    overruled: Option<F::Output>,
+) -> Result<F::Output, JoinError> {
+    let exit = worker.core.take_exit();
+    let ending = match polled {
+        Ok(()) => exit.map_or(Ending::Cancel, Ending::Exit),
+        Err(panic) => {
+            drop_quietly(exit);
+            Ending::Panic(panic)
+        }
+    };
+    let ending = ending.after(|| future.set(None)).after(|| drop(overruled));
     trace.end(worker);
-    let result = ending.into_result(|| worker.running.label().origin());
-    Outcome::new(result, worker)
+    ending.into_result(|| worker.current.label().origin())
 }
 
 /// A task's result. Dropped unread, it follows the pool's rule for panics.
@@ -292,14 +313,19 @@ impl<T> Outcome<T> {
         worker.count_end(result.as_ref().is_err_and(JoinError::is_cancelled));
         let may_fail = mem::needs_drop::<T>() || result.is_err();
         Self {
-            witness: may_fail.then(|| (worker.home.clone(), worker.running.label())),
+            witness: may_fail.then(|| (worker.home.clone(), worker.current.label())),
             result: Some(result),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(mut self) -> Result<T, JoinError> {
-        self.result.take().expect("only this call takes the result")
+        let result = self.result.take().expect("only this call takes the result");
+        // With nothing left in it, forgetting it spares the code that would drop it.
+        if self.witness.is_none() {
+            mem::forget(self);
+        }
+        result
     }
 
     #[inline(never)]

@@ -107,7 +107,7 @@ impl<T> JoinHandle<T> {
     }
 
     /// Lets go of the task, which runs on, and returns the error of one that never started.
-    #[inline]
+    #[inline(always)]
     fn release(&mut self) -> Option<JoinError> {
         match std::mem::replace(&mut self.state, State::Read) {
             State::Started(claim, waker) => {
@@ -140,7 +140,9 @@ impl<T> Future for JoinHandle<T> {
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        self.release();
+        if !matches!(self.state, State::Read) {
+            self.release();
+        }
     }
 }
 

@@ -49,6 +49,7 @@
 //! sees another's cancellation. A task spawned from then on is cancelled without being polled.
 
 mod builder;
+mod current;
 mod driver;
 mod job;
 mod join_handle;

@@ -21,7 +21,7 @@ const FLAT_STACK: usize = 256;
 
 /// What every thread sees of the queues.
 pub(super) struct Queues {
-    levels: [OnceLock<Box<Level>>; PRIORITIES],
+    levels: [OnceLock<Arc<Level>>; PRIORITIES],
     /// How many tasks each worker has looked for. One whose count stands still is not coming back
     /// soon for those that it holds.
     picks: Box<[CachePadded<AtomicU32>]>,
@@ -31,12 +31,12 @@ pub(super) struct Queues {
 struct Level {
     /// Those that became ready outside the workers.
     inbox: Injector<Job>,
-    held: Box<[OnceLock<Pair<Stealer<Job>>>]>,
+    held: Box<[OnceLock<Held>]>,
 }
 
-struct Pair<T> {
-    stack: T,
-    queue: T,
+struct Held {
+    stack: Stealer<Job>,
+    queue: Stealer<Job>,
 }
 
 impl Queues {
@@ -48,9 +48,9 @@ impl Queues {
     }
 
     #[inline]
-    fn level(&self, priority: u8) -> &Level {
+    fn level(&self, priority: u8) -> &Arc<Level> {
         self.levels[usize::from(priority)].get_or_init(|| {
-            Box::new(Level {
+            Arc::new(Level {
                 inbox: Injector::new(),
                 held: self.picks.iter().map(|_| OnceLock::new()).collect(),
             })
@@ -73,13 +73,22 @@ impl Queues {
 pub(super) enum Spot {
     Next,
     Behind,
+    /// Also behind those that wait in the inbox.
+    Last,
+}
+
+/// The tasks of one priority that a worker holds.
+struct Own {
+    stack: Deque<Job>,
+    queue: Deque<Job>,
+    level: Arc<Level>,
 }
 
 /// One worker's end of the queues.
 pub(super) struct Local {
     pub pool: Arc<Shared>,
     pub index: usize,
-    levels: [OnceCell<Box<Pair<Deque<Job>>>>; PRIORITIES],
+    levels: [OnceCell<Box<Own>>; PRIORITIES],
     /// In picks.
     until_turn: Cell<u32>,
     /// In turns.
@@ -102,40 +111,51 @@ impl Local {
         }
     }
 
-    #[inline]
-    fn own(&self, priority: u8) -> &Pair<Deque<Job>> {
+    #[inline(always)]
+    fn own(&self, priority: u8) -> &Own {
         self.levels[usize::from(priority)].get_or_init(|| {
             let (stack, queue) = (Deque::new_lifo(), Deque::new_fifo());
-            self.pool.queues.level(priority).held[self.index].get_or_init(|| Pair {
+            let level = Arc::clone(self.pool.queues.level(priority));
+            level.held[self.index].get_or_init(|| Held {
                 stack: stack.stealer(),
                 queue: queue.stealer(),
             });
-            Box::new(Pair { stack, queue })
+            Box::new(Own {
+                stack,
+                queue,
+                level,
+            })
         })
     }
 
-    #[inline]
-    pub fn push(&self, job: Job, priority: u8, spot: Spot) {
+    #[inline(always)]
+    pub fn push(&self, job: Job, spot: Spot) {
+        let priority = job.metadata().priority();
         let own = self.own(priority);
-        match spot {
-            Spot::Next => own.stack.push(job),
-            Spot::Behind => own.queue.push(job),
+        if spot == Spot::Last && !own.level.inbox.is_empty() {
+            self.admit(priority);
         }
+        let deque = if spot == Spot::Next {
+            &own.stack
+        } else {
+            &own.queue
+        };
+        deque.push(job);
         self.pool.announce(priority);
     }
 
     /// Moves some tasks from the inbox to the back of this worker's queue.
-    #[inline]
-    pub fn admit(&self, priority: u8) {
-        let inbox = &self.pool.queues.level(priority).inbox;
-        if !inbox.is_empty() && settled(|| inbox.steal_batch(&self.own(priority).queue)).is_some() {
+    #[inline(never)]
+    fn admit(&self, priority: u8) {
+        let Own { queue, level, .. } = self.own(priority);
+        if !level.inbox.is_empty() && settled(|| level.inbox.steal_batch(queue)).is_some() {
             // For a moment they were in no queue, and a worker may have gone to sleep.
             self.pool.announce(priority);
         }
     }
 
     /// The next task to run. It may leave a lone task to a worker that seems about to take it.
-    #[inline]
+    #[inline(always)]
     pub fn pick(&self) -> Option<Job> {
         let picks = &self.pool.queues.picks[self.index];
         picks.store(picks.load(Relaxed).wrapping_add(1), Relaxed);
@@ -152,7 +172,12 @@ impl Local {
     #[inline(always)]
     fn pop(&self, priority: u8) -> Option<Job> {
         let own = self.own(priority);
-        own.stack.pop().or_else(|| own.queue.pop())
+        let deque = if own.stack.is_empty() {
+            &own.queue
+        } else {
+            &own.stack
+        };
+        deque.pop()
     }
 
     #[inline(never)]
@@ -198,7 +223,7 @@ impl Local {
     fn pop_or_admit(&self, priority: u8) -> Option<Job> {
         self.pop(priority).or_else(|| {
             self.admit(priority);
-            self.pop(priority)
+            self.own(priority).queue.pop()
         })
     }
 

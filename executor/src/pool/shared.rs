@@ -21,7 +21,7 @@ pub(super) struct Shared {
     pub queues: Queues,
     pub signals: Signals,
     pub stations: Box<[CachePadded<Station>]>,
-    /// Counts calls of `abort`. See `Running::aborts_seen`.
+    /// Counts calls of `abort`. See `Current::aborts_seen`.
     pub aborts: AtomicUsize,
     closed: AtomicBool,
     /// Read by each spawn from outside, so that none is halfway done once the pool has closed.

@@ -145,7 +145,7 @@ impl TaskBuilder {
 
     #[inline]
     fn meta_on(self, worker: &Worker, location: &'static Location<'static>) -> Meta {
-        let priority = self.priority.unwrap_or_else(|| worker.running.priority());
+        let priority = self.priority.unwrap_or_else(|| worker.current.priority());
         Meta::new(worker.home.clone(), self.label(location), priority)
     }
 
@@ -174,6 +174,7 @@ where
     (job, handle)
 }
 
+#[inline(never)]
 fn enqueue_here(job: Job) {
     worker::with(|worker| worker.expect("this thread is a worker").enqueue(job));
 }

@@ -23,7 +23,7 @@ pub(super) fn run(worker: &Worker, task: &Meta) {
                 task.priority = task.priority(),
             },
             "{}",
-            if worker.running.must_cancel.get() { "cancel" } else { "poll" },
+            if worker.current.has(super::current::Notes::CANCEL) { "cancel" } else { "poll" },
         );
     }
 }

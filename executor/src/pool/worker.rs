@@ -1,9 +1,7 @@
 //! A worker thread: its state, how it runs and queues one task, and how it ends.
 
-use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
+use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, PoisonError, mpsc};
 use std::task::Context;
@@ -12,26 +10,26 @@ use std::{panic, thread};
 
 use async_task::ScheduleInfo;
 
+use super::current::{Current, Notes};
 use super::driver::{self, Driver};
-use super::job::{Job, Label};
+use super::job::Job;
 use super::queues::{Local, Spot};
 use super::shared::{Home, Shared, Station};
 use super::{Order, trace};
 use crate::key::Key;
-use crate::raw::Standing;
+use crate::raw::Scoped;
 use crate::scheduler::Core;
 use crate::scheduler::turn::{self, Events};
 use crate::{Executor, Task};
 
 thread_local! {
-    // With no destructor it is cheap to reach. The worker takes itself out before its thread ends.
-    static WORKER: ManuallyDrop<RefCell<Option<Worker>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    static WORKER: Scoped<Worker> = const { Scoped::new() };
 }
 
 /// Calls `act` with the worker that this thread is, if it is one.
 #[inline(always)]
 pub(super) fn with<R>(act: impl FnOnce(Option<&Worker>) -> R) -> R {
-    WORKER.with(|worker| act(worker.borrow().as_ref()))
+    Scoped::with(&WORKER, act)
 }
 
 /// Which worker of its pool this thread is, counting from 0; or `None` on any other thread.
@@ -44,18 +42,14 @@ pub fn current_worker() -> Option<usize> {
 /// The pool task that is being polled, unless a task of an executor inside it is.
 pub(crate) fn current_task() -> Option<Task> {
     with(|worker| {
-        let running = &worker?.running;
-        let label = running.label.borrow();
-        let origin = label
-            .as_ref()
-            .filter(|_| running.key.get() == turn::key())?;
-        let mut priority = running.shared_priority.borrow_mut();
-        let priority = priority.get_or_insert_with(|| Arc::new(running.queued_at.get().into()));
-        Some(Task::in_pool(
-            turn::key(),
-            origin.origin(),
-            Arc::clone(priority),
-        ))
+        let Worker { current, key, .. } = worker?;
+        (current.has(Notes::POLLING) && key.get() == turn::key()).then(|| {
+            Task::in_pool(
+                key.get(),
+                current.label().origin(),
+                current.share_priority(None),
+            )
+        })
     })
 }
 
@@ -63,48 +57,18 @@ pub(super) struct Worker {
     pub core: Rc<Core>,
     pub home: Home,
     pub queues: Local,
-    pub running: Running,
+    pub current: Current,
     pub driver: Driver,
+    /// Where a task goes that a pool task has spawned or woken.
+    spot: Spot,
+    /// The key of the turns that pool tasks run in.
+    pub key: Cell<Key>,
     finished: Cell<u64>,
     cancelled: Cell<u64>,
 }
 
-/// The pool task that a worker is polling.
-pub(super) struct Running {
-    /// `None` between polls.
-    label: RefCell<Option<Label>>,
-    /// The key of the turn that it runs in.
-    key: Cell<Key>,
-    pub must_cancel: Cell<bool>,
-    /// The pool's count of aborts before `must_cancel` was decided. An abort just after that finds
-    /// the task still queued, so its wake-up is lost, and only the count tells of it.
-    aborts_seen: Cell<usize>,
-    /// Set as the task suspends.
-    pub is_first_poll: Cell<bool>,
-    pub queued_at: Cell<u8>,
-    /// Made by the task's first call of `current`.
-    pub shared_priority: RefCell<Option<Arc<AtomicU8>>>,
-    /// What the task, which has woken itself, is to be queued at.
-    pub new_priority: Cell<Option<u8>>,
-}
-
-impl Running {
-    pub fn label(&self) -> Label {
-        self.label.borrow().clone().expect("a task is running")
-    }
-
-    /// Its priority now, which its children inherit.
-    #[inline]
-    pub fn priority(&self) -> u8 {
-        let shared = self.shared_priority.borrow();
-        shared
-            .as_ref()
-            .map_or(self.queued_at.get(), |shared| shared.load(Relaxed))
-    }
-}
-
 /// Queues a task that has been woken.
-#[inline]
+#[inline(never)]
 pub(super) fn schedule(job: Job, info: ScheduleInfo) {
     with(|worker| match worker {
         Some(worker) if worker.is_in(job.metadata().home.pool()) => {
@@ -146,55 +110,53 @@ impl Worker {
     }
 
     /// Queues a task that has been spawned or woken on this thread.
+    #[inline(always)]
     pub fn enqueue(&self, job: Job) {
-        let priority = job.metadata().priority();
-        if self.running.label.borrow().is_none() {
-            self.queues.push(job, priority, Spot::Behind);
-            return self.driver.wake();
+        if self.current.has(Notes::POLLING) {
+            self.queues.push(job, self.spot);
+        } else {
+            self.enqueue_from_executor(job);
         }
-        let spot = match self.pool().order {
-            Order::Fifo => Spot::Behind,
-            Order::Lifo => Spot::Next,
-        };
-        self.queues.push(job, priority, spot);
+    }
+
+    #[inline(never)]
+    fn enqueue_from_executor(&self, job: Job) {
+        self.queues.push(job, Spot::Behind);
+        self.driver.wake();
     }
 
     /// Queues the task that was woken during the poll that has just ended.
+    #[inline(always)]
     fn requeue(&self, job: Job) {
-        if let Some(priority) = self.running.new_priority.take() {
-            job.metadata().set_priority(priority);
+        let mut spot = Spot::Last;
+        if self.current.has(Notes::SHARED | Notes::FIRST_POLL) {
+            job.metadata().set_priority(self.current.priority());
+            // `FuturesUnordered` wakes itself when it has polled each child once. Were its task to
+            // go behind for that, a tree of them would spread breadth first.
+            if self.current.has(Notes::FIRST_POLL) && !turn::events().contains(Events::GAVE_WAY) {
+                spot = self.spot;
+            }
         }
-        let priority = job.metadata().priority();
-        // `FuturesUnordered` wakes itself when it has polled each child once. Were its task to go
-        // behind for that, a tree of them would spread breadth first.
-        if self.running.is_first_poll.get() && !turn::events().contains(Events::GAVE_WAY) {
-            return self.enqueue(job);
-        }
-        self.queues.admit(priority);
-        self.queues.push(job, priority, Spot::Behind);
+        self.queues.push(job, spot);
     }
 
-    /// Polls a task in a turn of its own under `key`, or cancels it.
+    /// Polls a task in a turn of its own, or cancels it.
     #[inline(always)]
-    pub fn run(&self, job: Job, key: Key, cancel: bool) {
-        let (running, meta) = (&self.running, job.metadata());
-        running.aborts_seen.set(self.pool().aborts.load(Acquire));
-        running.must_cancel.set(cancel || meta.is_aborted());
-        running.queued_at.set(meta.priority());
-        running.key.set(key);
-        running.label.replace(Some(meta.label.clone()));
-        trace::run(self, meta);
-        turn::begin(key);
+    pub fn run(&self, job: Job, cancel: bool) {
+        self.current
+            .aborts_seen
+            .set(self.pool().aborts.load(Acquire));
+        self.current.begin(job.metadata(), cancel);
+        trace::run(self, job.metadata());
+        turn::begin(self.key.get());
         job.run();
-        running.label.take();
-        running.shared_priority.take();
-        running.queued_at.set(Standing::default().priority);
+        self.current.end();
     }
 
     /// Has the task looked at again, if it may have been aborted as its poll was about to begin.
     #[inline]
     pub fn check_for_missed_abort(&self, cx: &Context<'_>) {
-        if self.pool().aborts.load(Relaxed) != self.running.aborts_seen.get() {
+        if self.pool().aborts.load(Relaxed) != self.current.aborts_seen.get() {
             cx.waker().wake_by_ref();
         }
     }
@@ -209,14 +171,42 @@ impl Worker {
         count.update(|count| count + 1);
     }
 
+    /// Runs tasks until the pool closes, and then cancels those that are left.
+    fn serve(&self, executor: &Executor, started: mpsc::Sender<()>) -> thread::Result<()> {
+        let pool = self.pool();
+        let polling = pool.polling.read().unwrap_or_else(PoisonError::into_inner);
+        trace::worker(self.index(), "worker started");
+        _ = started.send(());
+        // Only foreign code outside any task, such as a timer's waker, can panic here.
+        let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| {
+            if let Err(fault) = executor.try_block_on(driver::drive(&self.core)) {
+                pool.fail(fault);
+            }
+        }));
+        pool.close();
+        drop(polling);
+        // This waits until no worker polls any more.
+        drop(pool.polling.write());
+
+        let _entered = executor.enter();
+        self.cancel_tasks();
+        if let Err(fault) = self.core.clear() {
+            pool.fail(fault);
+        }
+        // The destructors of pinned tasks may have spawned more.
+        self.cancel_tasks();
+        outcome
+    }
+
     /// Cancels the tasks that this worker holds or has on its list, and those that they spawn.
     fn cancel_tasks(&self) {
+        self.key.set(Key::NONE);
         let list = self.station().suspended();
         let wakers: Vec<_> = list.iter().map(|(_, waker)| waker.clone()).collect();
         drop(list);
         wakers.into_iter().for_each(|waker| waker.wake());
         loop {
-            let cancel = |job| self.run(job, Key::NONE, true);
+            let cancel = |job| self.run(job, true);
             if self.queues.take_leftovers().map(cancel).count() != 0 {
                 continue;
             }
@@ -246,52 +236,20 @@ pub(super) fn live(
         core: Rc::clone(core),
         home: Home::new(pool),
         queues: Local::new(Arc::clone(pool), index),
-        running: Running {
-            label: RefCell::default(),
-            key: Cell::new(Key::NONE),
-            must_cancel: Cell::new(false),
-            aborts_seen: Cell::new(0),
-            is_first_poll: Cell::new(false),
-            queued_at: Cell::new(Standing::default().priority),
-            shared_priority: RefCell::default(),
-            new_priority: Cell::new(None),
+        current: Current::new(),
+        spot: match pool.order {
+            Order::Fifo => Spot::Behind,
+            Order::Lifo => Spot::Next,
         },
+        key: Cell::new(Key::NONE),
         driver: Driver::default(),
         finished: Cell::new(0),
         cancelled: Cell::new(0),
     };
     let contacts = (core.address, executor.spawner());
     worker.station().executor.get_or_init(|| contacts);
-    WORKER.with(|slot| slot.replace(Some(worker)));
-
-    let polling = pool.polling.read().unwrap_or_else(PoisonError::into_inner);
-    trace::worker(index, "worker started");
-    _ = started.send(());
-    // Only foreign code outside any task, such as a timer's waker, can panic here.
-    let run = panic::catch_unwind(panic::AssertUnwindSafe(|| {
-        executor.try_block_on(driver::drive(core))
-    }));
-    let panic = run.map(|run| run.err().map(|fault| pool.fail(fault))).err();
-    pool.close();
-    drop(polling);
-    // This waits until no worker polls any more.
-    drop(pool.polling.write());
-
-    let cancel_tasks = || {
-        let _entered = executor.enter();
-        with(|worker| worker.map(Worker::cancel_tasks));
-    };
-    cancel_tasks();
-    if let Err(fault) = core.clear() {
-        pool.fail(fault);
-    }
-    // The destructors of pinned tasks may have spawned more.
-    cancel_tasks();
-    if let Some(worker) = WORKER.with(|slot| slot.take()) {
-        pool.count(worker.finished.get(), worker.cancelled.get());
-    }
+    let outcome = WORKER.with(|slot| slot.lend(&worker, || worker.serve(&executor, started)));
+    pool.count(worker.finished.get(), worker.cancelled.get());
     trace::worker(index, "worker stopped");
-    if let Some(panic) = panic {
-        panic::resume_unwind(panic);
-    }
+    outcome.unwrap_or_else(|panic| panic::resume_unwind(panic));
 }

@@ -238,6 +238,13 @@ impl Core {
         }
     }
 
+    /// Whether anything has come up for the run loop, given that it had no work when this poll began.
+    #[cfg(feature = "pool")]
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        self.countdown.is_over() || !self.ready.is_empty() || self.address.mailbox.has_mail()
+    }
+
     /// Whether a run would have anything to do at once.
     pub fn has_work(&self) -> bool {
         self.lane_has_work(&self.active.borrow())
