@@ -6,12 +6,12 @@
 
 use std::cell::{Cell, OnceCell};
 use std::future::poll_fn;
-use std::hint;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::job::Job;
+use super::queues::spin;
 use super::worker::{self, Worker};
 use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
 use crate::scheduler::{Core, turn};
@@ -97,7 +97,7 @@ impl Worker {
         is_searching.set(true);
         let may_go_on = |_: &u32| !self.core.has_work() && !self.pool().is_closed();
         PAUSES.into_iter().take_while(may_go_on).find_map(|pause| {
-            (0..pause).for_each(|_| hint::spin_loop());
+            spin(pause);
             self.queues.pick()
         })
     }

@@ -13,11 +13,19 @@ use crossbeam_utils::CachePadded;
 use super::job::Job;
 use super::shared::Shared;
 use super::signals::PRIORITIES;
+use crate::raw::Standing;
 
 /// One pick in this many serves what a worker's own newest tasks could starve.
 const TURN: u32 = 61;
 /// A stack this deep holds a flat batch rather than a tree, whose oldest task is plenty to take.
 const FLAT_STACK: usize = 256;
+
+/// The most tasks that move between two queues at once.
+const BATCH: usize = 256;
+/// A worker that needs more tasks this few picks after it last took some is on the heels of whoever
+/// makes them, and costs that thread a cache miss for each. So it first lets some pile up.
+const ON_THE_HEELS: u32 = 128;
+const PILE_UP_SPINS: u32 = 128;
 
 /// What every thread sees of the queues.
 pub(super) struct Queues {
@@ -84,10 +92,28 @@ struct Own {
     level: Arc<Level>,
 }
 
+impl Own {
+    fn new(queues: &Queues, worker: usize, priority: u8) -> Self {
+        let (stack, queue) = (Deque::new_lifo(), Deque::new_fifo());
+        let level = Arc::clone(queues.level(priority));
+        level.held[worker].get_or_init(|| Held {
+            stack: stack.stealer(),
+            queue: queue.stealer(),
+        });
+        Self {
+            stack,
+            queue,
+            level,
+        }
+    }
+}
+
 /// One worker's end of the queues.
 pub(super) struct Local {
     pub pool: Arc<Shared>,
     pub index: usize,
+    /// The default priority's, kept apart so that a predicted branch finds it before any load has.
+    usual: Own,
     levels: [OnceCell<Box<Own>>; PRIORITIES],
     /// In picks.
     until_turn: Cell<u32>,
@@ -96,36 +122,38 @@ pub(super) struct Local {
     /// Each worker's count of picks, when this one last read it.
     picks_seen: Box<[Cell<u32>]>,
     last_victim: Cell<usize>,
+    /// Its own count of picks when it last looked elsewhere, if it found a task then.
+    refilled_at: Cell<Option<u32>>,
 }
 
 impl Local {
     pub fn new(pool: Arc<Shared>, index: usize) -> Self {
         Self {
             picks_seen: pool.queues.picks.iter().map(|_| Cell::new(0)).collect(),
+            usual: Own::new(&pool.queues, index, Standing::default().priority),
             pool,
             index,
             levels: array::from_fn(|_| OnceCell::new()),
             until_turn: Cell::new(TURN),
             until_rescue: Cell::new(TURN),
             last_victim: Cell::new(index),
+            refilled_at: Cell::new(None),
         }
     }
 
     #[inline(always)]
     fn own(&self, priority: u8) -> &Own {
-        self.levels[usize::from(priority)].get_or_init(|| {
-            let (stack, queue) = (Deque::new_lifo(), Deque::new_fifo());
-            let level = Arc::clone(self.pool.queues.level(priority));
-            level.held[self.index].get_or_init(|| Held {
-                stack: stack.stealer(),
-                queue: queue.stealer(),
-            });
-            Box::new(Own {
-                stack,
-                queue,
-                level,
-            })
-        })
+        if priority == Standing::default().priority {
+            &self.usual
+        } else {
+            self.unusual(priority)
+        }
+    }
+
+    #[inline(never)]
+    fn unusual(&self, priority: u8) -> &Own {
+        self.levels[usize::from(priority)]
+            .get_or_init(|| Box::new(Own::new(&self.pool.queues, self.index, priority)))
     }
 
     #[inline(always)]
@@ -148,7 +176,9 @@ impl Local {
     #[inline(never)]
     fn admit(&self, priority: u8) {
         let Own { queue, level, .. } = self.own(priority);
-        if !level.inbox.is_empty() && settled(|| level.inbox.steal_batch(queue)).is_some() {
+        if !level.inbox.is_empty()
+            && settled(|| level.inbox.steal_batch_with_limit(queue, BATCH)).is_some()
+        {
             // For a moment they were in no queue, and a worker may have gone to sleep.
             self.pool.announce(priority);
         }
@@ -205,19 +235,35 @@ impl Local {
         let pool = &*self.pool;
         loop {
             let priority = pool.signals.highest()?;
-            // Its mark stays, so a pool with one priority never writes to the marks.
-            let is_lowest = pool.signals.marked().next() == Some(priority);
-            let job = self.pop_or_admit(priority).or_else(|| {
-                self.victims().find_map(|victim| {
-                    self.steal(priority, victim, || !is_lowest || self.is_stuck(victim))
-                })
-            });
-            if job.is_some() || is_lowest {
-                return job;
+            // The lowest mark stays, so a pool with one priority never writes to the marks.
+            if pool.signals.marked().next() == Some(priority) {
+                return self.pop(priority).or_else(|| self.refill_gently(priority));
+            }
+            if let Some(job) = self.refill(priority, |_| true) {
+                return Some(job);
             }
             let has_tasks = || pool.queues.has_tasks(priority);
             pool.rouse(pool.signals.unmark(priority, has_tasks));
         }
+    }
+
+    /// For a worker that has nothing else to do, and so can afford to stay out of others' way.
+    fn refill_gently(&self, priority: u8) -> Option<Job> {
+        let picks = self.pool.queues.picks[self.index].load(Relaxed);
+        let refilled_at = self.refilled_at.take();
+        if refilled_at.is_some_and(|then| picks.wrapping_sub(then) < ON_THE_HEELS) {
+            spin(PILE_UP_SPINS);
+        }
+        let job = self.refill(priority, |victim| self.is_stuck(victim))?;
+        self.refilled_at.set(Some(picks));
+        Some(job)
+    }
+
+    fn refill(&self, priority: u8, takes_lone: impl Fn(usize) -> bool) -> Option<Job> {
+        self.pop_or_admit(priority).or_else(|| {
+            self.victims()
+                .find_map(|victim| self.steal(priority, victim, || takes_lone(victim)))
+        })
     }
 
     fn pop_or_admit(&self, priority: u8) -> Option<Job> {
@@ -266,7 +312,11 @@ impl Local {
         }
         let own = self.own(priority);
         let job = match (queued, stacked) {
-            (1.., _) => settled(|| theirs.queue.steal_batch_and_pop(&own.queue)),
+            (1.., _) => settled(|| {
+                theirs
+                    .queue
+                    .steal_batch_with_limit_and_pop(&own.queue, BATCH)
+            }),
             (0, FLAT_STACK..) => settled(|| theirs.stack.steal_batch_and_pop(&own.stack)),
             (0, _) => settled(|| theirs.stack.steal()),
         }?;
@@ -283,4 +333,8 @@ fn settled<T>(steal: impl FnMut() -> Steal<T>) -> Option<T> {
     iter::repeat_with(steal)
         .find(|attempt| !attempt.is_retry())?
         .success()
+}
+
+pub(super) fn spin(times: u32) {
+    (0..times).for_each(|_| std::hint::spin_loop());
 }
