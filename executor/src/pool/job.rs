@@ -318,14 +318,10 @@ impl<T> Outcome<T> {
         }
     }
 
+    /// It reads in place, as a copy of the whole would stall on the stores that have just made it.
     #[inline(always)]
-    pub fn read(mut self) -> Result<T, JoinError> {
-        let result = self.result.take().expect("only this call takes the result");
-        // With nothing left in it, forgetting it spares the code that would drop it.
-        if self.witness.is_none() {
-            mem::forget(self);
-        }
-        result
+    pub fn read(&mut self) -> Result<T, JoinError> {
+        self.result.take().expect("a result is read once")
     }
 
     #[inline(never)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
 use super::job::{Claim, Job};
 use super::worker;
@@ -131,7 +131,10 @@ impl<T> Future for JoinHandle<T> {
             let again = "this `JoinHandle` has already given its result: await it only once";
             return Poll::Ready(Err(error.expect(again)));
         };
-        let result = ready!(Pin::new(claim).poll(cx)).read();
+        let result = match Pin::new(claim).poll(cx) {
+            Poll::Ready(ref mut outcome) => outcome.read(),
+            Poll::Pending => return Poll::Pending,
+        };
         self.release();
         Poll::Ready(result)
     }
