@@ -81,18 +81,17 @@ fn abort_cancels_a_task_that_is_queued_waiting_or_running() {
 #[test]
 fn an_abort_that_races_with_the_first_poll_is_not_lost() {
     let pool = pool(1);
-    for round in 0..5000 {
+    let race = |round| {
         let task = pool.spawn(pending::<()>());
-        (0..round % 64).for_each(|_| std::hint::spin_loop());
+        (0..round % 256).for_each(|_| std::hint::spin_loop());
         task.abort();
-        if round % 100 == 0 {
-            wait_until(|| task.is_finished());
-        }
-    }
+        task
+    };
+    let tasks: Vec<_> = (0..5000).map(race).collect();
     // Behind every task and every retry above.
     let last = TaskBuilder::new().priority(0).spawn_on(async {}, &pool);
     last.join().unwrap();
-    assert_eq!(pool.shutdown().unwrap().cancelled, 5000);
+    assert!(tasks.iter().all(JoinHandle::is_finished));
 }
 
 #[test]
