@@ -1,0 +1,143 @@
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use fred_executor::time::{Clock, Instant, timeout};
+use fred_executor::{
+    Executor, Lane, OnPanic, RunError, policy, run, spawn, spawn_blocking, yield_now,
+};
+
+/// A job that cannot end until the main task's other tasks are dropped, so during shutdown.
+fn spawn_job_that_outlasts_main(last: impl FnOnce() + Send + 'static) {
+    let (alive, main_is_over) = mpsc::channel::<()>();
+    spawn(async move {
+        let _alive = alive;
+        std::future::pending::<()>().await
+    });
+    spawn_blocking(move || {
+        main_is_over.recv().unwrap_err();
+        thread::sleep(Duration::from_millis(20));
+        last();
+    });
+}
+
+#[test]
+fn a_job_runs_on_another_thread_and_its_panic_is_a_join_error() {
+    run(async {
+        assert_ne!(
+            spawn_blocking(|| thread::current().id()).await.unwrap(),
+            thread::current().id()
+        );
+        let (job, line) = (spawn_blocking(|| panic!("no disk")), line!());
+        let error = job.await.unwrap_err();
+        assert!(error.is_panic());
+        let text = error.to_string();
+        assert!(
+            text.contains("no disk") && text.contains(&format!("blocking.rs:{line}")),
+            "{text}"
+        );
+    });
+}
+
+#[test]
+fn shutdown_waits_for_a_job_whose_handle_was_dropped() {
+    let (written, file) = mpsc::channel();
+    run(async move { spawn_job_that_outlasts_main(move || written.send("all of it").unwrap()) });
+    assert_eq!(file.try_recv(), Ok("all of it"));
+}
+
+#[test]
+fn an_unread_panic_is_not_lost_during_a_run_or_at_shutdown() {
+    let executor = Executor::new();
+    executor.spawn(async { drop(spawn_blocking(|| panic!("early"))) });
+    assert!(matches!(
+        executor.run_all(),
+        Err(RunError::UnobservedPanic(_))
+    ));
+
+    let late = || async { spawn_job_that_outlasts_main(|| panic!("late")) };
+    assert!(
+        executor
+            .try_run(late())
+            .unwrap_err()
+            .to_string()
+            .contains("late")
+    );
+    executor.block_on(late());
+    let dropped = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(executor)));
+    assert_eq!(dropped.unwrap_err().downcast_ref(), Some(&"late"));
+    assert!(
+        Executor::builder()
+            .on_unobserved_panic(OnPanic::Continue)
+            .build()
+            .try_run(late())
+            .is_ok()
+    );
+}
+
+#[test]
+fn shutdown_timeout_leaves_a_stuck_job_to_run_on() {
+    let ((release, stuck), (done, has_ended)) = (mpsc::channel(), mpsc::channel());
+    let executor = Executor::builder()
+        .shutdown_timeout(Duration::from_millis(5))
+        .build();
+    executor.run(async move { spawn_blocking(move || done.send(stuck.recv().unwrap())).abort() });
+    drop(executor);
+    release.send(7).unwrap();
+    assert_eq!(has_ended.recv(), Ok(7));
+}
+
+#[test]
+fn a_job_that_joins_a_task_at_shutdown_is_told_that_it_was_cancelled() {
+    let (executor, (report, outcome)) = (Executor::new(), mpsc::channel());
+    let spawner = executor.spawner();
+    executor.run(async move {
+        spawn_job_that_outlasts_main(move || {
+            report
+                .send(spawner.spawn(async {}).unwrap().join())
+                .unwrap()
+        });
+    });
+    assert!(outcome.try_recv().unwrap().unwrap_err().is_cancelled());
+}
+
+#[test]
+fn a_virtual_clock_stands_still_while_a_job_runs() {
+    Executor::builder()
+        .clock(Clock::Virtual)
+        .build()
+        .run(async {
+            let (start, job) = (
+                Instant::now(),
+                spawn_blocking(|| thread::sleep(Duration::from_millis(20))),
+            );
+            assert!(timeout(Duration::from_nanos(1), job).await.is_ok());
+            assert_eq!(start.elapsed(), Duration::ZERO);
+        });
+}
+
+#[test]
+fn max_in_flight_bounds_the_jobs_of_a_lane() {
+    let (executor, started) = (Executor::new(), Arc::new(AtomicUsize::new(0)));
+    let (lane, hold) = (
+        Lane::new(policy::Fifo).max_in_flight(3),
+        Arc::new(std::sync::RwLock::new(())),
+    );
+    let held = hold.write().unwrap();
+    executor.block_on(async {
+        for _ in 0..20 {
+            let (started, hold) = (Arc::clone(&started), Arc::clone(&hold));
+            lane.spawn(async move {
+                started.fetch_add(1, SeqCst);
+                spawn_blocking(move || drop(hold.read())).await.unwrap();
+            });
+        }
+        yield_now().await;
+    });
+    executor.run_until_stalled().unwrap();
+    let at_once = started.load(SeqCst);
+    drop(held);
+    executor.run_all().unwrap();
+    assert_eq!((at_once, started.load(SeqCst)), (3, 20));
+}

@@ -1,0 +1,185 @@
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use fred_executor::net::*;
+use fred_executor::{run, spawn, stats, yield_now};
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+
+pub async fn tcp_pair() -> (TcpStream, TcpStream) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = TcpStream::connect(listener.local_addr().unwrap())
+        .await
+        .unwrap();
+    let (server, address) = listener.accept().await.unwrap();
+    assert_eq!(address, client.local_addr().unwrap());
+    (client, server)
+}
+
+#[test]
+fn more_than_the_buffers_hold_is_echoed_intact() {
+    run(async {
+        let (client, server) = tcp_pair().await;
+        spawn(async move { futures::io::copy(&server, &mut &server).await.unwrap() });
+        let sent: Vec<u8> = (0..8_000_000_u32)
+            .map(|index| (index % 251) as u8)
+            .collect();
+        let (mut reader, mut writer) = client.into_split();
+        let copy = sent.clone();
+        // Dropping the writing half is what ends the stream.
+        spawn(async move { writer.write_all(&copy).await.unwrap() });
+        let mut received = Vec::new();
+        reader.read_to_end(&mut received).await.unwrap();
+        assert!(received == sent);
+    });
+}
+
+#[test]
+fn the_end_is_seen_when_it_comes_with_a_short_read() {
+    run(async {
+        let (mut client, mut server) = tcp_pair().await;
+        client.write_all(b"bye").await.unwrap();
+        client.close().await.unwrap();
+        server.readable().await.unwrap();
+        let mut buffer = [0; 64];
+        assert_eq!(server.peek(&mut buffer).await.unwrap(), 3);
+        assert_eq!(server.read(&mut buffer).await.unwrap(), 3);
+        assert_eq!(server.read(&mut buffer).await.unwrap(), 0);
+        // Half closed: the other way still works.
+        server.write_all(b"!").await.unwrap();
+        assert_eq!(client.read(&mut buffer).await.unwrap(), 1);
+    });
+}
+
+#[test]
+fn a_refused_connection_is_an_error_and_the_next_address_is_tried() {
+    run(async {
+        // The port of a connected client is ours, and nothing listens on it.
+        let (held, _server) = tcp_pair().await;
+        let refused = held.local_addr().unwrap();
+        assert_eq!(
+            TcpStream::connect(refused).await.unwrap_err().kind(),
+            ErrorKind::ConnectionRefused
+        );
+        let listener = TcpListener::bind(("127.0.0.1", 0)).await.unwrap();
+        let both = [refused, listener.local_addr().unwrap()];
+        assert_eq!(
+            TcpStream::connect(&both[..])
+                .await
+                .unwrap()
+                .peer_addr()
+                .unwrap(),
+            both[1]
+        );
+        assert_eq!(
+            TcpStream::connect(&both[..0]).await.unwrap_err().kind(),
+            ErrorKind::InvalidInput
+        );
+    });
+}
+
+#[test]
+fn only_a_name_needs_a_job() {
+    run(async {
+        let literal: Vec<SocketAddr> = lookup_host("127.0.0.1:80").await.unwrap().collect();
+        assert_eq!(
+            (literal, stats().spawned),
+            (vec![([127, 0, 0, 1], 80).into()], 0)
+        );
+        assert!(
+            lookup_host(("localhost", 80))
+                .await
+                .unwrap()
+                .next()
+                .unwrap()
+                .ip()
+                .is_loopback()
+        );
+        assert_eq!(stats().spawned, 1);
+        assert_eq!(
+            lookup_host("no port").await.err().unwrap().kind(),
+            ErrorKind::InvalidInput
+        );
+    });
+}
+
+#[test]
+fn several_tasks_receive_on_one_socket_and_a_cancelled_one_loses_nothing() {
+    run(async {
+        let socket = Rc::new(UdpSocket::bind("127.0.0.1:0").await.unwrap());
+        let receivers = [(); 4].map(|()| {
+            let socket = Rc::clone(&socket);
+            spawn(async move { socket.recv_from(&mut [0; 8]).await.unwrap().0 })
+        });
+        yield_now().await;
+        let [cancelled, receivers @ ..] = receivers;
+        cancelled.abort();
+        let sender = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        for len in 1..=3 {
+            sender
+                .send_to(&[0; 3][..len], socket.local_addr().unwrap())
+                .await
+                .unwrap();
+        }
+        let lens = futures::future::try_join_all(receivers).await.unwrap();
+        assert_eq!(lens, [1, 2, 3]);
+        assert_eq!(
+            socket.try_recv(&mut [0; 8]).unwrap_err().kind(),
+            ErrorKind::WouldBlock
+        );
+    });
+}
+
+#[test]
+fn unix_sockets_connect_by_path_and_in_pairs() {
+    let path = std::env::temp_dir().join(format!("fred-test-{}.sock", std::process::id()));
+    run(async {
+        let listener = UnixListener::bind(&path).unwrap();
+        let mut client = UnixStream::connect(&path).await.unwrap();
+        std::fs::remove_file(&path).unwrap();
+        let (mut server, _) = listener.accept().await.unwrap();
+        client.write_all(b"ab").await.unwrap();
+        assert_eq!(server.read(&mut [0; 8]).await.unwrap(), 2);
+
+        let (one, other) = UnixDatagram::pair().unwrap();
+        let receiver = spawn(async move { other.recv(&mut [0; 8]).await.unwrap() });
+        yield_now().await;
+        one.send(b"abc").await.unwrap();
+        assert_eq!(receiver.await.unwrap(), 3);
+    });
+}
+
+#[test]
+fn readable_waits_again_once_a_try_has_blocked() {
+    run(async {
+        let (one, other) = UnixStream::pair().unwrap();
+        assert!(one.readable().now_or_never().is_none());
+        other.try_write(b"a").unwrap();
+        one.readable().await.unwrap();
+        assert_eq!(one.try_read(&mut [0; 8]).unwrap(), 1);
+        assert_eq!(
+            one.try_read(&mut [0; 8]).unwrap_err().kind(),
+            ErrorKind::WouldBlock
+        );
+        assert!(one.readable().now_or_never().is_none());
+    });
+}
+
+#[test]
+fn a_full_pipe_holds_its_writer_back() {
+    run(async {
+        let (reader, writer) = std::io::pipe().unwrap();
+        let writer = spawn(async { Async::new(writer)?.write_all(&vec![7; 1 << 20]).await });
+        yield_now().await;
+        assert!(!writer.is_finished());
+        assert_eq!(
+            Async::new(reader)
+                .unwrap()
+                .read_to_end(&mut Vec::new())
+                .await
+                .unwrap(),
+            1 << 20
+        );
+        writer.await.unwrap().unwrap();
+    });
+}
