@@ -109,17 +109,23 @@ impl<T> Table<T> {
 
     #[inline(always)]
     pub fn remove(&mut self, place: Place) -> T {
+        self.remove_if(place, |_| true).unwrap_or_else(|| vacant())
+    }
+
+    /// Removes the entry at `place`, if there is one and `condition` holds for it.
+    #[inline(always)]
+    pub fn remove_if(&mut self, place: Place, condition: impl FnOnce(&T) -> bool) -> Option<T> {
         let next = self.vacant;
-        let entry = self
-            .entry(place)
-            .filter(|entry| matches!(entry, Entry::Full(_)));
-        let Some(Entry::Full(value)) = entry.map(|entry| mem::replace(entry, Entry::Vacant(next)))
-        else {
+        let entry = self.entry(place)?;
+        if !matches!(entry, Entry::Full(value) if condition(value)) {
+            return None;
+        }
+        let Entry::Full(value) = mem::replace(entry, Entry::Vacant(next)) else {
             vacant()
         };
         self.vacant = place;
         self.len -= 1;
-        value
+        Some(value)
     }
 
     #[inline]

@@ -33,10 +33,17 @@ pub(crate) fn with_running<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
 #[inline(always)]
 #[allow(dead_code, reason = "only features use it")]
 pub(crate) fn with_current<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
-    with_running(|running| {
-        let entered = if running.is_none() { current() } else { None };
-        act(running.or(entered.as_deref()))
-    })
+    #[cold]
+    fn with_entered<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
+        act(current().as_deref())
+    }
+    with_running(
+        #[inline(always)]
+        |running| match running {
+            Some(_) => act(running),
+            None => with_entered(act),
+        },
+    )
 }
 
 /// The executor that is running or entered on this thread.

@@ -122,6 +122,12 @@ impl Core {
     /// The source of this kind, made on first use.
     #[inline]
     pub fn source_or<S: Source>(&self, kind: Kind, make: impl FnOnce() -> Rc<S>) -> &S {
+        self.source(kind)
+            .unwrap_or_else(|| self.add_source(kind, make))
+    }
+
+    #[cold]
+    fn add_source<S: Source>(&self, kind: Kind, make: impl FnOnce() -> Rc<S>) -> &S {
         self.sources.all[kind as usize].get_or_init(|| make());
         self.source(kind).expect("it has just been made")
     }

@@ -44,7 +44,12 @@ impl Instant {
 
     #[inline]
     pub(crate) fn real() -> Self {
-        Self::from_std(std::time::Instant::now())
+        // The epoch comes first, so the distance is never negative, and takes centuries to wrap.
+        let elapsed = EPOCH.elapsed();
+        let nanos = elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos());
+        Self {
+            nanos: nanos as i64,
+        }
     }
 
     #[inline]
@@ -53,7 +58,7 @@ impl Instant {
     }
 
     /// The same time as a standard instant.
-    #[inline(always)]
+    #[inline]
     pub fn from_std(instant: std::time::Instant) -> Self {
         let epoch = Self { nanos: 0 };
         match instant.checked_duration_since(*EPOCH) {

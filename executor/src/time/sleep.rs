@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use super::arming::Arming;
@@ -31,15 +31,16 @@ use crate::task::coop;
 /// ```
 #[inline]
 pub fn sleep(duration: Duration) -> Sleep {
-    match Instant::on_current_clock() {
-        Some(now) => sleep_until(now + duration),
+    let (now, made_outside_at) = match Instant::on_current_clock() {
+        Some(now) => (now, Instant::NEVER),
         None => {
             let now = Instant::real();
-            let mut sleep = sleep_until(now + duration);
-            sleep.made_outside_at = now;
-            sleep
+            (now, now)
         }
-    }
+    };
+    let mut sleep = sleep_until(now + duration);
+    sleep.made_outside_at = made_outside_at;
+    sleep
 }
 
 /// Waits until `deadline`.
@@ -85,7 +86,8 @@ impl Sleep {
     /// Changes the deadline, also after it has passed. A task that waits for it keeps waiting.
     pub fn reset(mut self: Pin<&mut Self>, deadline: Instant) {
         let executor = self.executor;
-        let wakeup = self.disarm(true);
+        let mut wakeup = None;
+        self.disarm(true, |taken| wakeup = Some(taken));
         self.arming.deadline = deadline;
         self.made_outside_at = Instant::NEVER;
         let Some(wakeup) = wakeup else { return };
@@ -101,31 +103,35 @@ impl Sleep {
     /// Polls without spending the budget.
     #[inline]
     pub(crate) fn poll_deadline(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        context::with_current(|core| {
-            let core = core.expect(
-                "a timer was polled outside fred-executor: await it inside `fred_executor::run` or a spawned task",
-            );
-            let timers = Timers::of(core);
-            if self.executor == core.address.id {
-                if timers.rewatch(&self.arming, cx.waker()) {
-                    turn::note(Events::IN_FLIGHT);
-                    return Poll::Pending;
-                }
-                self.executor = ExecutorId::NONE;
-            } else if self.executor != ExecutorId::NONE || self.made_outside_at != Instant::NEVER {
-                self.move_to(timers);
-            }
-            if timers.has_passed(self.deadline()) {
-                return Poll::Ready(());
-            }
-            self.arm(core, timers, Wakeup::new(cx.waker()));
-            turn::note(Events::IN_FLIGHT);
-            Poll::Pending
-        })
+        context::with_current(
+            #[inline(always)]
+            |core| self.poll_on(core.unwrap_or_else(|| no_executor()), cx.waker()),
+        )
     }
 
+    #[inline(always)]
+    fn poll_on(&mut self, core: &Core, waker: &Waker) -> Poll<()> {
+        let timers = Timers::of(core);
+        if self.executor == core.address.id {
+            if timers.rewatch(&self.arming, waker) {
+                turn::note(Events::IN_FLIGHT);
+                return Poll::Pending;
+            }
+            self.executor = ExecutorId::NONE;
+        } else if self.executor != ExecutorId::NONE || self.made_outside_at != Instant::NEVER {
+            self.move_to(timers);
+        }
+        if timers.has_passed(self.deadline()) {
+            return Poll::Ready(());
+        }
+        self.arm(core, timers, Wakeup::new(waker));
+        turn::note(Events::IN_FLIGHT);
+        Poll::Pending
+    }
+
+    #[inline]
     fn cancel(&mut self) {
-        self.disarm(false);
+        self.disarm(false, drop);
     }
 
     #[cold]
@@ -149,22 +155,32 @@ impl Sleep {
         self.executor = core.address.id;
     }
 
-    /// Returns what the timer would have woken, if its executor is current. If it is not, the
+    /// Gives `take` what the timer would have woken, if its executor is current. If it is not, the
     /// timer is disarmed by mail, and its task woken if `wake` says so.
     #[inline(always)]
-    fn disarm(&mut self, wake: bool) -> Option<Wakeup> {
+    fn disarm(&mut self, wake: bool, take: impl FnOnce(Wakeup)) {
         let executor = std::mem::replace(&mut self.executor, ExecutorId::NONE);
         if executor == ExecutorId::NONE {
-            return None;
+            return;
         }
-        context::with_current(|core| match core {
-            Some(core) if core.address.id == executor => Timers::of(core).disarm(&self.arming),
-            _ => {
-                disarm_by_mail(executor, &self.arming, wake);
-                None
-            }
-        })
+        context::with_current(
+            #[inline(always)]
+            |core| match core {
+                Some(core) if core.address.id == executor => {
+                    Timers::of(core).disarm(&self.arming).map_or((), take)
+                }
+                _ => disarm_by_mail(executor, &self.arming, wake),
+            },
+        );
     }
+}
+
+#[cold]
+fn no_executor() -> ! {
+    panic!(
+        "a timer was polled outside fred-executor: await it inside `fred_executor::run` or a \
+         spawned task"
+    )
 }
 
 #[cold]

@@ -57,8 +57,8 @@ fn is_live(armed: &Table<Armed>, arming: &Arming) -> bool {
 
 #[inline(always)]
 fn remove(armed: &mut Table<Armed>, arming: &Arming) -> Option<Wakeup> {
-    live(armed, arming)?;
-    Some(armed.remove(arming.place()).wakeup)
+    let removed = armed.remove_if(arming.place(), |armed| arming.is(armed.timer, armed.round));
+    removed.map(|armed| armed.wakeup)
 }
 
 impl Timers {

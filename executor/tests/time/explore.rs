@@ -141,6 +141,8 @@ fn a_run_that_would_never_end_fails_with_its_seed() {
         }
     });
     assert_says(ticks, &["seed 0", "max_time"]);
+    let stuck = failure_of(std::future::pending);
+    assert_says(stuck.to_lowercase(), &["seed 0", "deadlock"]);
 }
 
 #[test]
