@@ -1,0 +1,50 @@
+//! What any server needs: an accept that outlasts errors, and a request to stop.
+
+use std::io;
+use std::time::Duration;
+
+use fred_executor::net::{TcpListener, TcpStream};
+use fred_executor::time::sleep;
+
+/// Long enough for some descriptors to come free, when they have run out.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+/// The next connection. Errors are logged and waited out, as none of them should end a server.
+///
+/// # Cancel safety
+/// Dropping the future loses no connection.
+pub async fn next_connection(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => return stream,
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                eprintln!("cannot accept a connection: {error}");
+                sleep(PAUSE_AFTER_ERROR).await;
+            }
+        }
+    }
+}
+
+/// Listens from now on for SIGINT and SIGTERM, and ends at the first. It then gives both back, so
+/// a second one ends the process at once.
+#[cfg(unix)]
+pub fn stop_request() -> io::Result<impl Future<Output = ()>> {
+    use fred_executor::signal::unix::{SignalKind, signal};
+    use std::pin::pin;
+
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        futures::future::select(pin!(interrupt.recv()), pin!(terminate.recv())).await;
+    })
+}
+
+/// Ends at Ctrl-C.
+#[cfg(not(unix))]
+pub fn stop_request() -> io::Result<impl Future<Output = ()>> {
+    Ok(async {
+        let pressed = fred_executor::signal::ctrl_c().await;
+        pressed.expect("Ctrl-C can be listened for");
+    })
+}

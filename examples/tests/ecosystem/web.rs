@@ -1,0 +1,176 @@
+//! hyper as server and as client, and an axum router.
+
+use std::cell::Cell;
+use std::future::pending;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::routing::get;
+use fred_examples::http::{Limits, Service, serve, serve_connection};
+use fred_examples::hyper_rt::{Io, Spawn, Timer};
+use fred_executor::net::{TcpListener, TcpStream};
+use fred_executor::time::{Clock, Instant, sleep};
+use fred_executor::{spawn, yield_now};
+use fred_sync::Barrier;
+use futures::future::join_all;
+use futures::{AsyncWriteExt, join};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::client::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::service::TowerToHyperService;
+
+use crate::under_each_policy;
+
+pub fn post(uri: &str, body: impl Into<Bytes>) -> Request<Full<Bytes>> {
+    Request::post(uri).body(Full::new(body.into())).unwrap()
+}
+
+pub async fn body_of(response: Response<Incoming>) -> Bytes {
+    response.into_body().collect().await.unwrap().to_bytes()
+}
+
+async fn echo(request: Request<Incoming>) -> hyper::Result<Response<Full<Bytes>>> {
+    let body = request.into_body().collect().await?.to_bytes();
+    Ok(Response::new(Full::new(body)))
+}
+
+pub fn echo_service() -> impl Service + Clone {
+    service_fn(echo)
+}
+
+async fn listen() -> (TcpListener, SocketAddr) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    (listener, address)
+}
+
+async fn connected_pair() -> (TcpStream, TcpStream) {
+    let (listener, address) = listen().await;
+    let (near, far) = join!(TcpStream::connect(address), listener.accept());
+    let pair = (near.unwrap(), far.unwrap().0);
+    pair.0
+        .set_nodelay(true)
+        .and(pair.1.set_nodelay(true))
+        .unwrap();
+    pair
+}
+
+pub async fn start_http1(service: impl Service + Clone) -> SocketAddr {
+    let (listener, address) = listen().await;
+    spawn(serve(listener, service, Limits::default(), pending()));
+    address
+}
+
+async fn http1_client(address: SocketAddr) -> http1::SendRequest<Full<Bytes>> {
+    let stream = TcpStream::connect(address).await.unwrap();
+    let (client, connection) = http1::handshake(Io(stream)).await.unwrap();
+    spawn(connection);
+    client
+}
+
+#[test]
+fn http1_carries_small_and_large_bodies_on_many_connections() {
+    under_each_policy(|| async {
+        let address = start_http1(echo_service()).await;
+        let converse = async |id: u8| {
+            let mut client = http1_client(address).await;
+            for len in [0, 1, 100_000, 1 << 20] {
+                client.ready().await.unwrap();
+                let response = client.send_request(post("/", vec![id; len])).await;
+                assert!(body_of(response.unwrap()).await == vec![id; len]);
+            }
+        };
+        join_all((0..8).map(converse)).await;
+    });
+}
+
+#[test]
+fn http2_has_many_streams_in_flight_on_one_connection() {
+    const STREAMS: u8 = 20;
+    under_each_policy(|| async {
+        let (near, far) = connected_pair().await;
+        // No request is answered until all have arrived. Neither `Rc` is `Send`.
+        let (all_here, served) = (Rc::new(Barrier::new(STREAMS.into())), Rc::new(Cell::new(0)));
+        let count = served.clone();
+        let service = service_fn(move |request| {
+            let (all_here, count) = (all_here.clone(), count.clone());
+            async move {
+                let response = echo(request).await;
+                all_here.wait().await;
+                count.update(|count| count + 1);
+                response
+            }
+        });
+        let mut server = hyper::server::conn::http2::Builder::new(Spawn);
+        // Pings go by our timer.
+        server
+            .timer(Timer)
+            .keep_alive_interval(Duration::from_millis(1));
+        let server = spawn(server.serve_connection(Io(far), service));
+        let (client, connection) = http2::handshake(Spawn, Io(near)).await.unwrap();
+        spawn(connection);
+
+        let exchange = |id: u8| {
+            let mut client = client.clone();
+            async move {
+                let response = client.send_request(post("http://test/", vec![id; 100_000]));
+                assert!(body_of(response.await.unwrap()).await == vec![id; 100_000]);
+            }
+        };
+        join_all((0..STREAMS).map(exchange)).await;
+        assert_eq!(served.get(), STREAMS);
+        assert!(!server.is_finished());
+    });
+}
+
+#[test]
+fn an_axum_router_routes_extracts_and_awaits_our_futures() {
+    // axum wants its handlers' futures to be `Send`.
+    async fn greet(State(greeting): State<&'static str>, Path(name): Path<String>) -> String {
+        sleep(Duration::from_millis(1)).await;
+        yield_now().await;
+        format!("{greeting}, {name}")
+    }
+    under_each_policy(|| async {
+        let router = Router::new().route("/greet/{name}", get(greet));
+        let service = TowerToHyperService::new(router.with_state("hello"));
+        let mut client = http1_client(start_http1(service).await).await;
+        let fetch = |uri| Request::get(uri).body(Full::default()).unwrap();
+        for (request, status, body) in [
+            (fetch("/greet/fred"), StatusCode::OK, "hello, fred"),
+            (fetch("/nowhere"), StatusCode::NOT_FOUND, ""),
+            (post("/greet/fred", ""), StatusCode::METHOD_NOT_ALLOWED, ""),
+        ] {
+            client.ready().await.unwrap();
+            let response = client.send_request(request).await.unwrap();
+            assert_eq!(response.status(), status);
+            assert_eq!(body_of(response).await, body);
+        }
+    });
+}
+
+#[fred_executor::test(clock = Clock::Virtual)]
+async fn hypers_timeout_follows_the_virtual_clock() {
+    let (_silent_client, stream) = connected_pair().await;
+    sleep(Duration::from_secs(1000)).await;
+    let (start, limits) = (Instant::now(), Limits::default());
+    let outcome = serve_connection(stream, echo_service(), limits, pending()).await;
+    assert_eq!((outcome, start.elapsed()), (Ok(()), limits.head));
+}
+
+#[fred_executor::test(clock = Clock::Virtual)]
+async fn a_client_that_never_reads_is_cut_off_after_the_lifetime() {
+    let (mut client, stream) = connected_pair().await;
+    client.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+    stream.peek(&mut [0]).await.unwrap();
+    let flood = service_fn(async |_| hyper::Result::Ok(Response::new("x".repeat(64 << 20))));
+    let (start, limits) = (Instant::now(), Limits::default());
+    let outcome = serve_connection(stream, flood, limits, pending()).await;
+    assert!(outcome.is_err());
+    assert_eq!(start.elapsed(), limits.lifetime + limits.grace);
+}
