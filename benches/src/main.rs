@@ -42,6 +42,8 @@ enum Command {
     List,
     /// Takes one sample in this process, for perf or callgrind, and prints it as JSON
     One(sample::Request),
+    /// Runs a server of the `net` rows on loopback, until standard input closes
+    Serve(groups::net::Server),
 }
 
 #[derive(Args)]
@@ -74,6 +76,7 @@ fn main() -> Result<ExitCode> {
     match cli.command {
         None => return compare(&cli.compare, out),
         Some(Command::List) => table::list(&groups::all(), out)?,
+        Some(Command::Serve(server)) => server.run()?,
         Some(Command::One(request)) => {
             let sample = request.take_here()?;
             writeln!(out, "{}", serde_json::to_string(&sample)?)?;

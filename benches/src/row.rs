@@ -49,6 +49,8 @@ pub enum Unit {
     Nanoseconds,
     /// Of [`Work::growth`](crate::workload::Work::growth).
     Bytes,
+    /// System calls.
+    Calls,
 }
 
 #[derive(Clone, Copy)]

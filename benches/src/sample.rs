@@ -61,6 +61,7 @@ impl Request {
         Ok(outcome.map(|work| {
             let total = match row.unit {
                 Unit::Nanoseconds => Some((elapsed - work.idle).as_nanos() as f64),
+                Unit::Calls => None,
                 Unit::Bytes => work.growth.map(|bytes| bytes.0 as f64),
             };
             let mean = total.map(|total| total / work.operations as f64);

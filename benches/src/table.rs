@@ -136,6 +136,7 @@ fn cell(best: &Best, unit: Unit) -> String {
     let cost = figure(best.cost);
     match (unit, best.peak_bytes) {
         (Unit::Bytes, _) => format!("{cost} B"),
+        (Unit::Calls, _) => format!("{:.3} calls", best.cost),
         (Unit::Nanoseconds, Some(peak)) => format!("{cost} ({:.0})", peak.megabytes()),
         (Unit::Nanoseconds, None) => cost,
     }

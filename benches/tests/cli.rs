@@ -6,6 +6,8 @@ use serde_json::Value;
 
 fn run(args: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fred-benches"));
+    // No tool can be found, so the outcome is the same on every machine.
+    command.env("PATH", "/nonexistent");
     command.args(args.split(' ')).output().unwrap()
 }
 
@@ -29,7 +31,7 @@ fn every_form_computes_the_right_result_and_only_a_yield_that_stays_put_is_exclu
         for series in items(row, "series") {
             if series["fault"].is_null() {
                 assert!(series["samples"][0]["operations"].as_u64().unwrap() > 0);
-            } else {
+            } else if series["fault"]["MissingTool"].is_null() {
                 excluded.push(format!("{} {}", series["runtime"], series["form"]));
             }
         }
@@ -63,4 +65,13 @@ fn an_unknown_name_points_to_the_list() {
         assert!(String::from_utf8_lossy(&output.stderr).contains("`list`"));
     }
     assert!(stdout_of("list").contains("tree-fib (size 28"));
+}
+
+#[test]
+fn a_missing_tool_is_named_and_fails_a_strict_run() {
+    let table = stdout_of("http-request echo-calls --tiny --rounds 1");
+    for tool in ["wrk", "strace"] {
+        assert!(table.contains(&format!("NOT MEASURED: `{tool}` is not installed")));
+    }
+    assert!(!run("http-p99 --tiny --rounds 1 --strict").status.success());
 }

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod core;
 mod join_set;
+pub mod net;
 mod policies;
 mod pool;
 mod sync;
@@ -20,6 +21,7 @@ pub fn all() -> Vec<Group> {
         sync::group(),
         pool::group(),
         timers::group(),
+        net::group(),
     ]
 }
 
