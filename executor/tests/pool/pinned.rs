@@ -104,3 +104,24 @@ fn a_worker_that_does_not_exist_is_named() {
     let text = panic_text(|| pool(2).spawn_pinned_on(2, || async {}));
     assert!(text.contains("no worker 2: give an index below 2"));
 }
+
+#[test]
+#[cfg(feature = "net")]
+fn a_worker_that_sleeps_on_a_socket_wakes_for_it_and_for_pool_tasks() {
+    use fred_executor::net::TcpListener;
+
+    let (pool, (bound, is_bound)) = (pool(1), std::sync::mpsc::channel());
+    let server = pool.spawn_pinned(|| async move {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        bound.send(listener.local_addr().unwrap()).unwrap();
+        listener.accept().await.unwrap().1
+    });
+    let address = is_bound.recv().unwrap();
+    for _ in 0..200 {
+        let task = pool.spawn(async {});
+        wait_until(|| task.is_finished());
+        thread::sleep(std::time::Duration::from_micros(100));
+    }
+    let client = std::net::TcpStream::connect(address).unwrap();
+    assert_eq!(server.join().unwrap(), client.local_addr().unwrap());
+}
