@@ -32,9 +32,8 @@ pub struct JoinHandle<T> {
 
 enum State<T> {
     Started(Claim<T>, Waker),
-    /// The pool had shut down.
-    Refused(JoinError),
-    Read,
+    /// Its result has been read; or the pool had shut down, and this error has not.
+    Gone(Option<JoinError>),
 }
 
 impl<T> JoinHandle<T> {
@@ -49,7 +48,7 @@ impl<T> JoinHandle<T> {
     pub(super) fn refused(error: JoinError) -> Self {
         Self {
             id: error.id(),
-            state: State::Refused(error),
+            state: State::Gone(Some(error)),
         }
     }
 
@@ -70,7 +69,7 @@ impl<T> JoinHandle<T> {
     pub fn is_finished(&self) -> bool {
         match &self.state {
             State::Started(claim, _) => claim.is_finished(),
-            State::Refused(_) | State::Read => true,
+            State::Gone(_) => true,
         }
     }
 
@@ -109,14 +108,13 @@ impl<T> JoinHandle<T> {
     /// Lets go of the task, which runs on, and returns the error of one that never started.
     #[inline(always)]
     fn release(&mut self) -> Option<JoinError> {
-        match std::mem::replace(&mut self.state, State::Read) {
+        match std::mem::replace(&mut self.state, State::Gone(None)) {
             State::Started(claim, waker) => {
                 drop(waker);
                 claim.detach();
                 None
             }
-            State::Refused(error) => Some(error),
-            State::Read => None,
+            State::Gone(error) => error,
         }
     }
 }
@@ -143,7 +141,7 @@ impl<T> Future for JoinHandle<T> {
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if !matches!(self.state, State::Read) {
+        if !matches!(self.state, State::Gone(None)) {
             self.release();
         }
     }
