@@ -27,6 +27,13 @@
 //!
 //! A task's panic goes to its handle. If nobody reads it there, it ends the run, so that no
 //! failure is lost. A server should choose [`OnPanic::Continue`].
+//!
+//! # Features
+//!
+//! `time`, `net`, `blocking`, `signal` and `macros` are on by default; without them this is the
+//! bare core. `pool` adds executors on several threads, and `tracing` adds spans and events.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "blocking")]
 mod blocking;
