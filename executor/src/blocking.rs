@@ -3,11 +3,14 @@
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{io, thread};
 
 use crate::builder::Builder;
+use crate::error::Refusal;
 use crate::flags::Flags;
-use crate::join_error::{JoinError, Origin};
+use crate::join_error::{Doom, JoinError, Origin};
 use crate::raw::Standing;
 use crate::scheduler::sources::{Kind, Outlook, Source};
 use crate::scheduler::{Core, Tethers, context};
@@ -29,6 +32,10 @@ impl Builder {
 /// shutdown [waits for it](Builder::shutdown_timeout). Its panic goes to the handle, like a task's.
 /// A virtual clock stands still while it runs.
 ///
+/// If the system refuses the pool its first thread, the job is dropped unrun, and the handle gives
+/// an error that [`is_failed`](JoinError::is_failed). If it refuses a later one, jobs queue for the
+/// threads that there are, and the pool never grows again.
+///
 /// # Panics
 /// As [`spawn`](crate::spawn) does: a task stands in for the job, and counts as one.
 ///
@@ -42,8 +49,20 @@ impl Builder {
 pub fn spawn_blocking<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    let core = context::expect("spawn_blocking");
-    let mut birth = core.admit_or_panic();
+    match try_spawn_blocking("spawn_blocking", job) {
+        Ok(handle) => handle,
+        Err(refusal) => refusal.raise(),
+    }
+}
+
+/// As [`spawn_blocking`], for the public function `caller`, but fails at `max_tasks`.
+#[track_caller]
+pub(crate) fn try_spawn_blocking<T: Send + 'static>(
+    caller: &'static str,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>, Refusal> {
+    let core = context::expect(caller);
+    let mut birth = core.admit()?;
     // In a lane with `max_in_flight`, the stand-in could be held back behind its own joiner.
     birth.standing = Standing {
         priority: birth.standing.priority,
@@ -58,6 +77,10 @@ pub fn spawn_blocking<T: Send + 'static>(
     ));
     let jobs = core.source_or(Kind::Blocking, Rc::<Jobs>::default);
     core.set_name(handle.task_ref(), "blocking job".into());
+    if let Err(error) = check_for_a_thread() {
+        core.doom(handle.task_ref().clone(), Doom::new(error.into()));
+        return Ok(handle);
+    }
 
     let origin: Origin = core.origin(handle.task_ref());
     let tethers = (
@@ -72,7 +95,25 @@ pub fn spawn_blocking<T: Send + 'static>(
         );
     };
     ::blocking::unblock(work).detach();
-    handle
+    Ok(handle)
+}
+
+/// Finds out whether the pool can have a thread, before its first job. Refused that thread, the pool
+/// would ask again and again inside `unblock`. Once it has one, it keeps it.
+fn check_for_a_thread() -> io::Result<()> {
+    static HAS_PASSED: AtomicBool = AtomicBool::new(false);
+    if !HAS_PASSED.load(Ordering::Relaxed) {
+        let trial = thread::Builder::new().spawn(|| ()).map_err(|error| {
+            let advice = "raise the process's limit of threads or of memory";
+            io::Error::new(
+                error.kind(),
+                format!("the system refused a thread ({error}): {advice}"),
+            )
+        })?;
+        _ = trial.join();
+        HAS_PASSED.store(true, Ordering::Relaxed);
+    }
+    Ok(())
 }
 
 /// Held by each job that shutdown has yet to wait for.

@@ -136,8 +136,8 @@ impl JoinError {
     }
 
     /// Whether [`interrupt::fail`](crate::interrupt::fail), a handler or an
-    /// [`Interrupter`](crate::interrupt::Interrupter) ended the task. The error that it was given
-    /// is this one's [`source`](Error::source).
+    /// [`Interrupter`](crate::interrupt::Interrupter) ended the task, or a blocking job was refused
+    /// a thread. The error that it was given is this one's [`source`](Error::source).
     pub fn is_failed(&self) -> bool {
         self.0.doom.is_some()
     }

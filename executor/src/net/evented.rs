@@ -1,6 +1,5 @@
 //! A descriptor that is registered with a reactor: the waiting that every socket shares.
 
-use std::cell::Cell;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::ops::Deref;
@@ -28,8 +27,6 @@ pub(super) struct Evented<S: Source> {
     core: Rc<Core>,
     token: Token,
     directions: Rc<Directions>,
-    /// The places of the `poll_` methods, which have no future to keep them in.
-    tickets: [Cell<Ticket>; 2],
 }
 
 /// A place in one direction's queue, given up when it is dropped.
@@ -53,7 +50,6 @@ impl<S: Source> Evented<S> {
             core,
             token,
             directions,
-            tickets: Default::default(),
         })
     }
 
@@ -63,8 +59,8 @@ impl<S: Source> Evented<S> {
 
     fn release(&mut self) -> Option<io::Result<S>> {
         let mut source = self.source.take()?;
-        for (direction, ticket) in self.directions.iter().zip(&self.tickets) {
-            direction.waiters.cancel(&mut ticket.take());
+        for direction in self.directions.iter() {
+            direction.places.clear(&direction.waiters);
         }
         let released =
             Reactor::of(&self.core).and_then(|reactor| reactor.deregister(&mut source, self.token));
@@ -146,7 +142,7 @@ impl<S: Source> Evented<S> {
         Ok(())
     }
 
-    /// Runs `operation` until it does not block. Only the newest caller is woken.
+    /// Runs `operation` until it does not block. The socket keeps the caller's place.
     #[inline]
     pub fn poll_io<R>(
         &self,
@@ -154,13 +150,16 @@ impl<S: Source> Evented<S> {
         cx: &mut Context<'_>,
         operation: impl FnMut(&S) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        let mut ticket = self.tickets[way as usize].take();
+        let Direction {
+            places, waiters, ..
+        } = &self.directions[way as usize];
+        let mut ticket = places.take(&self.core, waiters, cx.waker());
         let polled = self.poll_with(way, &mut ticket, cx, operation);
-        self.tickets[way as usize].set(ticket);
+        places.put_back(ticket);
         polled
     }
 
-    /// As `poll_io`, for any number of callers.
+    /// As `poll_io`, but the future keeps the place, and gives it up when it is dropped.
     pub async fn io<R>(
         &self,
         way: Way,
@@ -172,12 +171,18 @@ impl<S: Source> Evented<S> {
 
     /// Waits until the system has said that this way is ready.
     pub async fn ready(&self, way: Way) -> io::Result<()> {
-        let readiness = &self.directions[way as usize].readiness;
-        self.io(way, |_| match readiness.get() {
+        self.io(way, |_| self.check_ready(way)).await
+    }
+
+    pub fn poll_ready(&self, way: Way, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_io(way, cx, |_| self.check_ready(way))
+    }
+
+    fn check_ready(&self, way: Way) -> io::Result<()> {
+        match self.directions[way as usize].readiness.get() {
             Readiness::Ready => Ok(()),
             _ => Err(ErrorKind::WouldBlock.into()),
-        })
-        .await
+        }
     }
 
     /// Waits for a connection that has been started to be made. `peer` fails until it is.

@@ -10,9 +10,9 @@ macro_rules! forward {
     )*};
 }
 
-/// An `async` method and its `try_` twin, which each call `$inner` on the inner socket.
+/// An `async` method and its `try_` and `poll_` twins, which each call the inner socket's.
 macro_rules! transfer {
-    ($($(#[$doc:meta])* $way:ident fn $name:ident / $try_name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {$(
+    ($($(#[$doc:meta])* $way:ident fn $name:ident / $try_name:ident / $poll_name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {$(
         $(#[$doc])*
         pub async fn $name(&self, $($argument: $type),*) -> std::io::Result<$output> {
             self.0.io(Way::$way, |socket| socket.$name($($argument),*)).await
@@ -21,6 +21,11 @@ macro_rules! transfer {
         #[doc = concat!("As [`", stringify!($name), "`](Self::", stringify!($name), "), but fails with `WouldBlock` where that waits.")]
         pub fn $try_name(&self, $($argument: $type),*) -> std::io::Result<$output> {
             self.0.try_io(Way::$way, |socket| socket.$name($($argument),*))
+        }
+
+        #[doc = concat!("Polls as [`", stringify!($name), "`](Self::", stringify!($name), ") does.")]
+        pub fn $poll_name(&self, cx: &mut Context<'_>, $($argument: $type),*) -> Poll<std::io::Result<$output>> {
+            self.0.poll_io(Way::$way, cx, |socket| socket.$name($($argument),*))
         }
     )*};
 }
@@ -140,6 +145,21 @@ macro_rules! stream {
                 self.0.try_io(Way::Write, |mut stream| stream.write(buffer))
             }
 
+            /// As [`try_write`](Self::try_write), from several buffers in one call.
+            pub fn try_write_vectored(&self, buffers: &[std::io::IoSlice<'_>]) -> std::io::Result<usize> {
+                self.0.try_io(Way::Write, |mut stream| stream.write_vectored(buffers))
+            }
+
+            /// Polls as [`readable`](Self::readable) does.
+            pub fn poll_read_ready(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+                self.0.poll_ready(Way::Read, cx)
+            }
+
+            /// Polls as [`writable`](Self::writable) does.
+            pub fn poll_write_ready(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+                self.0.poll_ready(Way::Write, cx)
+            }
+
             /// A reader and a writer that borrow the stream. A reference to it is both.
             pub fn split(&self) -> (&Self, &Self) {
                 (self, self)
@@ -174,7 +194,8 @@ macro_rules! stream {
         impl futures_io::AsyncWrite for $stream {
             #[inline]
             fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &[u8]) -> Poll<std::io::Result<usize>> {
-                self.0.poll_io(Way::Write, cx, |mut stream| stream.write(buffer))
+                let polled = self.0.poll_io(Way::Write, cx, |mut stream| stream.write(buffer));
+                self.note_transfer(Way::Write, buffer.len(), polled)
             }
 
             fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, buffers: &[std::io::IoSlice<'_>]) -> Poll<std::io::Result<usize>> {
@@ -205,11 +226,11 @@ macro_rules! datagram {
 
             transfer! {
                 /// Sends a datagram to the address that it is connected to.
-                Write fn send / try_send(buffer: &[u8]) -> usize;
+                Write fn send / try_send / poll_send(buffer: &[u8]) -> usize;
                 /// Receives a datagram. What does not fit in `buffer` is lost.
-                Read fn recv / try_recv(buffer: &mut [u8]) -> usize;
+                Read fn recv / try_recv / poll_recv(buffer: &mut [u8]) -> usize;
                 /// Receives a datagram, and its sender's address. What does not fit in `buffer` is lost.
-                Read fn recv_from / try_recv_from(buffer: &mut [u8]) -> (usize, $address);
+                Read fn recv_from / try_recv_from / poll_recv_from(buffer: &mut [u8]) -> (usize, $address);
             }
         }
     };

@@ -4,8 +4,10 @@
 //! was made, and is not `Send`. Under another executor, or once its own is gone, waiting on it is an
 //! error; `into_std` and `from_std` move it. Making one outside an executor panics.
 //!
-//! Any number of tasks may wait in the `async` methods of one socket. The `poll_` methods and the
-//! I/O traits remember one waker for each direction: the newest.
+//! Any number of tasks may wait on one socket. In each direction, the `poll_` methods and the I/O
+//! traits remember every task, but only the newest of any other wakers, such as those that
+//! `FuturesUnordered` makes. They cannot see a caller give up, so a read that timed out counts as a
+//! wait, in a dump and against a deadlock, until the socket has news or the task ends.
 //!
 //! Every `async` method is cancel safe: if its future is dropped, nothing was sent or received.
 //!
@@ -32,6 +34,7 @@ mod address;
 mod descriptor;
 mod evented;
 mod methods;
+mod places;
 mod reactor;
 mod split;
 mod tcp;
@@ -42,7 +45,7 @@ mod unix;
 pub use address::{ToSocketAddrs, lookup_host};
 #[cfg(unix)]
 pub use descriptor::Async;
-pub use split::{OwnedReadHalf, OwnedWriteHalf};
+pub use split::{OwnedReadHalf, OwnedWriteHalf, ReuniteError};
 pub use tcp::{TcpListener, TcpStream};
 pub use udp::UdpSocket;
 #[cfg(unix)]

@@ -10,6 +10,7 @@ use mio::event::Event;
 use mio::{Interest, Token};
 use slab::Slab;
 
+use super::places::Places;
 use crate::mailbox::Callback;
 use crate::scheduler::Core;
 use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
@@ -18,6 +19,8 @@ use crate::scheduler::wait_queue::WaitQueue;
 /// While tasks are busy, the system is asked after this many polls or this long, whichever is first.
 const BUSY_POLLS: u64 = 440;
 const BUSY_TIME: Duration = Duration::from_millis(1);
+/// How many events one call to the system can give.
+const BATCH: usize = 1024;
 const MAIL: Token = Token(usize::MAX);
 
 /// What is known of one direction of a descriptor. The system reports only changes.
@@ -34,6 +37,7 @@ pub(super) struct Direction {
     /// The other end has closed, and no further event will come.
     pub is_closed: Cell<bool>,
     pub waiters: WaitQueue,
+    pub places: Places,
 }
 
 impl Direction {
@@ -42,7 +46,15 @@ impl Direction {
             readiness: Cell::new(Readiness::Unknown),
             is_closed: Cell::new(false),
             waiters: WaitQueue::labelled(label),
+            places: Places::new(),
         }
+    }
+
+    fn is_waited_on(&self, core: &Core) -> bool {
+        if !self.waiters.is_empty() {
+            self.places.forget_stale(core, &self.waiters);
+        }
+        !self.waiters.is_empty()
     }
 
     fn hear(&self, is_ready: bool, is_closed: bool) {
@@ -117,7 +129,7 @@ impl Reactor {
         let mut events = self
             .events
             .take()
-            .unwrap_or_else(|| mio::Events::with_capacity(1024));
+            .unwrap_or_else(|| mio::Events::with_capacity(BATCH));
         match self.poll.borrow_mut().poll(&mut events, timeout) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => {
                 panic!("the system will not say which sockets are ready: {error}")
@@ -125,6 +137,20 @@ impl Reactor {
             _ => self.asked.set((None, core.countdown.polls())),
         }
         events
+    }
+
+    /// Dispatches every event that has come. Traffic that never pauses cannot keep it here.
+    fn drain(&self, core: &Core) {
+        // Each descriptor has one event at most. Some systems give one for each direction.
+        let most_batches = 2 * self.descriptors.borrow().len() / BATCH + 1;
+        for _ in 0..most_batches {
+            let events = self.ask(core, Some(Duration::ZERO));
+            let is_last = events.iter().count() < BATCH;
+            self.dispatch(events);
+            if is_last {
+                break;
+            }
+        }
     }
 
     fn dispatch(&self, events: mio::Events) {
@@ -164,19 +190,19 @@ impl Source for Reactor {
             Occasion::Thorough => true,
         };
         if is_due && self.is_active() {
-            self.dispatch(self.ask(core, Some(Duration::ZERO)));
+            self.drain(core);
             if let Occasion::Busy(now) = occasion {
                 self.asked.set((Some(now), core.countdown.polls()));
             }
         }
     }
 
-    fn outlook(&self, _: &Core) -> Outlook {
+    fn outlook(&self, core: &Core) -> Outlook {
         let descriptors = self.descriptors.borrow();
         let is_waited_on = |directions: &Rc<Directions>| {
             directions
                 .iter()
-                .any(|direction| !direction.waiters.is_empty())
+                .any(|direction| direction.is_waited_on(core))
         };
         if !descriptors
             .get(self.waited_on.get())

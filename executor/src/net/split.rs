@@ -1,5 +1,7 @@
 //! The two halves of a stream.
 
+use std::error::Error;
+use std::fmt;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -7,13 +9,15 @@ use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
+use super::TcpStream;
+
 /// The reading half of a stream. The stream is closed when both halves have been dropped.
 #[derive(Debug)]
-pub struct OwnedReadHalf<S>(Rc<S>);
+pub struct OwnedReadHalf<S = TcpStream>(Rc<S>);
 
 /// The writing half of a stream. Dropping it ends writing, so the other end reads to its end.
 #[derive(Debug)]
-pub struct OwnedWriteHalf<S> {
+pub struct OwnedWriteHalf<S = TcpStream> {
     stream: Rc<S>,
     end_writing: fn(&S),
 }
@@ -28,6 +32,38 @@ pub(super) fn split<S>(stream: S, end_writing: fn(&S)) -> (OwnedReadHalf<S>, Own
         },
     )
 }
+
+impl<S> OwnedReadHalf<S> {
+    /// The whole stream again, unless `writer` is half of another.
+    pub fn reunite(self, writer: OwnedWriteHalf<S>) -> Result<S, ReuniteError<S>> {
+        if !Rc::ptr_eq(&self.0, &writer.stream) {
+            return Err(ReuniteError(self, writer));
+        }
+        writer.forget();
+        Ok(Rc::into_inner(self.0).expect("a stream has two halves"))
+    }
+}
+
+impl<S> OwnedWriteHalf<S> {
+    /// Drops this half without ending writing.
+    pub fn forget(mut self) {
+        self.end_writing = |_| {};
+    }
+}
+
+/// Gives back two halves that are not of the same stream.
+#[derive(Debug)]
+pub struct ReuniteError<S = TcpStream>(pub OwnedReadHalf<S>, pub OwnedWriteHalf<S>);
+
+impl<S> fmt::Display for ReuniteError<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "these are halves of different streams: reunite the two that one `into_split` gave",
+        )
+    }
+}
+
+impl<S: fmt::Debug> Error for ReuniteError<S> {}
 
 impl<S> AsRef<S> for OwnedReadHalf<S> {
     fn as_ref(&self) -> &S {

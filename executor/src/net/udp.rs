@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::task::{Context, Poll};
 
 use super::ToSocketAddrs;
 use super::address::try_each;
@@ -50,9 +51,20 @@ impl UdpSocket {
             .try_io(Way::Write, |socket| socket.send_to(buffer, address))
     }
 
+    /// Polls as [`send_to`](Self::send_to) does.
+    pub fn poll_send_to(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &[u8],
+        address: SocketAddr,
+    ) -> Poll<io::Result<usize>> {
+        self.0
+            .poll_io(Way::Write, cx, |socket| socket.send_to(buffer, address))
+    }
+
     transfer! {
         /// As [`recv_from`](Self::recv_from), but leaves the datagram to be received again.
-        Read fn peek_from / try_peek_from(buffer: &mut [u8]) -> (usize, SocketAddr);
+        Read fn peek_from / try_peek_from / poll_peek_from(buffer: &mut [u8]) -> (usize, SocketAddr);
     }
 
     forward! {

@@ -141,3 +141,24 @@ fn max_in_flight_bounds_the_jobs_of_a_lane() {
     executor.run_all().unwrap();
     assert_eq!((at_once, started.load(SeqCst)), (3, 20));
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn a_refused_thread_is_an_error_that_is_not_lost() {
+    use std::error::Error;
+
+    // No thread can have a stack of an exbibyte.
+    let huge = (1_u64 << 60).to_string();
+    crate::child::passes_in_child_with(&[("RUST_MIN_STACK", &huge)], || {
+        run(async {
+            let error = spawn_blocking(|| ()).await.unwrap_err();
+            assert!(error.is_failed());
+            assert!(error.to_string().contains("refused a thread"), "{error}");
+            assert!(error.source().unwrap().is::<std::io::Error>());
+            let lookup = fred_executor::net::lookup_host("localhost:80").await;
+            assert!(lookup.is_err());
+        });
+        let unread = Executor::new().try_run(async { drop(spawn_blocking(|| ())) });
+        assert!(matches!(unread, Err(RunError::Failed(_))), "{unread:?}");
+    });
+}

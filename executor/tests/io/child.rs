@@ -5,6 +5,10 @@ use std::process::{Command, Output};
 /// In the parent, runs the calling test in a child and returns how that ended. In the child, runs
 /// `body` and exits.
 pub fn in_child(body: impl FnOnce()) -> Output {
+    in_child_with(&[], body)
+}
+
+fn in_child_with(environment: &[(&str, &str)], body: impl FnOnce()) -> Output {
     if std::env::var_os("IS_TEST_CHILD").is_some() {
         body();
         std::process::exit(0);
@@ -14,12 +18,17 @@ pub fn in_child(body: impl FnOnce()) -> Output {
     child
         .args([&test, "--exact", "--nocapture"])
         .env("IS_TEST_CHILD", "1")
+        .envs(environment.iter().copied())
         .output()
         .unwrap()
 }
 
 pub fn passes_in_child(body: impl FnOnce()) {
-    let output = in_child(|| {
+    passes_in_child_with(&[], body);
+}
+
+pub fn passes_in_child_with(environment: &[(&str, &str)], body: impl FnOnce()) {
+    let output = in_child_with(environment, || {
         body();
         println!("the body ran to its end");
     });

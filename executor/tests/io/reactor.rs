@@ -25,6 +25,17 @@ async fn read_one(mut stream: UnixStream) -> std::io::Result<usize> {
     stream.read(&mut [0]).await
 }
 
+/// Raises this process's limit of descriptors, and tells how many of the `wanted` pairs fit.
+fn room_for_pairs(wanted: u64) -> u64 {
+    let limit = getrlimit(Resource::Nofile);
+    let pairs = limit
+        .maximum
+        .map_or(wanted, |most| (most / 2 - 50).min(wanted));
+    let current = Some(2 * pairs + 100);
+    setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
+    pairs
+}
+
 /// How many times a task that wakes itself for ever is polled, before a ready socket is served.
 fn spins_before_a_socket_is_served(policy: AnyPolicy, each_poll: Duration) -> u32 {
     Executor::builder().policy(policy).build().run(async move {
@@ -171,16 +182,7 @@ fn accept_fails_without_descriptors_and_loses_no_connection() {
 #[cfg(target_os = "linux")]
 fn ten_thousand_idle_connections_never_wake_the_thread() {
     passes_in_child(|| {
-        let limit = getrlimit(Resource::Nofile);
-        setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: limit.maximum,
-                ..limit
-            },
-        )
-        .unwrap();
-        let pairs = limit.maximum.map_or(5000, |most| (most / 2 - 50).min(5000));
+        let pairs = room_for_pairs(5000);
         let sleeps = || {
             let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
             let line = status
@@ -280,4 +282,58 @@ fn a_wait_on_a_socket_is_in_flight() {
     theirs[0].write_all(b"a").unwrap();
     executor.run_until_stalled().unwrap();
     assert_eq!((stats().polls, stats().live), (4, 4));
+}
+
+#[test]
+fn a_ready_socket_is_not_hidden_behind_the_events_of_thousands_of_others() {
+    passes_in_child(|| {
+        let executor = Executor::builder().clock(Clock::Virtual).build();
+        executor.run(async {
+            // Each new socket has an event, as it is writable, and nobody waits for those.
+            let _others: Vec<_> = (0..room_for_pairs(2000))
+                .map(|_| UnixStream::pair().unwrap())
+                .collect();
+            let (ours, mut theirs) = pair();
+            theirs.write_all(b"a").unwrap();
+            assert!(
+                timeout(Duration::from_secs(1), ours.readable())
+                    .await
+                    .is_ok()
+            );
+        });
+    });
+}
+
+#[test]
+fn several_tasks_read_one_stream_through_references() {
+    let executor = Executor::new();
+    let (ours, mut theirs) = executor.block_on(async { pair() });
+    let ours = Rc::new(ours);
+    let readers = [(); 3].map(|()| {
+        let ours = Rc::clone(&ours);
+        executor.spawn(async move { (&*ours).read_exact(&mut [0]).await.unwrap() })
+    });
+    for served in 0..=3 {
+        executor.run_until_stalled().unwrap();
+        assert_eq!(
+            readers.iter().filter(|reader| reader.is_finished()).count(),
+            served
+        );
+        theirs.write_all(b"a").unwrap();
+    }
+}
+
+#[test]
+fn a_reader_that_was_aborted_does_not_stand_against_a_deadlock() {
+    let executor = Executor::new();
+    let (ours, _theirs) = executor.block_on(async { pair() });
+    let ours = Rc::new(ours);
+    let readers = [(); 3].map(|()| {
+        let ours = Rc::clone(&ours);
+        executor.spawn(async move { (&*ours).read(&mut [0]).await })
+    });
+    executor.run_until_stalled().unwrap();
+    readers.iter().for_each(|reader| reader.abort());
+    let outcome = executor.try_block_on(std::future::pending::<()>());
+    assert!(matches!(outcome, Err(RunError::Deadlock(_))));
 }

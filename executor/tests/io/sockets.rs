@@ -1,9 +1,10 @@
-use std::io::ErrorKind;
+use std::future::poll_fn;
+use std::io::{ErrorKind, IoSlice};
 use std::net::SocketAddr;
 use std::rc::Rc;
 
 use fred_executor::net::*;
-use fred_executor::{run, spawn, stats, yield_now};
+use fred_executor::{Executor, run, spawn, stats, yield_now};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 
 pub async fn tcp_pair() -> (TcpStream, TcpStream) {
@@ -181,5 +182,51 @@ fn a_full_pipe_holds_its_writer_back() {
             1 << 20
         );
         writer.await.unwrap().unwrap();
+    });
+}
+
+#[test]
+fn a_lookup_at_max_tasks_is_an_error() {
+    Executor::builder().max_tasks(0).build().run(async {
+        let error = lookup_host("localhost:80").await.err().unwrap();
+        assert!(error.to_string().contains("max_tasks"), "{error}");
+    });
+}
+
+#[test]
+fn only_halves_of_one_stream_reunite_and_writing_goes_on() {
+    run(async {
+        let (client, server) = tcp_pair().await;
+        let (reader, writer): (OwnedReadHalf, OwnedWriteHalf) = client.into_split();
+        let (far_reader, far_writer) = server.into_split();
+        let ReuniteError(reader, far_writer) = reader.reunite(far_writer).unwrap_err();
+        let client = reader.reunite(writer).unwrap();
+        let server = far_reader.reunite(far_writer).unwrap();
+
+        poll_fn(|cx| client.poll_write_ready(cx)).await.unwrap();
+        assert!(
+            poll_fn(|cx| server.poll_read_ready(cx))
+                .now_or_never()
+                .is_none()
+        );
+        let parts = [IoSlice::new(b"ab"), IoSlice::new(b"c")];
+        assert_eq!(client.try_write_vectored(&parts).unwrap(), 3);
+        poll_fn(|cx| server.poll_read_ready(cx)).await.unwrap();
+        assert_eq!(server.try_read(&mut [0; 8]).unwrap(), 3);
+    });
+}
+
+#[test]
+fn datagrams_can_be_polled_for() {
+    run(async {
+        let socket = Rc::new(UdpSocket::bind("127.0.0.1:0").await.unwrap());
+        let (address, receiver) = (socket.local_addr().unwrap(), Rc::clone(&socket));
+        let received = spawn(poll_fn(move |cx| receiver.poll_recv_from(cx, &mut [0; 8])));
+        yield_now().await;
+        assert!(!received.is_finished());
+        poll_fn(|cx| socket.poll_send_to(cx, b"abc", address))
+            .await
+            .unwrap();
+        assert_eq!(received.await.unwrap().unwrap(), (3, address));
     });
 }
