@@ -37,12 +37,12 @@ pub fn main() {
 }
 // ANCHOR_END: main
 
-// ANCHOR: dump
 pub fn with_a_timer() {
+    // ANCHOR: dump
     run(async {
         shift_both_ways();
         sleep(Duration::from_millis(50)).await;
         println!("{}", dump());
     });
+    // ANCHOR_END: dump
 }
-// ANCHOR_END: dump

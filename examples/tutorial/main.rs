@@ -10,6 +10,8 @@ mod lanes;
 mod memory;
 mod mistakes;
 mod more_cores;
+mod own_policy;
+mod pinned;
 mod policies;
 mod readme;
 mod scales;
@@ -30,7 +32,7 @@ const LISTINGS: &[(&str, fn())] = &[
     ("policies", policies::main),
     ("memory", memory::main),
     ("lanes", lanes::main),
-    ("own-policy", lanes::own_policy),
+    ("own-policy", own_policy::main),
     ("sharing", sharing::main),
     ("time-limit", time_limit::main),
     ("server", server::main),
@@ -40,6 +42,7 @@ const LISTINGS: &[(&str, fn())] = &[
     ("dump", deadlock::with_a_timer),
     ("explore", explore::main),
     ("more-cores", more_cores::main),
+    ("pinned", pinned::main),
     ("no-executor", mistakes::no_executor),
     ("nested-block-on", mistakes::nested_block_on),
     ("wrong-exit-type", mistakes::wrong_exit_type),

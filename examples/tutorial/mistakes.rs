@@ -1,9 +1,11 @@
+// ANCHOR: imports
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use fred_executor::{Executor, exit, run, spawn, yield_now};
 
 use crate::scales::{WEIGHTS, count};
+// ANCHOR_END: imports
 
 pub fn no_executor() {
     // ANCHOR: no_executor
