@@ -23,9 +23,14 @@ pub fn resident() -> Option<Bytes> {
     status_field("VmRSS:")
 }
 
+/// The peak, less the pages of the program's own files, which hold the code of every contestant.
 /// Unlike `getrusage`, this does not count what the parent process held before the `exec`.
 pub fn peak() -> Option<Bytes> {
-    status_field("VmHWM:")
+    Some(Bytes(
+        status_field("VmHWM:")?
+            .0
+            .saturating_sub(status_field("RssFile:")?.0),
+    ))
 }
 
 fn status_field(name: &str) -> Option<Bytes> {

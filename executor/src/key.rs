@@ -80,10 +80,13 @@ impl Id {
     #[inline]
     pub(crate) fn next() -> Self {
         thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
-        let id = NonZeroU64::new(NEXT.get()).filter(|id| !id.get().is_multiple_of(Self::BATCH));
-        let id = id.unwrap_or_else(Self::start_batch);
-        NEXT.set(id.get() + 1);
-        Self(id)
+        let take = |next: &Cell<u64>| {
+            let id = NonZeroU64::new(next.get()).filter(|id| !id.get().is_multiple_of(Self::BATCH));
+            let id = id.unwrap_or_else(Self::start_batch);
+            next.set(id.get() + 1);
+            Self(id)
+        };
+        NEXT.try_with(take).expect("it has no destructor")
     }
 
     #[cold]

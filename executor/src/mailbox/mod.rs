@@ -27,13 +27,19 @@ const MERGE_AT: usize = 1024;
 
 /// Its lock is held for a few instructions, and never while foreign code runs.
 #[derive(Default)]
-#[repr(align(128))] // Neighbours in the registry must not share a cache line.
 pub(crate) struct Mailbox {
+    /// Whether the mail should not wait for the end of a turn. Written only under the lock.
+    urgent: OwnLine<AtomicBool>,
     /// Whether anything has come since the last `take`. Written only under the lock.
     pending: AtomicBool,
     state: Mutex<State>,
     arrival: Condvar,
 }
+
+/// Keeps what the run loop reads before every poll apart from what senders write.
+#[derive(Default)]
+#[repr(align(128))]
+struct OwnLine<T>(T);
 
 #[derive(Default)]
 struct State {
@@ -42,6 +48,8 @@ struct State {
     open: bool,
     wakes: Vec<Key>,
     merged_len: usize,
+    /// Whether wake-ups are coming so fast that they are better taken in batches.
+    is_crowded: bool,
     jobs: Vec<Job>,
     sleeper: Sleeper,
     /// Whether the next sleep must return at once.
@@ -56,6 +64,10 @@ enum Sleeper {
     Awake,
     OnCondvar,
     Elsewhere(Callback),
+}
+
+pub(crate) fn is_crowd(wakes: &[Key]) -> bool {
+    wakes.len() > 1
 }
 
 impl Mailbox {
@@ -80,6 +92,7 @@ impl Mailbox {
         };
         let last = mem::replace(&mut *state, closed);
         self.pending.store(false, Relaxed);
+        self.urgent.0.store(false, Relaxed);
         drop(state);
         last.jobs
     }
@@ -102,6 +115,12 @@ impl Mailbox {
         self.pending.load(Relaxed)
     }
 
+    /// Whether there is mail that should be taken before the next poll.
+    #[inline]
+    pub fn is_urgent(&self) -> bool {
+        self.urgent.0.load(Relaxed)
+    }
+
     pub fn wake(&self, key: Key) {
         let mut state = self.lock();
         if !state.open || state.wakes.last() == Some(&key) {
@@ -113,7 +132,8 @@ impl Mailbox {
             state.wakes.retain(|&key| seen.insert(key));
             state.merged_len = state.wakes.len();
         }
-        self.announce(state);
+        let is_urgent = !state.is_crowded;
+        self.announce(state, is_urgent);
     }
 
     /// Posts the job made from `value`, which must be quick and must not panic. Gives the value
@@ -129,7 +149,7 @@ impl Mailbox {
             return Err(value);
         }
         state.jobs.push(job(value));
-        self.announce(state);
+        self.announce(state, true);
         Ok(())
     }
 
@@ -137,11 +157,14 @@ impl Mailbox {
     pub fn ring(&self) {
         let state = self.lock();
         if state.open {
-            self.announce(state);
+            self.announce(state, true);
         }
     }
 
-    fn announce(&self, state: MutexGuard<'_, State>) {
+    fn announce(&self, state: MutexGuard<'_, State>, is_urgent: bool) {
+        if is_urgent && !self.is_urgent() {
+            self.urgent.0.store(true, Relaxed);
+        }
         if self.has_mail() {
             return;
         }
@@ -176,11 +199,16 @@ impl Mailbox {
         mem::take(&mut state.wakes)
     }
 
-    /// Swaps the wake-ups into the empty `wakes`, and returns the jobs.
+    /// Swaps the wake-ups into the empty `wakes`, and returns the jobs. If there were several
+    /// wake-ups, no later one is urgent until the next call, which must come within a turn.
     pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Job> {
         let mut state = self.lock();
         self.pending.store(false, Relaxed);
+        if self.is_urgent() {
+            self.urgent.0.store(false, Relaxed);
+        }
         mem::swap(&mut state.wakes, wakes);
+        state.is_crowded = is_crowd(wakes);
         state.merged_len = 0;
         mem::take(&mut state.jobs)
     }

@@ -18,7 +18,10 @@ use crate::scheduler::wait_queue::WaitQueue;
 
 /// While tasks are busy, the system is asked after this many polls or this long, whichever is first.
 const BUSY_POLLS: u64 = 440;
-const BUSY_TIME: Duration = Duration::from_millis(1);
+const BUSY_TIME: Duration = Duration::from_millis(5);
+/// It is also asked after each poll or two that took this long. Asking as often as that in the
+/// midst of many short polls would only cost system calls.
+const SLOW_POLL: Duration = Duration::from_millis(1);
 /// How many events one call to the system can give.
 const BATCH: usize = 1024;
 const MAIL: Token = Token(usize::MAX);
@@ -184,7 +187,8 @@ impl Source for Reactor {
                 let (asked_at, polls) = self.asked.get();
                 let asked_at = asked_at.unwrap_or(now);
                 self.asked.set((Some(asked_at), polls));
-                core.countdown.polls() - polls >= BUSY_POLLS || now - asked_at >= BUSY_TIME
+                let (polls, time) = (core.countdown.polls() - polls, now - asked_at);
+                polls >= BUSY_POLLS || time >= if polls <= 2 { SLOW_POLL } else { BUSY_TIME }
             }
             Occasion::Awoke => false,
             Occasion::Thorough => true,

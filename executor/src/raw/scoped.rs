@@ -51,7 +51,9 @@ impl<T> Scoped<T> {
         local: &'static std::thread::LocalKey<Self>,
         act: impl FnOnce(Option<&T>) -> R,
     ) -> R {
+        // Unlike `with`, `try_with` is inlined into other crates.
+        let pointer = local.try_with(Self::pointer).unwrap_or(ptr::null());
         // SAFETY: rule 11: a `lend` further up this stack borrows the value, and outlasts `act`.
-        act(unsafe { local.with(Self::pointer).as_ref() })
+        act(unsafe { pointer.as_ref() })
     }
 }

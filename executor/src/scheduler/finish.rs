@@ -108,15 +108,12 @@ impl Core {
         task.flags.insert(Flags::DONE | Flags::QUEUED);
         self.live.update(|live| live - 1);
         self.spans.end(&task);
-        let lane = task.lane();
-        if flags.intersects(Flags::EXTRAS | Flags::DETACHED | Flags::WAKER_KEPT) {
-            self.finish_with_extras(task);
+        if flags.intersects(Flags::EXTRAS | Flags::DETACHED | Flags::WAKER_KEPT)
+            || task.lane() != LaneId::DEFAULT
+        {
+            self.finish_with_more(task);
         } else if task.link.get() != 0 {
             self.wake_slot(Slot(task.link.get()));
-        }
-        // Last, as a waker or the result's destructor may spawn into the lane.
-        if lane != LaneId::DEFAULT {
-            self.leave_lane(lane);
         }
     }
 
@@ -128,7 +125,7 @@ impl Core {
     }
 
     #[inline(never)]
-    fn finish_with_extras(&self, task: TaskRef) {
+    fn finish_with_more(&self, task: TaskRef) {
         // Read first: a watcher that drops the handle disposes of the result itself.
         let detached = task.flags.any(Flags::DETACHED);
         self.forget_kept_waker(&task);
@@ -139,6 +136,10 @@ impl Core {
         }
         if detached && let Some(error) = self.dispose(&task) {
             self.report_unobserved(error);
+        }
+        // Last, as a waker or the result's destructor may spawn into the lane.
+        if task.lane() != LaneId::DEFAULT {
+            self.leave_lane(task.lane());
         }
     }
 

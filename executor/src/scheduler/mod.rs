@@ -119,6 +119,8 @@ pub(crate) struct Core {
     stopped: Cell<bool>,
     /// The buffer that takes turns with the mailbox's.
     mail: Cell<Vec<Key>>,
+    /// Whether the mailbox must be read within a turn, as it will not call for that itself.
+    mail_is_crowded: Cell<bool>,
     /// Whether the host wants to hear of new work.
     pub host_listens: Cell<bool>,
     pub tick_waiters: WaitQueue,
@@ -186,6 +188,7 @@ impl Core {
             faults: RefCell::default(),
             stopped: Cell::new(false),
             mail: Cell::default(),
+            mail_is_crowded: Cell::new(false),
             host_listens: Cell::new(false),
             tick_waiters: WaitQueue::labelled("next_tick"),
             remote_handles: Tethers::default(),

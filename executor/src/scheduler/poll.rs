@@ -43,7 +43,7 @@ impl Core {
         requeue: impl Fn(TaskRef),
     ) {
         let mailbox = self.address.mailbox;
-        while !self.countdown.is_over() && !mailbox.has_mail() && !trace::is_on() {
+        while !self.countdown.is_over() && !mailbox.is_urgent() && !trace::is_on() {
             // First, as a policy may end the countdown.
             self.countdown.count();
             match pop() {

@@ -17,6 +17,7 @@ use crate::error::RunError;
 use crate::flags::Flags;
 use crate::join_error::drop_quietly;
 use crate::key::Key;
+use crate::mailbox;
 use crate::policy::Reason;
 use crate::raw::{Birth, Standing, TaskRef};
 
@@ -220,7 +221,7 @@ impl Core {
 
     /// Lets in what has happened outside this executor's tasks.
     fn deliver_events(&self) {
-        if self.address.mailbox.has_mail() {
+        if self.address.mailbox.has_mail() || self.mail_is_crowded.get() {
             self.as_events(|| self.read_mail());
         }
     }
@@ -228,6 +229,10 @@ impl Core {
     pub(super) fn read_mail(&self) {
         let mut wakes = self.mail.take();
         let jobs = self.address.mailbox.take(&mut wakes);
+        self.mail_is_crowded.set(mailbox::is_crowd(&wakes));
+        if self.mail_is_crowded.get() {
+            self.countdown.limit(TURN);
+        }
         for key in wakes.drain(..) {
             self.wake_key(key);
         }

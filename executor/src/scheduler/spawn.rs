@@ -14,14 +14,19 @@ impl Core {
     #[inline]
     #[track_caller]
     pub fn admit(&self) -> Result<Birth, Refusal> {
-        if self.live.get() >= self.quick_spawns_below.get() {
-            self.admit_past_peak()?;
+        if !self.admits_quickly() {
+            self.admit_with_care()?;
         }
-        Ok(Birth {
-            location: Location::caller(),
+        Ok(self.birth_at(Location::caller()))
+    }
+
+    #[inline]
+    pub fn birth_at(&self, location: &'static Location<'static>) -> Birth {
+        Birth {
+            location,
             flags: Flags::QUEUED,
             standing: self.heritage.get(),
-        })
+        }
     }
 
     /// As `admit`, but a refusal is a panic.
@@ -34,16 +39,20 @@ impl Core {
         }
     }
 
+    /// Admits a task, if that is a simple matter.
     #[inline]
-    fn admit_past_peak(&self) -> Result<(), Refusal> {
-        let live = self.live.get();
-        // Zero stands for the first spawn, and for shutdown.
-        if self.quick_spawns_below.get() == 0 || live >= self.settings.max_tasks {
-            return self.admit_with_care();
+    pub fn admits_quickly(&self) -> bool {
+        let (live, limit) = (self.live.get(), self.quick_spawns_below.get());
+        if live < limit {
+            return true;
         }
-        self.peak_live.set(live + 1);
-        self.quick_spawns_below.set(live + 1);
-        Ok(())
+        // Zero stands for the first spawn, and for shutdown.
+        let is_new_peak = limit != 0 && live < self.settings.max_tasks;
+        if is_new_peak {
+            self.peak_live.set(live + 1);
+            self.quick_spawns_below.set(live + 1);
+        }
+        is_new_peak
     }
 
     #[cold]
@@ -71,7 +80,8 @@ impl Core {
         };
         self.live.update(|live| live + 1);
         self.spawned.update(|spawned| spawned + 1);
-        if birth.standing.lane == LaneId::DEFAULT && self.open_lane.get() == LaneId::DEFAULT {
+        // Both are the default lane, which is zero.
+        if birth.standing.lane.0 | self.open_lane.get().0 == LaneId::DEFAULT.0 {
             self.ready.push_back(task);
         } else {
             self.start_in_lane(task);

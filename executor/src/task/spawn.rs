@@ -1,5 +1,6 @@
 //! The ways to start a task.
 
+use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -30,7 +31,20 @@ use crate::scheduler::{Core, context};
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    // Not through `context::with_running`: a panic in a closure cannot name the caller's line.
+    let location = Location::caller();
+    // Two steps, as a panic in a closure cannot name the caller's line.
+    if !context::with_running(|core| core.is_some_and(Core::admits_quickly)) {
+        return spawn_with_care(future);
+    }
+    context::with_running(|core| {
+        let core = core.expect("it was running a moment ago");
+        JoinHandle::new(core.spawn(future, core.birth_at(location)))
+    })
+}
+
+#[cold]
+#[track_caller]
+fn spawn_with_care<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     let core = context::expect("spawn");
     JoinHandle::new(core.spawn(future, core.admit_or_panic()))
 }
