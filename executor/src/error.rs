@@ -6,6 +6,9 @@ use std::fmt;
 use crate::dump::Dump;
 use crate::join_error::JoinError;
 
+pub(crate) const DEADLOCK: &str =
+    "deadlock: every task waits, and nothing is left that could wake one";
+
 /// Why a run ended before its goal. The executor stays usable, and keeps its other tasks.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -53,10 +56,7 @@ impl fmt::Display for RunError {
                  `on_unobserved_panic(OnPanic::Continue)`"
             ),
             Self::Failed(error) => error.fmt(f),
-            Self::Deadlock(dump) => write!(
-                f,
-                "deadlock: every task waits, and nothing is left that could wake one\n{dump}"
-            ),
+            Self::Deadlock(dump) => write!(f, "{DEADLOCK}\n{dump}"),
             Self::FaultyPolicy(fault) => f.write_str(fault),
         }
     }

@@ -1,11 +1,13 @@
 //! One test, many schedules.
 
 use std::cell::{Cell, RefCell};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 use std::{env, error, fmt};
 
+use crate::dump::Dump;
+use crate::error::{DEADLOCK, RunError};
 use crate::executor::Executor;
 use crate::join_error::{discard, panic_text};
 use crate::policy::Random;
@@ -21,7 +23,7 @@ const SEED_VARIABLE: &str = "FRED_SEED";
 /// alone. [`Explorer`] has the settings.
 ///
 /// # Panics
-/// At the first seed that fails, with a message that names it.
+/// At the first seed that fails, with a message that names it and lists the unfinished tasks.
 #[track_caller]
 pub fn explore<F: Future<Output = ()> + 'static>(test: impl FnMut() -> F) {
     Explorer::new().run(test);
@@ -152,22 +154,34 @@ impl Explorer {
             Ok(future) => Ok(executor.spawn(future)),
             Err(panic) => Err(panic),
         };
+        let mut dump = Dump::new(Vec::new());
+        let dump_slot = &mut dump;
         // The executor is dropped in here, as a panic that shutdown uncovers fails the seed too.
-        let outcome = main.and_then(|main| {
-            catch_unwind(AssertUnwindSafe(move || match (executor.try_block_on(main), trial.exceeded.get()) {
-                (_, Some(limit)) => Err(format!(
-                    "the run went past `{limit}`: look for a loop that never ends, or raise `Explorer::{limit}`"
-                )),
-                (Ok(result), None) => result.map_err(|error| error.to_string()),
-                (Err(error), None) => Err(error.to_string()),
-            }))
-        });
+        let outcome = catch_unwind(AssertUnwindSafe(move || {
+            let main = main.unwrap_or_else(|panic| {
+                *dump_slot = executor.dump();
+                resume_unwind(panic)
+            });
+            let cause = match (executor.try_block_on(main), trial.exceeded.get()) {
+                (_, Some(limit)) => format!(
+                    "the run went past `{limit}`: look for a loop that never ends, or raise \
+                     `Explorer::{limit}`"
+                ),
+                (Ok(Ok(())), None) => return Ok(()),
+                (Ok(Err(error)), None) => error.to_string(),
+                // Its own message would repeat the dump.
+                (Err(RunError::Deadlock(_)), None) => DEADLOCK.to_owned(),
+                (Err(error), None) => error.to_string(),
+            };
+            *dump_slot = executor.dump();
+            Err(cause)
+        }));
         let outcome = outcome.unwrap_or_else(|panic| {
             let cause = format!("a panic: {}", panic_text(&panic));
             discard(panic);
             Err(cause)
         });
-        outcome.map_err(|cause| Failure { seed, cause })
+        outcome.map_err(|cause| Failure { seed, cause, dump })
     }
 }
 
@@ -204,6 +218,7 @@ impl Source for Trial {
 pub struct Failure {
     seed: u64,
     cause: String,
+    dump: Dump,
 }
 
 impl Failure {
@@ -211,15 +226,22 @@ impl Failure {
     pub fn seed(&self) -> u64 {
         self.seed
     }
+
+    /// The tasks that were unfinished when the run failed, and what each waited for. The message
+    /// shows it too, unless it is empty, as it is after a panic during shutdown.
+    pub fn dump(&self) -> &Dump {
+        &self.dump
+    }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { seed, cause } = self;
-        write!(
-            f,
-            "seed {seed} failed: {cause}\nTo run that seed alone, set {SEED_VARIABLE}={seed}"
-        )
+        let Self { seed, cause, dump } = self;
+        writeln!(f, "seed {seed} failed: {cause}")?;
+        if !dump.tasks().is_empty() {
+            writeln!(f, "{dump}")?;
+        }
+        write!(f, "To run that seed alone, set {SEED_VARIABLE}={seed}")
     }
 }
 

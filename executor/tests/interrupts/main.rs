@@ -2,5 +2,6 @@
 #![cfg(feature = "time")]
 
 mod diagnostics;
+mod explore;
 mod handlers;
 mod inspector;
