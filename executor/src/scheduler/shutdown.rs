@@ -4,12 +4,21 @@ use std::rc::Rc;
 
 use super::context::Entered;
 use super::sources::Source;
-use super::{Core, Mode, turn};
+use super::{Core, LaneState, Mode, turn};
 use crate::error::RunError;
 use crate::join_error::{JoinError, drop_quietly};
 use crate::key::ExecutorId;
 
 impl Core {
+    /// A copy, as what is dropped from one lane may free another.
+    fn all_lanes(&self) -> Vec<Rc<LaneState>> {
+        self.lanes
+            .borrow()
+            .iter()
+            .map(|(_, lane)| Rc::clone(lane))
+            .collect()
+    }
+
     /// Cancels every task, one at a time, so that long chains need no stack. Then does `last`,
     /// and cancels what that spawns.
     fn cancel_all(self: &Rc<Self>, last: impl FnOnce()) {
@@ -28,12 +37,7 @@ impl Core {
         self.reap_and_report();
 
         self.batch.take();
-        let lanes: Vec<_> = self
-            .lanes
-            .borrow()
-            .iter()
-            .map(|(_, lane)| Rc::clone(lane))
-            .collect();
+        let lanes = self.all_lanes();
         for lane in lanes {
             self.ring_of(&lane).edit(Vec::clear);
             lane.newest_from.set(0);
@@ -97,12 +101,7 @@ impl Core {
 
         // A policy or an exit value may hold a handle, and so this core.
         drop_quietly((self.policy_changes.take(), self.exit.take()));
-        let lanes: Vec<_> = self
-            .lanes
-            .borrow()
-            .iter()
-            .map(|(_, lane)| Rc::clone(lane))
-            .collect();
+        let lanes = self.all_lanes();
         lanes.iter().for_each(|lane| self.empty_lane(lane));
         self.storage.release_unused();
         if let Some(error) = self.take_unreported() {

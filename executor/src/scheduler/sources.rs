@@ -51,6 +51,11 @@ pub(crate) trait Source: Any {
 
     fn outlook(&self, core: &Core) -> Outlook;
 
+    /// The longest that the executor may now sleep. Unlike an outlook, it promises no work.
+    fn patience(&self, _core: &Core) -> Option<Duration> {
+        None
+    }
+
     /// Tells which tasks wait for it, other than through a `WaitQueue`.
     fn describe(&self, _add: &mut dyn FnMut(Key, Wait)) {}
 
@@ -228,6 +233,12 @@ impl Core {
         if timeout.is_none() && self.is_deadlocked() {
             return self.report_fault(RunError::Deadlock(self.dump()));
         }
+        let timeout = self
+            .sources
+            .iter()
+            .filter_map(|source| source.patience(self))
+            .chain(timeout)
+            .min();
         self.trim();
         if !self.as_events(|| {
             self.sources

@@ -48,6 +48,7 @@ pub struct Explorer {
     seeds: u64,
     max_polls: u64,
     max_time: Duration,
+    max_idle: Duration,
 }
 
 impl Default for Explorer {
@@ -56,6 +57,7 @@ impl Default for Explorer {
             seeds: 256,
             max_polls: 1_000_000,
             max_time: Duration::from_secs(365 * 24 * 3600),
+            max_idle: Duration::from_secs(10),
         }
     }
 }
@@ -89,6 +91,16 @@ impl Explorer {
     /// A run fails once more than this much virtual time has passed. The default is a year.
     pub fn max_time(mut self, time: Duration) -> Self {
         self.max_time = time;
+        self
+    }
+
+    /// A run fails once it has waited this long, in real time, for something that the executor
+    /// cannot see. The default is 10 seconds.
+    ///
+    /// This catches a deadlock that cannot be proved, such as one over a foreign channel. Time under
+    /// a [`ClockHold`](super::ClockHold) or a blocking job does not count.
+    pub fn max_idle(mut self, time: Duration) -> Self {
+        self.max_idle = time;
         self
     }
 
@@ -141,6 +153,8 @@ impl Explorer {
             rng: RefCell::new(fastrand::Rng::with_seed(!seed)),
             max_polls: self.max_polls,
             ends_at: executor.now() + self.max_time,
+            max_idle: self.max_idle,
+            idle_since: Cell::new(None),
             exceeded: Cell::new(None),
         });
         executor.core.source_or(Kind::Limits, || Rc::clone(&trial));
@@ -164,7 +178,7 @@ impl Explorer {
             });
             let cause = match (executor.try_block_on(main), trial.exceeded.get()) {
                 (_, Some(limit)) => format!(
-                    "the run went past `{limit}`: look for a loop that never ends, or raise \
+                    "the run went past `{limit}`: look for a loop or a wait that never ends, or raise \
                      `Explorer::{limit}`"
                 ),
                 (Ok(Ok(())), None) => return Ok(()),
@@ -190,6 +204,9 @@ pub(super) struct Trial {
     pub rng: RefCell<fastrand::Rng>,
     max_polls: u64,
     ends_at: Instant,
+    max_idle: Duration,
+    /// When the executor last ran out of work, and at which poll.
+    idle_since: Cell<Option<(std::time::Instant, u64)>>,
     exceeded: Cell<Option<&'static str>>,
 }
 
@@ -203,6 +220,8 @@ impl Source for Trial {
             self.exceeded.set(Some("max_polls"));
         } else if Timers::of(core).now() > self.ends_at {
             self.exceeded.set(Some("max_time"));
+        } else if self.idle_left(core).is_some_and(|left| left.is_zero()) {
+            self.exceeded.set(Some("max_idle"));
         } else {
             return;
         }
@@ -211,6 +230,24 @@ impl Source for Trial {
 
     fn outlook(&self, _: &Core) -> Outlook {
         Outlook::Nothing
+    }
+
+    fn patience(&self, core: &Core) -> Option<Duration> {
+        if core.outside_work.is_held() {
+            self.idle_since.set(None);
+        } else if self.idle_left(core).is_none() {
+            self.idle_since
+                .set(Some((std::time::Instant::now(), core.countdown.polls())));
+        }
+        self.idle_left(core)
+    }
+}
+
+impl Trial {
+    /// How much longer it may wait, if nothing has been polled since it began to.
+    fn idle_left(&self, core: &Core) -> Option<Duration> {
+        let (since, polls) = self.idle_since.get()?;
+        (polls == core.countdown.polls()).then(|| self.max_idle.saturating_sub(since.elapsed()))
     }
 }
 

@@ -55,3 +55,17 @@ fn with_no_task_left_the_message_lists_none() {
     assert_eq!(failure.dump().tasks(), []);
     assert_eq!(failure.to_string().lines().count(), 2, "{failure}");
 }
+
+#[test]
+fn a_deadlock_that_cannot_be_proved_fails_after_max_idle() {
+    let explorer = Explorer::new().max_idle(std::time::Duration::from_millis(5));
+    let failure = explorer.try_seed(0, || async {
+        let (_sender, receiver) = futures::channel::oneshot::channel();
+        receiver.await.unwrap()
+    });
+    let text = failure.unwrap_err().to_string();
+    assert!(
+        text.contains("max_idle") && text.contains("something foreign"),
+        "{text}"
+    );
+}
