@@ -84,7 +84,7 @@ impl fmt::Display for Refusal {
         match self {
             Self::Full { max_tasks } => write!(
                 f,
-                "cannot spawn: {max_tasks} tasks are alive, which is this executor's `max_tasks`; \
+                "cannot spawn: this executor is at its `max_tasks` of {max_tasks}; \
                  raise it, keep fewer alive with `policy::Lifo`, or handle this with `try_spawn`"
             ),
             Self::Gone => f.write_str(

@@ -11,7 +11,7 @@
 //! Only when it is certain. No task is ready, and none of these is left:
 //!
 //! - an unfinished task whose waker was ever cloned, as foreign channels and `FuturesUnordered` do;
-//! - an armed timer, a socket that is waited on, or a blocking job;
+//! - an armed timer, a socket that is waited on, a signal listener or a blocking job;
 //! - a [`Spawner`](crate::Spawner), an [`AbortHandle`](crate::task::AbortHandle) or an
 //!   [`Interrupter`](crate::interrupt::Interrupter), even one that a stuck task holds;
 //! - a Break or Poll handler, or an alarm.

@@ -336,7 +336,7 @@ fn prefault(memory: NonNull<u8>, bytes: usize) {
     let start = memory.as_ptr().map_addr(|address| address / PAGE * PAGE);
     let len = memory.addr().get() + bytes - start.addr();
     #[cfg(all(target_os = "linux", not(miri)))]
-    // SAFETY: each of these pages holds a byte of the chunk, so it is mapped and writable. The
+    // SAFETY: rule 14: each page holds a byte of the chunk, so it is mapped and writable. The
     // advice changes no byte, which matters as the first and last may hold other allocations.
     unsafe {
         libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE);

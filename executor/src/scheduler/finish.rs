@@ -27,8 +27,8 @@ impl Exit {
     /// Panics, because the task's result is not of the value's type.
     pub fn mismatch(&self, result_type: &str) -> ! {
         panic!(
-            "`exit` at {} was given a `{}`, but this task's result is a `{result_type}`: give it a \
-             `{result_type}`, naming the type if need be, as in `exit::<{result_type}>(..)`",
+            "`exit` at {} was given the type `{}`, but this task's result has the type `{result_type}`: \
+             give it that, naming the type if need be, as in `exit::<{result_type}>(..)`",
             self.location, self.type_name,
         )
     }
