@@ -6,6 +6,7 @@ use std::io::BufRead;
 use std::process::Command;
 
 use fred_executor::interrupt::{self, Action, Signal};
+use fred_executor::signal::unix;
 use fred_executor::{Executor, checkpoint, task};
 use rexpect::process::{Signal as OsSignal, WaitStatus};
 use rexpect::session::{PtySession, spawn_command};
@@ -19,6 +20,8 @@ fn on_a_terminal(program: impl Future<Output = ()>) -> PtySession {
         }
         std::process::exit(0);
     }
+    // A background job ignores Ctrl-C, and so would its child. A handled signal is reset instead.
+    let _handled = unix::signal(unix::SignalKind::interrupt()).unwrap();
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
         .args([
