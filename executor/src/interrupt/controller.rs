@@ -91,8 +91,10 @@ impl Controller {
         old
     }
 
+    /// The number of the latest safe point. The gap before a poll has that poll's number.
     fn safe_points(&self, core: &Core) -> u64 {
-        core.countdown.polls() + self.checkpoints.get()
+        let is_in_gap = turn::key() == Key::NONE;
+        core.countdown.polls() + u64::from(is_in_gap) + self.checkpoints.get()
     }
 
     fn restart_poll(&self, core: &Core) {
