@@ -16,7 +16,8 @@
 //!   [`Interrupter`](crate::interrupt::Interrupter), even one that a stuck task holds;
 //! - a Break or Poll handler, or an alarm.
 //!
-//! Otherwise the executor keeps waiting, though [`dump`] still names any cycle.
+//! Otherwise the executor keeps waiting, though [`dump`] still names any cycle. It looks again when
+//! another thread drops the last `Spawner` or `Interrupter`, but not when one drops an `AbortHandle`.
 
 mod watchdog;
 

@@ -1,22 +1,12 @@
 //! Handlers, masks, Poll and alarms.
 
-use std::cell::Cell;
 use std::future::pending;
-use std::rc::Rc;
 
 use fred_executor::interrupt::{self, Action, Alarm, Signal};
 use fred_executor::time::{Clock, Duration, sleep};
 use fred_executor::{Executor, RunError, checkpoint, run, spawn, yield_now};
 
-fn count_deliveries(signal: Signal) -> Rc<Cell<u32>> {
-    let count = Rc::new(Cell::new(0));
-    let counted = Rc::clone(&count);
-    interrupt::set_handler(signal, move |_| {
-        counted.set(counted.get() + 1);
-        Action::Resume
-    });
-    count
-}
+use crate::support::count_deliveries;
 
 #[test]
 fn poll_fires_every_k_safe_points() {

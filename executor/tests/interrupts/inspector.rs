@@ -38,6 +38,15 @@ fn each_command_decides_the_tasks_end() {
         ("error\n", "failed"),
         ("abort ID\nresume\n", "cancelled"),
         ("abort nobody\nresume\n", "finished"),
+        ("\u{feff}Error", "failed"),
+        ("\tABORT   ID \nresume", "cancelled"),
+        ("abort ID\nabort ID\nresume\n", "cancelled"),
+        (
+            "abort\nabort -1\nabort 99999999999999999999999\nresume\n",
+            "finished",
+        ),
+        ("resume now\n", "stopped"),
+        ("help\ntasks\n", "stopped"),
         ("", "stopped"),
     ] {
         assert_eq!(inspect(script).0, end, "{script:?}");
@@ -53,4 +62,12 @@ fn tasks_lists_spawn_lines() {
 fn an_unknown_command_gets_help() {
     assert!(inspect("what\nresume\n").1.contains("abort ID"));
     assert!(!inspect("resume\n").1.contains("abort ID"));
+}
+
+#[test]
+fn help_names_every_command() {
+    let printed = inspect("help\nresume\n").1;
+    for command in ["tasks", "abort ID", "resume", "error", "help"] {
+        assert!(printed.contains(command), "{printed}");
+    }
 }

@@ -4,6 +4,7 @@ mod cancel;
 mod cancellation;
 mod channels;
 mod differential;
+mod dumps;
 mod executors;
 mod locks;
 mod memory;
