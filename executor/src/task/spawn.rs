@@ -31,6 +31,10 @@ use crate::scheduler::{Core, context};
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    // Moving a larger future into the closure would copy it, which costs more than the closure saves.
+    if const { size_of::<F>() > 128 } {
+        return spawn_on_current(future);
+    }
     let location = Location::caller();
     // Two steps, as a panic in a closure cannot name the caller's line.
     if !context::with_running(|core| core.is_some_and(Core::admits_quickly)) {
@@ -45,6 +49,12 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[cold]
 #[track_caller]
 fn spawn_with_care<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    spawn_on_current(future)
+}
+
+#[inline(always)]
+#[track_caller]
+fn spawn_on_current<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     let core = context::expect("spawn");
     JoinHandle::new(core.spawn(future, core.admit_or_panic()))
 }
