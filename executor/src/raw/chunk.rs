@@ -1,6 +1,5 @@
 //! A run of memory cut into blocks of one size, and lists of such runs.
 
-use std::alloc::Layout;
 use std::cell::Cell;
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -8,6 +7,7 @@ use std::rc::Rc;
 
 use super::RECYCLE;
 use super::header::Header;
+use super::memory::layout;
 use super::payload::STEP;
 use super::storage::{Owner, Storage};
 use crate::key::{ExecutorId, Slot};
@@ -67,10 +67,6 @@ pub(super) const fn bytes_for(class: usize, blocks: usize) -> usize {
 /// How many blocks of this class a chunk of `bytes` holds.
 pub(super) const fn blocks_in(class: usize, bytes: usize) -> usize {
     (bytes - FIRST_BLOCK) / stride(class)
-}
-
-pub(super) fn layout(bytes: usize) -> Layout {
-    Layout::from_size_align(bytes, STEP).expect("the capacity exceeds the address space: lower it")
 }
 
 /// Points to an allocated chunk (rule 4). No copy is used after [`ChunkPtr::free`].

@@ -19,9 +19,9 @@
 //!    it holds an `Rc` of the storage's owner, so the storage and its reserve outlive it, and
 //!    the pointer to the storage that this owner lent. The owner is not asked again, as it could
 //!    answer with another storage. Dropping a `TaskRef` may therefore drop the owner.
-//! 4. **The table is exact.** Every chunk in `Storage::chunks` is allocated, and so is every
-//!    chunk on a list. A slot is trusted only after `Chunk::block_at` has found that it falls on
-//!    the start of a block.
+//! 4. **The table is exact.** Every chunk in `Storage::chunks` is allocated, and its `number` is
+//!    its key there. Every chunk on a list is in the table. A slot is trusted only after
+//!    `ChunkPtr::block_at` has found that it falls on the start of a block.
 //! 5. **The stage names the payload.** `Future` means the `F` of the header's vtable, `Output`
 //!    its output, `Failed` a `JoinError`. `Empty` means nothing. `Busy` means that a caller up
 //!    the stack has exclusive use of it. Each value sits where `payload::place` says, and the
@@ -41,13 +41,17 @@
 //!     which `start <= head <= tail <= end <= start + capacity`. It owns the entries from `head`
 //!     up to `tail`, and no others. No foreign code runs while that is untrue.
 //! 11. **A scoped pointer is on loan.** `Scoped` holds only null, or a pointer that a call of
-//!     `lend` further up this thread's stack was given.
+//!     `lend` further up this thread's stack was given. Like any scoped thread-local, this takes
+//!     calls to nest, which code that switches stacks must see to.
 //! 12. **A chunk has one place.** It is its class's `current`; or else on the class's `partial`
 //!     list if it has blocks of both kinds, on a spare list if it is unused, and on no list if it
 //!     is full. Any chunk on a spare list holds a block of every class that may take it.
 //! 13. **The reserve is cut once.** Its first `taken` parts are chunks, and the rest is untouched.
 //!     It is freed whole, with the storage.
 //! 14. **System calls only look.** None changes memory that it was not given, or a signal's action.
+//! 15. **The allocator is foreign code.** It may call back in, and a failed allocation may unwind.
+//!     So the other rules hold at every allocation, and what was read before one is read again.
+//!     The worst outcome is a leak or a panic.
 //!
 //! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
 //! is an allocation of its own, freed as soon as it is vacant.
@@ -58,11 +62,14 @@ mod chunk;
 #[cfg(all(unix, feature = "signal"))]
 mod disposition;
 mod header;
+mod memory;
 mod payload;
 mod queue;
 mod scoped;
 mod storage;
 mod task_ref;
+#[cfg(test)]
+mod test_allocator;
 #[cfg(test)]
 mod tests;
 mod waker;

@@ -58,6 +58,8 @@ unsafe fn write_output<T>(block: NonNull<Header>, output: T) {
         if const { fits_in_block::<T>() } {
             place::<T>(block).write(output);
         } else {
+            // Rule 15: were it left `Busy`, unwinding would bring the dropped future back.
+            block.as_ref().stage.set(Stage::Empty);
             place::<Box<T>>(block).write(Box::new(output));
         }
         block.as_ref().stage.set(Stage::Output);

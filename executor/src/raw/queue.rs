@@ -116,10 +116,13 @@ impl TaskQueue {
         }
     }
 
-    /// Lends the tasks as a `Vec`. Whatever `change` pushes on the queue itself leaks.
+    /// Lends the tasks as a `Vec`. Whatever is pushed on the queue meanwhile goes behind them.
     pub fn edit<R>(&self, change: impl FnOnce(&mut Vec<TaskRef>) -> R) -> R {
         let mut tasks = self.take();
         let result = change(&mut tasks);
+        while self.capacity() != 0 {
+            tasks.append(&mut self.take());
+        }
         let mut tasks = ManuallyDrop::new(tasks);
         let (start, len, capacity) = (tasks.as_mut_ptr(), tasks.len(), tasks.capacity());
         self.buffer.set(Buffer { start, capacity });

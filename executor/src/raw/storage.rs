@@ -1,6 +1,5 @@
 //! The task slab: chunks by size class, found again by slot.
 
-use std::alloc::{alloc, dealloc, handle_alloc_error};
 use std::any::Any;
 use std::array::from_fn;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -12,6 +11,7 @@ use slab::Slab;
 use super::RECYCLE;
 use super::chunk::{self, ChunkList, ChunkPtr, MAX_BYTES, OFFSET_BITS};
 use super::header::Header;
+use super::memory::{Reserve, allocate, prefault};
 use super::payload::{MAX_PAYLOAD, STEP};
 use super::task_ref::TaskRef;
 use crate::key::{ExecutorId, SLOT_BITS, Slot};
@@ -31,15 +31,6 @@ pub(crate) trait Owner: Any {
     fn storage(&self) -> &Storage;
 }
 
-/// One allocation made ahead of need, from which chunks are cut in turn.
-#[derive(Clone, Copy)]
-struct Reserve {
-    memory: NonNull<u8>,
-    chunk_bytes: usize,
-    chunks: usize,
-    taken: usize,
-}
-
 /// The used chunks of one size class.
 #[derive(Default)]
 struct Class {
@@ -52,7 +43,7 @@ pub(crate) struct Storage {
     chunks: RefCell<Slab<ChunkPtr>>,
     executor: ExecutorId,
     owner: Weak<dyn Owner>,
-    reserve: Cell<Option<Reserve>>,
+    reserve: OnceCell<Reserve>,
     spare_reserved: ChunkList,
     spare_grown: ChunkList,
     spare_grown_len: Cell<usize>,
@@ -69,7 +60,7 @@ impl Storage {
             chunks: RefCell::default(),
             executor,
             owner,
-            reserve: Cell::new(None),
+            reserve: OnceCell::new(),
             spare_reserved: ChunkList::default(),
             spare_grown: ChunkList::default(),
             spare_grown_len: Cell::new(0),
@@ -97,12 +88,7 @@ impl Storage {
         let chunk_bytes = if tasks < 20_000 { 8 * 1024 } else { MAX_BYTES };
         // Each class may leave one chunk nearly empty.
         let chunks = tasks.div_ceil(chunk::blocks_in(SMALL_CLASS, chunk_bytes)) + SMALL_CLASS;
-        self.reserve.set(Some(Reserve {
-            memory: allocate(chunks.saturating_mul(chunk_bytes)),
-            chunk_bytes,
-            chunks,
-            taken: 0,
-        }));
+        _ = self.reserve.set(Reserve::new(chunks, chunk_bytes));
         self.chunks.borrow_mut().reserve(chunks + 1);
     }
 
@@ -140,7 +126,6 @@ impl Storage {
 
     #[cold]
     fn take_block_from_another_chunk(&self, class: usize) -> NonNull<Header> {
-        self.retire_current(class);
         let chunk = self.class(class).partial.pop().unwrap_or_else(|| {
             let owner = self.owner.upgrade().expect("a storage in use has an owner");
             let storage = NonNull::from(owner.storage());
@@ -154,8 +139,8 @@ impl Storage {
         let block = chunk.pop().expect("a chunk that is not full has a block");
         if RECYCLE {
             chunk.used.update(|used| used + 1);
-            self.class(class).current.set(Some(chunk));
             self.classes_seen.update(|seen| seen.max(class + 1));
+            self.replace_current(class, Some(chunk));
         }
         block
     }
@@ -179,15 +164,8 @@ impl Storage {
 
     fn reserved_chunk(&self) -> Option<ChunkPtr> {
         self.spare_reserved.pop().or_else(|| {
-            let mut reserve = self
-                .reserve
-                .get()
-                .filter(|reserve| reserve.taken < reserve.chunks)?;
-            // SAFETY: rule 13: this part of the reserve exists, and has not been handed out.
-            let memory = unsafe { reserve.memory.add(reserve.taken * reserve.chunk_bytes) };
-            reserve.taken += 1;
-            self.reserve.set(Some(reserve));
-            Some(self.add_chunk(Some(memory), reserve.chunk_bytes))
+            let (memory, bytes) = self.reserve.get()?.take()?;
+            Some(self.add_chunk(Some(memory), bytes))
         })
     }
 
@@ -197,32 +175,32 @@ impl Storage {
         Some(chunk)
     }
 
-    fn add_chunk(&self, reserved: Option<NonNull<u8>>, bytes: usize) -> ChunkPtr {
+    fn next_chunk_number(&self) -> u32 {
         // The table is not borrowed during the panic below, whose hook may wake a task.
         let number = self.chunks.borrow().vacant_key();
         assert!(
             number < 1 << (SLOT_BITS - OFFSET_BITS),
             "this executor's task storage is full: bound it with `max_tasks`, or box large futures"
         );
+        number as u32
+    }
+
+    fn add_chunk(&self, reserved: Option<NonNull<u8>>, bytes: usize) -> ChunkPtr {
+        // Asked twice: to refuse before there is memory to leak, and as the allocator may add chunks.
+        self.next_chunk_number();
         let memory = reserved.unwrap_or_else(|| allocate(bytes));
+        let number = self.next_chunk_number();
         prefault(memory, bytes);
         // SAFETY: rule 4: the memory is fresh from the reserve or from the allocator.
-        let chunk = unsafe {
-            ChunkPtr::new(
-                memory,
-                bytes,
-                reserved.is_some(),
-                number as u32,
-                self.executor,
-            )
-        };
+        let chunk =
+            unsafe { ChunkPtr::new(memory, bytes, reserved.is_some(), number, self.executor) };
         self.chunks.borrow_mut().insert(chunk);
         chunk
     }
 
-    /// Stops allocating from the current chunk of `class`.
-    fn retire_current(&self, class: usize) {
-        let Some(chunk) = self.class(class).current.take() else {
+    /// Changes the chunk that `class` allocates from, and gives the old one its place.
+    fn replace_current(&self, class: usize, next: Option<ChunkPtr>) {
+        let Some(chunk) = self.class(class).current.replace(next) else {
             return;
         };
         chunk.used.update(|used| used - 1);
@@ -299,7 +277,7 @@ impl Storage {
     /// Frees every unused chunk outside the reserve. After this, only tasks hold the owner.
     pub fn release_unused(&self) {
         for class in 0..self.classes_seen.take() {
-            self.retire_current(class);
+            self.replace_current(class, None);
         }
         while let Some(chunk) = self.pop_spare_grown() {
             self.free(chunk);
@@ -312,34 +290,5 @@ impl Drop for Storage {
         while let Some(chunk) = self.pop_spare_grown() {
             self.free(chunk);
         }
-        if let Some(reserve) = self.reserve.get() {
-            let layout = chunk::layout(reserve.chunks * reserve.chunk_bytes);
-            // SAFETY: rule 3: a used chunk would have kept the owner, and so this storage, alive.
-            unsafe { dealloc(reserve.memory.as_ptr(), layout) };
-        }
     }
-}
-
-fn allocate(bytes: usize) -> NonNull<u8> {
-    assert!(bytes > 0);
-    let layout = chunk::layout(bytes);
-    // SAFETY: rule 4 starts here; the size is not zero.
-    NonNull::new(unsafe { alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
-}
-
-/// Maps the pages of a new chunk in one call, which costs less than a fault on each.
-fn prefault(memory: NonNull<u8>, bytes: usize) {
-    const PAGE: usize = 4096;
-    if bytes < 8 * PAGE {
-        return;
-    }
-    let start = memory.as_ptr().map_addr(|address| address / PAGE * PAGE);
-    let len = memory.addr().get() + bytes - start.addr();
-    #[cfg(all(target_os = "linux", not(miri)))]
-    // SAFETY: rule 14: each page holds a byte of the chunk, so it is mapped and writable. The
-    // advice changes no byte, which matters as the first and last may hold other allocations.
-    unsafe {
-        libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE);
-    }
-    let _ = len;
 }

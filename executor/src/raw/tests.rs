@@ -1,4 +1,4 @@
-//! The queue and the storage, each against a plain model, on seeded random operations.
+//! The queue and the storage: against plain models on seeded random operations, and under misuse.
 
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
@@ -9,11 +9,20 @@ use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
+use static_assertions::assert_not_impl_any;
 
 use super::payload::MAX_PAYLOAD;
-use super::{Birth, Claim, Owner, Standing, Storage, TaskQueue, TaskRef};
+use super::test_allocator::reenter;
+use super::{Birth, Claim, Owner, Scoped, Standing, Storage, TaskQueue, TaskRef};
 use crate::flags::Flags;
 use crate::key::{ExecutorId, Id, Slot};
+
+// Rule 1.
+assert_not_impl_any!(Storage: Send, Sync);
+assert_not_impl_any!(TaskRef: Send, Sync);
+assert_not_impl_any!(Claim<()>: Send, Sync);
+assert_not_impl_any!(TaskQueue: Send, Sync);
+assert_not_impl_any!(Scoped<()>: Send, Sync);
 
 struct Home {
     storage: Storage,
@@ -267,5 +276,47 @@ fn a_count_that_would_overflow_panics_and_stays_right() {
     tasks.truncate(1);
     assert_eq!(home.storage.tasks().count(), 1);
     drop(tasks);
+    assert_eq!(home.leave().strong_count(), 0);
+}
+
+#[test]
+fn the_allocator_may_add_a_chunk_while_it_is_asked_for_one() {
+    let home = Home::new();
+    let same = Rc::clone(&home);
+    let (outer, inner) = reenter(
+        || home.storage.insert_bare(birth()),
+        move || same.storage.insert_bare(birth()),
+    );
+    let slots = [outer.slot(), inner.slot()];
+    drop(outer);
+    home.storage.release_unused();
+    let found = slots.map(|slot| home.storage.find(slot).map(|task| task.id));
+    assert_eq!(found, [None, Some(inner.id)]);
+    drop(inner);
+    assert_eq!(home.leave().strong_count(), 0);
+}
+
+#[test]
+fn the_allocator_may_push_on_a_queue_that_is_growing() {
+    let (home, queue) = (Home::new(), Rc::new(TaskQueue::default()));
+    let [first, second] = [home.finished_task(), home.finished_task()];
+    let (ids, same) = ([first.id, second.id], Rc::clone(&queue));
+    reenter(|| queue.push_back(first), move || same.push_back(second));
+    assert!(queue.take().into_iter().map(|task| task.id).eq(ids));
+    assert_eq!(home.leave().strong_count(), 0);
+}
+
+/// If it were still busy, a failed allocation that unwinds would bring its future back.
+#[test]
+fn a_task_is_empty_while_its_large_output_is_boxed() {
+    let home = Home::new();
+    let (task, claim) = home
+        .storage
+        .insert(async { [7_u8; 2 * MAX_PAYLOAD] }, birth());
+    let (same, cx) = (task.clone(), &mut Context::from_waker(Waker::noop()));
+    let (polled, was_empty) = reenter(|| task.poll(cx), move || same.is_empty());
+    assert!(polled.unwrap().is_ready() && was_empty);
+    assert_eq!(claim.take_output(), Some([7; 2 * MAX_PAYLOAD]));
+    drop((task, claim));
     assert_eq!(home.leave().strong_count(), 0);
 }
