@@ -42,6 +42,12 @@
 //! With the `tracing` feature, the target `fred_executor::pool` has `DEBUG` events for a worker's
 //! start and stop, and a `TRACE` event for each poll, which names the worker and the task.
 //!
+//! # What a worker's executor sees
+//!
+//! [`dump`](crate::dump()), [`stats`](crate::stats()) and [interrupts](crate::interrupt) belong to
+//! the executor of the worker that they are used on. It knows the tasks that stay on that worker,
+//! but sees all those of [`spawn`] as its one main task. A pool reports no deadlocks.
+//!
 //! # Shutdown
 //!
 //! A pool shuts down when its main task ends, when it is dropped, and on an unobserved panic. Each
@@ -51,10 +57,12 @@
 mod builder;
 mod current;
 mod driver;
+mod harness;
 mod job;
 mod join_handle;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
+mod outcome;
 mod owner;
 mod queues;
 mod shared;

@@ -1,6 +1,6 @@
 //! Results, panics and aborts.
 
-use std::future::pending;
+use std::future::{pending, ready};
 use std::sync::mpsc;
 
 use fred_executor::pool::{self, JoinHandle, Pool, Running, Spawner, TaskBuilder};
@@ -220,4 +220,65 @@ fn odd_sizes_run() {
     );
     assert_eq!(pool.spawn(holding(())).join().unwrap(), 0);
     assert_eq!(pool.spawn(large()).join().unwrap(), 256 << 10);
+}
+
+/// A result that holds the handle of the task before it.
+struct Link {
+    _earlier: Option<JoinHandle<Link>>,
+    _load: Box<dyn Send>,
+}
+
+fn link(
+    pool: &Pool,
+    earlier: Option<JoinHandle<Link>>,
+    load: impl Send + 'static,
+) -> JoinHandle<Link> {
+    pool.spawn(ready(Link {
+        _earlier: earlier,
+        _load: Box::new(load),
+    }))
+}
+
+#[test]
+fn a_long_chain_of_unread_results_is_dropped_without_recursion() {
+    const LINKS: u64 = 100_000;
+    for is_dropped_by_worker in [false, true] {
+        let (pool, drops) = (pool(1), Counter::default());
+        let chain = (0..LINKS).fold(None, |chain, _| Some(link(&pool, chain, drops.on_drop())));
+        wait_until(|| chain.as_ref().is_some_and(JoinHandle::is_finished));
+        if is_dropped_by_worker {
+            let _release = block_a_worker(&pool);
+            link(&pool, chain, ());
+        } else {
+            drop(chain);
+        }
+        wait_until(|| drops.get() == LINKS);
+        assert_eq!(pool.shutdown().unwrap().cancelled, 0);
+    }
+}
+
+#[test]
+fn a_panic_deep_in_a_chain_names_its_task_and_spares_the_rest() {
+    let (pool, drops) = (pool(1), Counter::default());
+    let first = link(&pool, None, drops.on_drop());
+    let faulty = link(&pool, Some(first), on_drop(|| throw("deep")));
+    let id = faulty.id();
+    let last = link(&pool, Some(faulty), drops.on_drop());
+    wait_until(|| last.is_finished());
+    drop(last);
+    assert_eq!(drops.get(), 2);
+    assert!(unobserved(pool.shutdown().unwrap_err()).starts_with(&format!("task {id} ")));
+}
+
+#[test]
+fn a_panic_in_a_chain_from_a_pool_that_is_gone_ends_the_pool_that_drops_it() {
+    let (old, new) = (pool(1), pool(1));
+    let faulty = link(&old, None, on_drop(|| throw("inherited")));
+    wait_until(|| faulty.is_finished());
+    drop(old);
+    let release = block_a_worker(&new);
+    link(&new, Some(faulty), ());
+    drop(release);
+    let (outcome, _) = new.start(pending::<()>()).try_join();
+    assert!(unobserved(outcome.unwrap_err()).ends_with("inherited"));
 }

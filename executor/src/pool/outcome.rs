@@ -1,0 +1,120 @@
+//! A pool task's result, and what becomes of one that nobody reads.
+
+use std::cell::RefCell;
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::job::Label;
+use super::shared::Home;
+use super::worker::Worker;
+use crate::join_error::{JoinError, Payload, discard};
+use crate::raw::Scoped;
+
+/// The results whose handles were dropped while another result was being dropped.
+type Backlog = RefCell<Vec<Box<dyn FnOnce()>>>;
+
+thread_local! {
+    static BACKLOG: Scoped<Backlog> = const { Scoped::new() };
+}
+
+/// A task's result. Dropped unread, it follows the pool's rule for panics.
+pub(super) struct Outcome<T> {
+    result: Option<Result<T, JoinError>>,
+    /// `None` if dropping the result cannot bring a failure to light.
+    witness: Option<Witness>,
+    /// [`dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
+    dispose: fn(&mut Self),
+}
+
+/// Who hears of a failure, and of whose.
+struct Witness {
+    home: Home,
+    label: Label,
+}
+
+impl<T> Outcome<T> {
+    #[inline(always)]
+    pub fn new(result: Result<T, JoinError>, worker: &Worker) -> Self
+    where
+        T: 'static,
+    {
+        worker.count_end(result.as_ref().is_err_and(JoinError::is_cancelled));
+        let may_fail = mem::needs_drop::<T>() || result.is_err();
+        Self {
+            witness: may_fail.then(|| Witness {
+                home: worker.home.clone(),
+                label: worker.current.label(),
+            }),
+            result: Some(result),
+            dispose,
+        }
+    }
+
+    /// It reads in place, as a copy of the whole would stall on the stores that have just made it.
+    #[inline(always)]
+    pub fn read(&mut self) -> Result<T, JoinError> {
+        self.result.take().expect("a result is read once")
+    }
+}
+
+impl<T> Drop for Outcome<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.witness.is_some() && self.result.is_some() {
+            (self.dispose)(self);
+        }
+    }
+}
+
+/// A result may hold another task's handle, and so on: such a chain must not recurse.
+fn dispose<T: 'static>(outcome: &mut Outcome<T>) {
+    let (Some(result), Some(witness)) = (outcome.result.take(), outcome.witness.take()) else {
+        return;
+    };
+    Scoped::with(&BACKLOG, |backlog| match backlog {
+        Some(backlog) => {
+            let later = Box::new(move || witness.drop_unread(result));
+            backlog.borrow_mut().push(later);
+        }
+        None => {
+            // Only a pool that is gone raises a failure here. On a worker, that would abort.
+            if let Some(panic) = work_off(|| witness.drop_unread(result)) {
+                witness.report(panic);
+            }
+        }
+    });
+}
+
+/// Does `first`, then all that it leaves in the backlog, and returns the earliest panic.
+fn work_off(first: impl FnOnce()) -> Option<Payload> {
+    let backlog = Backlog::default();
+    let next = || backlog.borrow_mut().pop();
+    let work = || {
+        let mut panic = catch_unwind(AssertUnwindSafe(first)).err();
+        while let Some(act) = next() {
+            if let Err(later) = catch_unwind(AssertUnwindSafe(act)) {
+                match panic {
+                    Some(_) => discard(later),
+                    None => panic = Some(later),
+                }
+            }
+        }
+        panic
+    };
+    BACKLOG.with(|slot| slot.lend(&backlog, work))
+}
+
+impl Witness {
+    fn drop_unread<T>(&self, result: Result<T, JoinError>) {
+        match result {
+            Ok(value) => catch_unwind(AssertUnwindSafe(|| drop(value)))
+                .unwrap_or_else(|panic| self.report(panic)),
+            Err(error) => self.home.pool().report_unobserved(error),
+        }
+    }
+
+    fn report(&self, panic: Payload) {
+        let error = JoinError::new(self.label.origin(), Some(panic));
+        self.home.pool().report_unobserved(error);
+    }
+}
