@@ -63,6 +63,7 @@ enum Sleeper {
     #[default]
     Awake,
     OnCondvar,
+    #[cfg(feature = "net")]
     Elsewhere(Callback),
 }
 
@@ -188,6 +189,7 @@ impl Mailbox {
         match sleeper {
             Sleeper::Awake => {}
             Sleeper::OnCondvar => self.arrival.notify_one(),
+            #[cfg(feature = "net")]
             Sleeper::Elsewhere(interrupt) => interrupt(),
         }
     }
@@ -234,7 +236,7 @@ impl Mailbox {
     }
 
     /// Sleeps in `wait`, which `interrupt` must end, unless there is mail already.
-    #[allow(dead_code, reason = "only features use it")]
+    #[cfg(feature = "net")]
     pub fn sleep_in(&self, interrupt: &Callback, wait: impl FnOnce()) {
         if self
             .lie_down(Sleeper::Elsewhere(Arc::clone(interrupt)))

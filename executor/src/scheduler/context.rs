@@ -31,7 +31,7 @@ pub(crate) fn with_running<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
 
 /// Calls `act` with [`current`], which it need not clone while the run loop is on.
 #[inline(always)]
-#[allow(dead_code, reason = "only features use it")]
+#[cfg(any(feature = "time", feature = "net"))]
 pub(crate) fn with_current<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
     #[cold]
     fn with_entered<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {

@@ -16,11 +16,11 @@ const PACE: Duration = Duration::from_micros(250);
 
 /// What a source expects while no task is ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(dead_code, reason = "only features have sources")]
 pub(crate) enum Outlook {
     /// It can wake a task after this much real time.
     After(Duration),
     /// It can wake a task by moving a simulated clock.
+    #[cfg_attr(not(feature = "time"), expect(dead_code))]
     Jump,
     /// It may wake a task at any time, through the mailbox or by ending its own `sleep`.
     Anytime,
@@ -79,12 +79,14 @@ pub(crate) trait Source: Any {
 
 /// A source's place among the others. They are asked in this order.
 #[derive(Clone, Copy)]
-#[allow(dead_code, reason = "each belongs to a feature")]
 pub(crate) enum Kind {
     #[cfg(feature = "pool")]
     Pool,
+    #[cfg(feature = "net")]
     Reactor,
+    #[cfg(feature = "time")]
     Timers,
+    #[cfg(feature = "blocking")]
     Blocking,
     Interrupts,
     Limits,
@@ -111,7 +113,6 @@ impl Sources {
     }
 }
 
-#[allow(dead_code, reason = "only features have sources")]
 impl Core {
     /// The source of this kind, which must be an `S`, if it has been made.
     #[inline]
@@ -138,6 +139,7 @@ impl Core {
     }
 
     /// Has the run loop look at the sources from time to time, for as long as one is active.
+    #[cfg(any(feature = "time", feature = "net", feature = "pool"))]
     #[inline]
     pub fn pace_sources(&self) {
         if self.sources.due_at.get().is_none() {
@@ -145,9 +147,7 @@ impl Core {
             self.look_again_in(1);
         }
     }
-}
 
-impl Core {
     fn look_again_in(&self, polls: u64) {
         self.sources.stride.set(polls);
         self.sources
