@@ -6,7 +6,7 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use super::controller::Controller;
-use super::interrupter::Line;
+use super::line::Line;
 use crate::scheduler::context;
 use crate::time::{Instant, Sleep, sleep, sleep_until};
 

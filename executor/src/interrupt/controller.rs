@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::handler::{Action, Handler, Interrupt, standard};
-use super::interrupter::Line;
+use super::line::Line;
 use super::mask::Masks;
 use super::signal::{Signal, SignalSet};
 use crate::error::RunError;

@@ -41,6 +41,7 @@ mod controller;
 mod handler;
 mod inspector;
 mod interrupter;
+mod line;
 mod mask;
 mod signal;
 

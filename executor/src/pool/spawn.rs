@@ -1,21 +1,14 @@
-//! The ways to start a task on a pool.
+//! Starting a task that any worker may run.
 
 use std::panic::Location;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::{fmt, thread};
 
-use futures_task::{FutureObj, Spawn};
-
-use super::JoinHandle;
 use super::job::{self, Job, Label, Meta, Name};
-use super::shared::Home;
 use super::worker::{self, Worker};
+use super::{JoinHandle, Spawner};
 use crate::join_error::{JoinError, drop_quietly};
 use crate::key::Id;
 use crate::raw::{Standing, fits_in_block};
-use crate::scheduler::turn::{self, Events};
-use crate::task::RemoteHandle;
 
 /// Starts a task on the pool that this thread works for, and returns the handle to its result.
 ///
@@ -42,22 +35,9 @@ where
     TaskBuilder::new().spawn(future)
 }
 
-/// As [`Spawner::spawn_pinned`], on the pool that this thread works for.
-///
-/// # Panics
-/// Outside a pool.
-#[track_caller]
-pub fn spawn_pinned<M, F>(make: M) -> RemoteHandle<F::Output>
-where
-    M: FnOnce() -> F + Send + 'static,
-    F: Future<Output: Send> + 'static,
-{
-    Spawner::current().spawn_pinned(make)
-}
-
 #[cold]
 #[track_caller]
-fn no_pool() -> ! {
+pub(super) fn no_pool() -> ! {
     panic!(
         "this needs a pool, and this thread is not a worker of one: call it inside a pool task, or \
          spawn through the `Pool` or its `Spawner`"
@@ -177,142 +157,4 @@ where
 #[inline(never)]
 fn enqueue_here(job: Job) {
     worker::with(|worker| worker.expect("this thread is a worker").enqueue(job));
-}
-
-/// Spawns on a pool from any thread. It does not keep the pool running.
-///
-/// Once the pool has begun to shut down, a new task is cancelled without being polled, and its
-/// handle says so.
-#[derive(Clone)]
-pub struct Spawner(pub(super) Home);
-
-impl Spawner {
-    /// The spawner of the pool that this thread works for.
-    ///
-    /// # Panics
-    /// Outside a pool.
-    #[track_caller]
-    pub fn current() -> Self {
-        match worker::with(|worker| Some(worker?.home.clone())) {
-            Some(home) => Self(home),
-            None => no_pool(),
-        }
-    }
-
-    /// How many workers the pool has.
-    pub fn workers(&self) -> usize {
-        self.0.pool().stations.len()
-    }
-
-    /// As [`spawn`], on this pool.
-    #[inline]
-    #[track_caller]
-    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
-    where
-        F: Future<Output: Send> + Send + 'static,
-    {
-        TaskBuilder::new().spawn_on(future, self)
-    }
-
-    /// Starts a task whose future need not be `Send`: `make` builds it on one worker, where it
-    /// stays. The workers get such tasks in turn.
-    ///
-    /// ```
-    /// use std::rc::Rc;
-    ///
-    /// let pool = fred_executor::pool::Pool::builder().build()?;
-    /// let task = pool.spawn_pinned(|| async {
-    ///     let name = Rc::new("fred");
-    ///     fred_executor::yield_now().await;
-    ///     name.len()
-    /// });
-    /// assert_eq!(task.join().unwrap(), 4);
-    /// # std::io::Result::Ok(())
-    /// ```
-    #[track_caller]
-    pub fn spawn_pinned<M, F>(&self, make: M) -> RemoteHandle<F::Output>
-    where
-        M: FnOnce() -> F + Send + 'static,
-        F: Future<Output: Send> + 'static,
-    {
-        let turn = self.0.pool().pinned.fetch_add(1, Relaxed);
-        self.spawn_pinned_on(turn % self.workers(), make)
-    }
-
-    /// As [`spawn_pinned`](Self::spawn_pinned), on the worker with this index.
-    ///
-    /// # Panics
-    /// Unless `worker` is below [`workers`](Self::workers).
-    #[track_caller]
-    pub fn spawn_pinned_on<M, F>(&self, worker: usize, make: M) -> RemoteHandle<F::Output>
-    where
-        M: FnOnce() -> F + Send + 'static,
-        F: Future<Output: Send> + 'static,
-    {
-        let pool = self.0.pool();
-        let station = pool.stations.get(worker);
-        let Some((address, spawner)) = station.and_then(|station| station.executor.get()) else {
-            panic!(
-                "this pool has no worker {worker}: give an index below {}",
-                self.workers()
-            )
-        };
-        let tally = Tally {
-            home: self.0.clone(),
-            has_returned: false,
-        };
-        let make = || async move {
-            let mut tally = tally;
-            let output = make().await;
-            tally.has_returned = true;
-            output
-        };
-        let location = Location::caller();
-        spawner.spawn_with(make).unwrap_or_else(|refused| {
-            drop_quietly(refused);
-            let (promise, handle) = RemoteHandle::new(*address, pool.on_panic);
-            promise.fail(TaskBuilder::new().label(location).origin(), None);
-            handle
-        })
-    }
-
-    #[inline]
-    pub(super) fn is_on_worker(&self) -> bool {
-        worker::with(|worker| worker.is_some_and(|worker| worker.is_in(self.0.pool())))
-    }
-}
-
-/// Counts a pinned task in the report when its future is dropped.
-struct Tally {
-    home: Home,
-    has_returned: bool,
-}
-
-impl Drop for Tally {
-    fn drop(&mut self) {
-        let is_finished =
-            self.has_returned || thread::panicking() || turn::events().contains(Events::EXITED);
-        let pool = self.home.pool();
-        pool.count(is_finished.into(), (!is_finished).into());
-    }
-}
-
-impl Spawn for Spawner {
-    fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), futures_task::SpawnError> {
-        self.status().map(|()| drop(self.spawn(future)))
-    }
-
-    fn status(&self) -> Result<(), futures_task::SpawnError> {
-        (!self.0.pool().is_closed())
-            .then_some(())
-            .ok_or_else(futures_task::SpawnError::shutdown)
-    }
-}
-
-impl fmt::Debug for Spawner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Spawner")
-            .field("workers", &self.workers())
-            .finish_non_exhaustive()
-    }
 }

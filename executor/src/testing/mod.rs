@@ -24,9 +24,12 @@
 //! - task ids, or state left in statics by earlier seeds.
 
 mod explore;
+mod failure;
 mod hold;
 mod rng;
+mod trial;
 
-pub use explore::{Explorer, Failure, explore};
+pub use explore::{Explorer, explore};
+pub use failure::Failure;
 pub use hold::{ClockHold, hold_clock};
 pub use rng::rng;

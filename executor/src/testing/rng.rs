@@ -1,6 +1,6 @@
 //! Random numbers that replay with the schedule.
 
-use super::explore::Trial;
+use super::trial::Trial;
 use crate::scheduler::context;
 use crate::scheduler::sources::Kind;
 

@@ -1,0 +1,106 @@
+//! What other threads share with an executor's interrupts.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::signal::{Signal, SignalSet};
+use crate::join_error::Doom;
+use crate::key::{Id, Key};
+use crate::mailbox::Address;
+use crate::scheduler::turn;
+
+/// Beside the signals' bits: there are tasks to fail.
+const FAILURES: SignalSet = 1 << 7;
+
+/// Unlike mail, it is also read at checkpoints.
+pub(super) struct Line {
+    pending: AtomicU8,
+    failures: Mutex<Vec<(Key, Id, Doom)>>,
+    /// Whether Ctrl-C has come, and no safe point since.
+    ctrl_c_unseen: AtomicBool,
+    executor: Address,
+}
+
+impl Line {
+    pub fn new(executor: Address) -> Self {
+        Self {
+            pending: AtomicU8::new(0),
+            failures: Mutex::default(),
+            ctrl_c_unseen: AtomicBool::new(false),
+            executor,
+        }
+    }
+
+    pub fn pending(&self) -> SignalSet {
+        self.pending.load(Relaxed)
+    }
+
+    pub fn set(&self, signal: Signal) {
+        self.pending.fetch_or(signal.bit(), Release);
+    }
+
+    pub fn take(&self, signal: Signal) -> bool {
+        self.take_bit(signal.bit())
+    }
+
+    fn take_bit(&self, bit: SignalSet) -> bool {
+        self.pending() & bit != 0 && self.pending.fetch_and(!bit, Acquire) & bit != 0
+    }
+
+    /// Has the task failed at the next safe point.
+    pub fn post_failure(&self, key: Key, id: Id, doom: Doom) {
+        self.failures().push((key, id, doom));
+        self.ring(FAILURES);
+    }
+
+    pub fn take_failures(&self) -> Vec<(Key, Id, Doom)> {
+        if !self.take_bit(FAILURES) {
+            return Vec::new();
+        }
+        mem::take(&mut *self.failures())
+    }
+
+    fn failures(&self) -> MutexGuard<'_, Vec<(Key, Id, Doom)>> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sets `bits`, and gets the executor to look.
+    pub fn ring(&self, bits: SignalSet) {
+        self.pending.fetch_or(bits, Release);
+        // If this is the executor's own thread, its very next checkpoint sees it.
+        turn::with(|turn| turn.checkpoints.set(0));
+        self.executor.mailbox.ring();
+    }
+
+    /// A safe point has come.
+    pub fn acknowledge(&self) {
+        if self.ctrl_c_unseen.load(Relaxed) {
+            self.ctrl_c_unseen.store(false, Relaxed);
+        }
+    }
+
+    #[cfg(all(unix, feature = "signal"))]
+    pub fn take_ctrl_c(self: &Arc<Self>) -> crate::signal::Subscription {
+        use signal_hook::consts::SIGINT;
+
+        let line = Arc::clone(self);
+        let on_ctrl_c = move || {
+            if line.ctrl_c_unseen.swap(true, Relaxed) {
+                // It ends the process, and fails only for a signal that it does not know.
+                _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+            }
+            line.ring(Signal::Break.bit());
+        };
+        crate::signal::subscribe(SIGINT, Arc::new(on_ctrl_c)).expect(
+            "the system refused to hand over Ctrl-C: raise its limits on threads and descriptors",
+        )
+    }
+}
+
+/// Waking it makes the executor look at its interrupts.
+impl std::task::Wake for Line {
+    fn wake(self: Arc<Self>) {
+        self.ring(0);
+    }
+}
