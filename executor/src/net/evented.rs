@@ -9,7 +9,8 @@ use std::task::{Context, Poll, ready};
 use mio::Token;
 use mio::event::Source;
 
-use super::reactor::{Direction, Directions, Reactor, Readiness};
+use super::direction::{Direction, Directions, Readiness};
+use super::reactor::Reactor;
 use crate::scheduler::turn::{self, Events};
 use crate::scheduler::wait_queue::Ticket;
 use crate::scheduler::{Core, Mode, context};

@@ -32,6 +32,7 @@
 mod address;
 #[cfg(unix)]
 mod descriptor;
+mod direction;
 mod evented;
 mod methods;
 mod places;

@@ -10,11 +10,10 @@ use mio::event::Event;
 use mio::{Interest, Token};
 use slab::Slab;
 
-use super::places::Places;
+use super::direction::Directions;
 use crate::mailbox::Callback;
 use crate::scheduler::Core;
 use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
-use crate::scheduler::wait_queue::WaitQueue;
 
 /// While tasks are busy, the system is asked after this many polls or this long, whichever is first.
 const BUSY_POLLS: u64 = 440;
@@ -25,52 +24,6 @@ const SLOW_POLL: Duration = Duration::from_millis(1);
 /// How many events one call to the system can give.
 const BATCH: usize = 1024;
 const MAIL: Token = Token(usize::MAX);
-
-/// What is known of one direction of a descriptor. The system reports only changes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Readiness {
-    /// Nothing has been tried or heard yet.
-    Unknown,
-    Ready,
-    Blocked,
-}
-
-pub(super) struct Direction {
-    pub readiness: Cell<Readiness>,
-    /// The other end has closed, and no further event will come.
-    pub is_closed: Cell<bool>,
-    pub waiters: WaitQueue,
-    pub places: Places,
-}
-
-impl Direction {
-    pub fn new(label: &'static str) -> Self {
-        Self {
-            readiness: Cell::new(Readiness::Unknown),
-            is_closed: Cell::new(false),
-            waiters: WaitQueue::labelled(label),
-            places: Places::new(),
-        }
-    }
-
-    fn is_waited_on(&self, core: &Core) -> bool {
-        if !self.waiters.is_empty() {
-            self.places.forget_stale(core, &self.waiters);
-        }
-        !self.waiters.is_empty()
-    }
-
-    fn hear(&self, is_ready: bool, is_closed: bool) {
-        self.is_closed.update(|was_closed| was_closed || is_closed);
-        if is_ready || is_closed {
-            self.readiness.set(Readiness::Ready);
-            self.waiters.wake_all();
-        }
-    }
-}
-
-/// Reading, then writing.
-pub(super) type Directions = [Direction; 2];
 
 pub(super) struct Reactor {
     poll: RefCell<mio::Poll>,
@@ -253,12 +206,11 @@ impl Source for Reactor {
 #[cfg(unix)]
 impl crate::Executor {
     /// A descriptor that is readable while a socket has news, for a host's loop to watch. When it is,
-    /// run the executor; never read it or close it. It lasts as long as the executor.
+    /// run the executor; never take events from it. Each call gives a new duplicate.
     ///
     /// Other work is announced by [`on_work`](Self::on_work).
-    pub fn reactor_fd(&self) -> io::Result<std::os::fd::RawFd> {
-        Ok(std::os::fd::AsRawFd::as_raw_fd(
-            &*Reactor::of(&self.core)?.poll.borrow(),
-        ))
+    pub fn reactor_fd(&self) -> io::Result<std::os::fd::OwnedFd> {
+        let poll = Reactor::of(&self.core)?.poll.borrow();
+        std::os::fd::AsFd::as_fd(poll.registry()).try_clone_to_owned()
     }
 }

@@ -1,6 +1,6 @@
 use std::cell::Cell;
 use std::io::Write;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -207,13 +207,11 @@ fn ten_thousand_idle_connections_never_wake_the_thread() {
 }
 
 #[test]
-#[allow(unsafe_code)]
 fn a_host_can_watch_the_reactors_descriptor() {
     let executor = Executor::new();
     let (ours, mut theirs) = executor.block_on(async { pair() });
     let reader = executor.spawn(read_one(ours));
-    // SAFETY: the descriptor lasts as long as the executor.
-    let descriptor = unsafe { BorrowedFd::borrow_raw(executor.reactor_fd().unwrap()) };
+    let descriptor = executor.reactor_fd().unwrap();
     let has_news = || {
         poll(
             &mut [PollFd::new(&descriptor, PollFlags::IN)],

@@ -230,3 +230,42 @@ fn datagrams_can_be_polled_for() {
         assert_eq!(received.await.unwrap().unwrap(), (3, address));
     });
 }
+
+#[test]
+fn a_connection_can_be_polled_for() {
+    run(async {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let accepted = spawn(poll_fn(move |cx| listener.poll_accept(cx)));
+        yield_now().await;
+        assert!(!accepted.is_finished());
+        let client = TcpStream::connect(address).await.unwrap();
+        let (_, peer) = accepted.await.unwrap().unwrap();
+        assert_eq!(peer, client.local_addr().unwrap());
+    });
+}
+
+#[test]
+fn any_descriptor_can_be_used_through_closures() {
+    run(async {
+        let (one, other) = std::os::unix::net::UnixDatagram::pair().unwrap();
+        let (sender, receiver) = (Async::new(one).unwrap(), Async::new(other).unwrap());
+        let early = receiver.try_read_with(|socket| socket.recv(&mut [0]));
+        assert_eq!(early.unwrap_err().kind(), ErrorKind::WouldBlock);
+
+        let mut sent = 0;
+        while sender.try_write_with(|socket| socket.send(b"a")).is_ok() {
+            sent += 1;
+        }
+        let last = spawn(async move { sender.write_with(|socket| socket.send(b"end")).await });
+        yield_now().await;
+        assert!(!last.is_finished());
+
+        let mut lengths = Vec::new();
+        for _ in 0..=sent {
+            let read = receiver.read_with(|socket| socket.recv(&mut [0; 8]));
+            lengths.push(read.await.unwrap());
+        }
+        assert_eq!(lengths, [vec![1; sent], vec![3]].concat());
+    });
+}

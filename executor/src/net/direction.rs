@@ -1,0 +1,53 @@
+//! One direction of a descriptor: whether it is ready, and who waits for it.
+
+use std::cell::Cell;
+
+use super::places::Places;
+use crate::scheduler::Core;
+use crate::scheduler::wait_queue::WaitQueue;
+
+/// What is known of it. The system reports only changes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Readiness {
+    /// Nothing has been tried or heard yet.
+    Unknown,
+    Ready,
+    Blocked,
+}
+
+pub(super) struct Direction {
+    pub readiness: Cell<Readiness>,
+    /// The other end has closed, and no further event will come.
+    pub is_closed: Cell<bool>,
+    pub waiters: WaitQueue,
+    pub places: Places,
+}
+
+impl Direction {
+    pub fn new(label: &'static str) -> Self {
+        Self {
+            readiness: Cell::new(Readiness::Unknown),
+            is_closed: Cell::new(false),
+            waiters: WaitQueue::labelled(label),
+            places: Places::new(),
+        }
+    }
+
+    pub fn is_waited_on(&self, core: &Core) -> bool {
+        if !self.waiters.is_empty() {
+            self.places.forget_stale(core, &self.waiters);
+        }
+        !self.waiters.is_empty()
+    }
+
+    pub fn hear(&self, is_ready: bool, is_closed: bool) {
+        self.is_closed.update(|was_closed| was_closed || is_closed);
+        if is_ready || is_closed {
+            self.readiness.set(Readiness::Ready);
+            self.waiters.wake_all();
+        }
+    }
+}
+
+/// Reading, then writing.
+pub(super) type Directions = [Direction; 2];
