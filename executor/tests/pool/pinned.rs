@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::thread;
 
 use fred_executor::pool::{self, current_worker};
-use fred_executor::{RunError, exit, yield_now};
+use fred_executor::{RunError, dump, exit, stats, yield_now};
 
 use crate::support::*;
 
@@ -124,4 +124,15 @@ fn a_worker_that_sleeps_on_a_socket_wakes_for_it_and_for_pool_tasks() {
     }
     let client = std::net::TcpStream::connect(address).unwrap();
     assert_eq!(server.join().unwrap(), client.local_addr().unwrap());
+}
+
+#[test]
+fn a_workers_executor_knows_them_and_no_pool_task() {
+    let pool = pool(1);
+    let _pinned = pool.spawn_pinned(pending::<()>);
+    pool.spawn_pinned(|| async {}).join().unwrap();
+    let _waiting = [(); 3].map(|()| pool.spawn(pending::<()>()));
+    let seen = pool.spawn(async { (stats().live, dump().tasks().len()) });
+    // A dump also lists the main task.
+    assert_eq!(seen.join().unwrap(), (1, 2));
 }
