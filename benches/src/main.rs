@@ -131,14 +131,18 @@ fn select(mut groups: Vec<Group>, filters: &[String]) -> Result<Vec<Group>> {
     }
     let matches = |filter: &str, group: &str, row: &str| group == filter || row.contains(filter);
     for filter in filters {
-        let selects = |g: &Group| g.rows.iter().any(|row| matches(filter, g.name, row.name));
+        let selects = |g: &Group| g.rows.iter().any(|row| matches(filter, g.name, &row.name));
         ensure!(
             groups.iter().any(selects),
             "no group or row matches `{filter}`; the `list` command names them"
         );
     }
     for Group { name, rows, .. } in &mut groups {
-        rows.retain(|row| filters.iter().any(|filter| matches(filter, name, row.name)));
+        rows.retain(|row| {
+            filters
+                .iter()
+                .any(|filter| matches(filter, name, &row.name))
+        });
     }
     groups.retain(|group| !group.rows.is_empty());
     Ok(groups)

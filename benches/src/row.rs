@@ -19,20 +19,20 @@ pub enum Summary {
     /// The geometric mean of the rows' ratios.
     MeanRatio {
         about: &'static str,
-        rows: Vec<&'static str>,
+        rows: Vec<String>,
         at_least: f64,
     },
     /// How many times dearer an operation is in row `to` than in row `from`.
     Growth {
-        from: &'static str,
-        to: &'static str,
+        from: String,
+        to: String,
         at_most: f64,
     },
 }
 
 pub struct Row {
     /// Unique among all groups.
-    pub name: &'static str,
+    pub name: String,
     pub about: &'static str,
     pub scale: Scale,
     pub tiny_size: u64,
@@ -63,12 +63,14 @@ pub enum Target {
     RatioTo(&'static str, f64),
     /// At most this cost per operation, in the row's unit.
     Cost(f64),
+    /// Only measured, as no peer does anything like it.
+    None,
 }
 
 impl Row {
-    pub fn new(name: &'static str, about: &'static str, scale: Scale) -> Self {
+    pub fn new(name: impl Into<String>, about: &'static str, scale: Scale) -> Self {
         Self {
-            name,
+            name: name.into(),
             about,
             scale,
             tiny_size: 12,

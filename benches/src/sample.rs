@@ -79,7 +79,7 @@ impl Request {
             entry.runtime == self.runtime && self.form.as_ref().is_none_or(|f| *f == entry.form)
         };
         row.entries.iter().find(wanted).with_context(|| {
-            let name = row.name;
+            let name = &row.name;
             format!("row `{name}` has no such runtime or form; the `list` command names them")
         })
     }
@@ -88,7 +88,7 @@ impl Request {
 /// Takes a sample in a child process, whose heap and peak memory are its own.
 pub fn take_in_child(row: &Row, entry: &Entry, scale: Scale) -> Result<Result<Sample, Fault>> {
     let output = Command::new(env::current_exe()?)
-        .args(["one", row.name, entry.runtime, "--form", &entry.form])
+        .args(["one", &row.name, entry.runtime, "--form", &entry.form])
         .args(["--size", &scale.size.to_string()])
         .args(["--repeats", &scale.repeats.to_string()])
         .stderr(Stdio::inherit())

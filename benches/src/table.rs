@@ -60,7 +60,7 @@ impl Table {
             writeln!(
                 out,
                 "{ratio:>9}{at_best:>9}  {rival:11} {target}: {}",
-                word(verdict.met)
+                verdict.met.map_or("-", word)
             )?;
         }
         if report.verdicts.is_empty()

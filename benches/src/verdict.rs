@@ -28,12 +28,13 @@ pub struct Verdict {
     /// The same for the best samples. A gap between the two ratios shows a noisy machine.
     pub ratio_at_best: Option<f64>,
     pub target: String,
-    pub met: bool,
+    /// `None` if there is no target.
+    pub met: Option<bool>,
 }
 
 #[derive(Serialize)]
 pub struct RowReport {
-    pub name: &'static str,
+    pub name: String,
     pub about: &'static str,
     pub unit: Unit,
     /// That of the first entry, which is ours.
@@ -72,7 +73,7 @@ impl GroupReport {
         let mut verdicts = self.rows.iter().flat_map(|row| &row.verdicts);
         let all_measured = self.rows.iter().all(|row| row.series[0].fault.is_none());
         all_measured
-            && verdicts.all(|verdict| verdict.met)
+            && verdicts.all(|verdict| verdict.met != Some(false))
             && self.summaries.iter().all(|summary| summary.met)
     }
 }
@@ -86,7 +87,7 @@ pub fn judge(row: &Row, series: Vec<Series>) -> RowReport {
         Some(hold_against(target, ours.clone(), &peers))
     });
     RowReport {
-        name: row.name,
+        name: row.name.clone(),
         about: row.about,
         unit: row.unit,
         scale: series[0].scale,
@@ -124,12 +125,15 @@ fn hold_against(target: Target, ours: Best, peers: &[Best]) -> Verdict {
     let ratio = rival.map(|rival| rival.cost / ours.cost);
     let reaches = |least| ratio.is_some_and(|ratio| ratio >= least);
     let (target, met) = match target {
-        Target::Ratio(least) | Target::RatioTo(_, least) => (format!("{least}x"), reaches(least)),
+        Target::Ratio(least) | Target::RatioTo(_, least) => {
+            (format!("{least}x"), Some(reaches(least)))
+        }
         Target::RatioWithin(least, limit) => (
             format!("{least}x, <{} MB", limit.megabytes()),
-            reaches(least) && ours.peak_bytes.is_some_and(|peak| peak < limit),
+            Some(reaches(least) && ours.peak_bytes.is_some_and(|peak| peak < limit)),
         ),
-        Target::Cost(most) => (format!("<={most}"), ours.cost <= most),
+        Target::Cost(most) => (format!("<={most}"), Some(ours.cost <= most)),
+        Target::None => ("none".into(), None),
     };
     Verdict {
         ratio_at_best: rival.map(|rival| rival.least_cost / ours.least_cost),
@@ -221,7 +225,7 @@ mod tests {
 
     #[test]
     fn each_kind_of_target_can_be_met_and_missed() {
-        let met = |target| report("row", &[10.0], target).verdicts[0].met;
+        let met = |target| report("row", &[10.0], target).verdicts[0].met.unwrap();
         let within = |ratio, limit| Target::RatioWithin(ratio, Bytes::from_megabytes(limit));
         assert!(met(Target::Ratio(4.0)) && !met(Target::Ratio(4.1)));
         assert!(met(Target::RatioTo("slow", 10.0)) && !met(Target::RatioTo("slow", 10.1)));
@@ -235,12 +239,12 @@ mod tests {
         let rows = [report("a", &[5.0], target), report("b", &[20.0], target)];
         let mean = Summary::MeanRatio {
             about: "",
-            rows: vec!["a", "b"],
+            rows: vec!["a".into(), "b".into()],
             at_least: 3.0,
         };
         let growth = Summary::Growth {
-            from: "a",
-            to: "b",
+            from: "a".into(),
+            to: "b".into(),
             at_most: 3.0,
         };
         let outcome = |summary, rows| summarize(summary, rows).map(|s| (s.value, s.met));

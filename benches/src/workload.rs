@@ -128,6 +128,26 @@ impl Arrivals {
     }
 }
 
+/// [`Arrivals`] that each bring a number.
+#[derive(Default)]
+pub struct Tally {
+    arrivals: Arrivals,
+    sum: Cell<u64>,
+}
+
+impl Tally {
+    pub fn add(&self, number: u64) {
+        self.sum.update(|sum| sum + number);
+        self.arrivals.arrive();
+    }
+
+    /// Waits for `count` numbers in all, and returns their sum.
+    pub async fn sum_of(&self, count: u64) -> u64 {
+        self.arrivals.reach(count).await;
+        self.sum.get()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -23,8 +23,8 @@ pub fn group() -> Group {
         ],
         // Linear, with room for cache misses and page faults. A quadratic set would show 100x.
         summaries: vec![Summary::Growth {
-            from: "join-set-10k",
-            to: "join-set-1m",
+            from: "join-set-10k".into(),
+            to: "join-set-1m".into(),
             at_most: 4.0,
         }],
     }

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod core;
+mod features;
 mod join_set;
 pub mod net;
 mod policies;
@@ -22,6 +23,7 @@ pub fn all() -> Vec<Group> {
         pool::group(),
         timers::group(),
         net::group(),
+        features::group(),
     ]
 }
 
@@ -34,7 +36,7 @@ mod tests {
     fn names_are_unique() {
         let mut rows = HashSet::new();
         for row in super::all().into_iter().flat_map(|group| group.rows) {
-            assert!(rows.insert(row.name), "two rows are `{}`", row.name);
+            assert!(rows.insert(row.name.clone()), "two rows are `{}`", row.name);
             let forms: HashSet<_> = row.entries.iter().map(|e| (e.runtime, &e.form)).collect();
             assert_eq!(forms.len(), row.entries.len(), "in `{}`", row.name);
         }

@@ -37,6 +37,11 @@ impl<S: Setup> Runtime for Fred<S> {
     }
 
     #[inline]
+    fn abort(handle: Self::Handle<()>) {
+        handle.0.abort();
+    }
+
+    #[inline]
     fn yield_now() -> impl Future<Output = ()> {
         fred_executor::yield_now()
     }

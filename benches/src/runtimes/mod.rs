@@ -15,7 +15,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 pub use self::compio::{Compio, SleepingCompio};
-pub use self::fred::{Fred, Lifo, Priority, UserFifo};
+pub use self::fred::{Defaults, Fred, Lifo, Priority, Setup, UserFifo};
 pub use self::local_pool::LocalPool;
 pub use self::monoio::Monoio;
 pub use self::smol::{Smol, TickedSmol};
@@ -39,6 +39,12 @@ pub trait Runtime: 'static {
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> Self::Handle<F::Output>;
 
     fn spawn_detached(future: impl Future<Output = ()> + 'static);
+
+    /// Cancels a task, in a runtime that can. Most do so when its handle is dropped.
+    #[inline]
+    fn abort(handle: Self::Handle<()>) {
+        drop(handle);
+    }
 
     /// The runtime's own yield, if it has one.
     fn yield_now() -> impl Future<Output = ()> {

@@ -35,6 +35,11 @@ impl Runtime for Tokio {
     }
 
     #[inline]
+    fn abort(handle: Self::Handle<()>) {
+        handle.0.abort();
+    }
+
+    #[inline]
     fn yield_now() -> impl Future<Output = ()> {
         tokio::task::yield_now()
     }

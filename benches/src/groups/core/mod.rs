@@ -2,7 +2,7 @@
 
 mod parked;
 mod remote;
-mod spawn;
+pub mod spawn;
 mod start_up;
 pub mod switch;
 mod threads;
@@ -15,7 +15,7 @@ pub fn group() -> Group {
     rows.extend(switch::rows());
     let mean = Summary::MeanRatio {
         about: "spawn, join, yield and local wake",
-        rows: rows.iter().map(|row| row.name).collect(),
+        rows: rows.iter().map(|row| row.name.clone()).collect(),
         at_least: 3.0,
     };
     rows.extend(tree::rows());

@@ -2,7 +2,7 @@
 //! library that has the primitive.
 
 mod channels;
-mod libraries;
+pub mod libraries;
 mod locks;
 mod signals;
 

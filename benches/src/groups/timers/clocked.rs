@@ -22,6 +22,11 @@ pub trait Clocked: Runtime {
     fn sleep(duration: Duration) -> impl Future<Output = ()>;
 
     fn sleep_until(deadline: Self::Instant) -> impl Future<Output = ()>;
+
+    fn timeout<F: Future>(
+        limit: Duration,
+        future: F,
+    ) -> impl Future<Output = Result<F::Output, impl Sized>>;
 }
 
 pub trait Simulated: Clocked {
@@ -51,6 +56,14 @@ macro_rules! time_functions_of {
         #[inline]
         fn sleep_until(deadline: Self::Instant) -> impl Future<Output = ()> {
             $krate::time::sleep_until(deadline)
+        }
+
+        #[inline]
+        fn timeout<F: Future>(
+            limit: Duration,
+            future: F,
+        ) -> impl Future<Output = Result<F::Output, impl Sized>> {
+            $krate::time::timeout(limit, future)
         }
     };
 }

@@ -1,6 +1,6 @@
 //! Timers beside tokio's and monoio's. Theirs round up to a millisecond; ours are exact.
 
-mod clocked;
+pub mod clocked;
 
 use std::cell::Cell;
 use std::future::poll_fn;

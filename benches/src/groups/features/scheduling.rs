@@ -1,0 +1,125 @@
+//! Tasks that yield twice, under each way of ordering or watching them. The peers have one way.
+
+use std::time::Duration;
+
+use fred_executor::interrupt::{self, Action, Signal};
+use fred_executor::{Executor, Lane, policy};
+
+use super::{Feature, LEVEL, Round, Rounds, TWICE, spawn_and_sum, sum_of};
+use crate::row::{Entry, Target};
+use crate::runtimes::{Defaults, Fred, Runtime, Setup, Unwrapped, UserFifo, peers};
+
+pub fn features() -> Vec<Feature> {
+    let features = [
+        under::<Defaults>("fifo", TWICE),
+        under::<Lifo>("lifo", TWICE),
+        under::<DepthFirst>("depth-first", TWICE),
+        under::<Shuffled>("random", LEVEL),
+        under::<UsersOwn>("user-policy", LEVEL),
+        Feature::of(
+            "priority",
+            "tasks of every priority yield twice",
+            Entry::forms::<Fred<Priority>, Rounds<Ranked>>(),
+            LEVEL,
+        ),
+        Feature::new::<Rounds<InLanes>>("lanes", "tasks in up to 1,000 lanes yield twice", LEVEL),
+        Feature::new::<Rounds<Swapping>>(
+            "set-policy",
+            "tasks yield twice, and the policy changes while all are queued",
+            LEVEL,
+        ),
+        under::<Polled>("poll-handler", LEVEL),
+        under::<Watched>("watchdog", Target::None),
+    ];
+    let plain = peers::<Rounds<Yielding>>();
+    features.map(|ours| ours.peers(plain.clone())).into()
+}
+
+fn under<S: Setup>(name: &'static str, target: Target) -> Feature {
+    let ours = Entry::forms::<Fred<S>, Rounds<Yielding>>();
+    Feature::of(name, "tasks yield twice", ours, target)
+}
+
+macro_rules! setups {
+    ($($setup:ident: $executor:expr;)+) => {$(
+        struct $setup;
+
+        impl Setup for $setup {
+            const NAME: &'static str = Defaults::NAME;
+
+            fn executor() -> Executor {
+                $executor
+            }
+        }
+    )+};
+}
+
+setups! {
+    Lifo: Executor::builder().policy(policy::Lifo).build();
+    DepthFirst: Executor::builder().policy(policy::DepthFirst).build();
+    Priority: Executor::builder().policy(policy::Priority).build();
+    Shuffled: Executor::builder().policy(policy::Random::new(1)).build();
+    UsersOwn: UserFifo::executor();
+    Watched: Executor::builder().watchdog(Duration::from_secs(1), drop).build();
+    Polled: {
+        let executor = Executor::new();
+        let entered = executor.enter();
+        interrupt::set_handler(Signal::Poll, |_| Action::Resume);
+        drop(entered);
+        executor
+    };
+}
+
+/// Not an `async fn`, whose future would hold its argument twice.
+#[expect(clippy::manual_async_fn)]
+fn yield_twice<R: Runtime>(index: u64) -> impl Future<Output = u64> {
+    async move {
+        R::cheapest_yield().await;
+        R::cheapest_yield().await;
+        index
+    }
+}
+
+struct Yielding;
+
+impl<R: Runtime> Round<R> for Yielding {
+    fn run(size: u64) -> impl Future<Output = u64> {
+        spawn_and_sum(size, |index| R::spawn(yield_twice::<R>(index)))
+    }
+}
+
+struct Ranked;
+
+impl Round<Fred<Priority>> for Ranked {
+    fn run(size: u64) -> impl Future<Output = u64> {
+        spawn_and_sum(size, |index| {
+            let builder = fred_executor::task::Builder::new().priority((index * 37) as u8);
+            Unwrapped(builder.spawn(yield_twice::<Fred>(index)))
+        })
+    }
+}
+
+struct InLanes;
+
+impl Round<Fred> for InLanes {
+    fn run(size: u64) -> impl Future<Output = u64> {
+        let lane = |_| Lane::new(policy::Fifo);
+        let lanes: Vec<Lane> = (0..size.div_ceil(5).min(1_000)).map(lane).collect();
+        spawn_and_sum(size, move |index| {
+            Unwrapped(lanes[index as usize % lanes.len()].spawn(yield_twice::<Fred>(index)))
+        })
+    }
+}
+
+struct Swapping;
+
+impl Round<Fred> for Swapping {
+    async fn run(size: u64) -> u64 {
+        fred_executor::set_policy(policy::Lifo);
+        fred_executor::yield_now().await;
+        let spawn = |index| <Fred>::spawn(yield_twice::<Fred>(index));
+        let handles = (0..size).map(spawn).collect();
+        fred_executor::set_policy(policy::Fifo);
+        sum_of(handles).await
+    }
+}
