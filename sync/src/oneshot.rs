@@ -9,6 +9,7 @@
 //! ```
 
 use std::cell::Cell;
+use std::mem;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
@@ -44,6 +45,20 @@ struct Shared<T> {
     /// Set by the side that finishes first, which is all that the other side can wait for.
     closed: Cell<bool>,
     closing: WaitQueue,
+    /// Kept here, so that a sender is one word and travels in a register.
+    senders_ticket: Cell<Place>,
+}
+
+impl<T> Default for Shared<T> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self {
+            value: Cell::new(None),
+            closed: Cell::new(false),
+            closing: WaitQueue::labelled("oneshot"),
+            senders_ticket: Cell::default(),
+        }
+    }
 }
 
 impl<T> Shared<T> {
@@ -70,24 +85,14 @@ fn leave_and_wake(queue: &WaitQueue, ticket: &mut Ticket) {
 /// Makes a channel.
 #[inline]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    // A constant is copied in one go. Built on the stack, it would stall the copy.
-    let shared = Rc::new(
-        const {
-            Shared {
-                value: Cell::new(None),
-                closed: Cell::new(false),
-                closing: WaitQueue::labelled("oneshot"),
-            }
-        },
-    );
+    // Unlike `Rc::new`, this builds it in place. A copy of fresh fields would stall the processor.
+    let shared = Rc::default();
     let sender = Sender {
         shared: Rc::clone(&shared),
-        ticket: Place::default(),
     };
     let receiver = Receiver {
-        shared,
+        shared: Some(shared),
         ticket: Place::default(),
-        terminated: false,
     };
     (sender, receiver)
 }
@@ -95,7 +100,6 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
 /// Sends the value. Dropping it unused makes the receiver fail.
 pub struct Sender<T> {
     shared: Rc<Shared<T>>,
-    ticket: Place,
 }
 
 impl<T> Sender<T> {
@@ -119,7 +123,17 @@ impl<T> Sender<T> {
 
     /// Polls as [`closed`](Self::closed) does. Only the newest waker is woken.
     pub fn poll_closed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.shared.poll_closed(&mut self.ticket, cx)
+        /// Puts the ticket back even if a waker panics.
+        struct Loan<'a>(&'a Cell<Place>, Place);
+        impl Drop for Loan<'_> {
+            fn drop(&mut self) {
+                self.0.set(mem::take(&mut self.1));
+            }
+        }
+
+        let kept = &self.shared.senders_ticket;
+        let mut loan = Loan(kept, kept.take());
+        self.shared.poll_closed(&mut loan.1, cx)
     }
 
     /// Whether the receiver is closed or gone.
@@ -132,7 +146,7 @@ impl<T> Sender<T> {
 impl<T> Drop for Sender<T> {
     #[inline]
     fn drop(&mut self) {
-        self.shared.close(&mut self.ticket);
+        self.shared.close(&mut self.shared.senders_ticket.take());
     }
 }
 
@@ -145,38 +159,48 @@ impl<T> Drop for Sender<T> {
 /// If it is polled once it [is terminated](Self::is_terminated).
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Receiver<T> {
-    shared: Rc<Shared<T>>,
+    /// `None` once it has given its result.
+    shared: Option<Rc<Shared<T>>>,
     ticket: Place,
-    terminated: bool,
 }
 
 impl<T> Receiver<T> {
     /// Makes sending fail. A value that was sent before can still be received.
     pub fn close(&mut self) {
-        self.shared.close(&mut Ticket::default());
+        if let Some(shared) = &self.shared {
+            shared.close(&mut Ticket::default());
+        }
     }
 
     /// Takes the value if it has been sent.
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        if !self.shared.closed.get() {
+        let shared = self.shared.as_ref().ok_or(TryRecvError::Closed)?;
+        if !shared.closed.get() {
             return Err(TryRecvError::Empty);
         }
-        wait::leave(&self.shared.closing, &mut self.ticket);
-        self.terminated = true;
-        self.shared.value.take().ok_or(TryRecvError::Closed)
+        wait::leave(&shared.closing, &mut self.ticket);
+        self.terminate().ok_or(TryRecvError::Closed)
     }
 
     /// Whether it has given its result.
     pub fn is_terminated(&self) -> bool {
-        self.terminated
+        self.shared.is_none()
     }
 
     /// Whether no value waits to be received.
     pub fn is_empty(&self) -> bool {
-        let value = self.shared.value.take();
-        let is_empty = value.is_none();
-        self.shared.value.set(value);
-        is_empty
+        self.shared.as_ref().is_none_or(|shared| {
+            let value = shared.value.take();
+            let is_empty = value.is_none();
+            shared.value.set(value);
+            is_empty
+        })
+    }
+
+    /// The ticket must be idle.
+    #[inline(always)]
+    fn terminate(&mut self) -> Option<T> {
+        self.shared.take()?.value.take()
     }
 }
 
@@ -186,21 +210,19 @@ impl<T> Future for Receiver<T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        assert!(
-            !this.terminated,
-            "this oneshot receiver has given its result: check `is_terminated` before polling again"
+        let shared = this.shared.as_ref().expect(
+            "this oneshot receiver has given its result: check `is_terminated` before polling again",
         );
-        ready!(this.shared.poll_closed(&mut this.ticket, cx));
-        this.terminated = true;
-        Poll::Ready(this.shared.value.take().ok_or(RecvError(())))
+        ready!(shared.poll_closed(&mut this.ticket, cx));
+        Poll::Ready(this.terminate().ok_or(RecvError(())))
     }
 }
 
 impl<T> Drop for Receiver<T> {
     #[inline]
     fn drop(&mut self) {
-        if !self.terminated {
-            self.shared.close(&mut self.ticket);
+        if let Some(shared) = &self.shared {
+            shared.close(&mut self.ticket);
         }
     }
 }
