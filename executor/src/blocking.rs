@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -76,7 +77,8 @@ pub(crate) fn try_spawn_blocking<T: Send + 'static>(
         birth,
     ));
     let jobs = core.source_or(Kind::Blocking, Rc::<Jobs>::default);
-    core.set_name(handle.task_ref(), "blocking job".into());
+    static NAME: LazyLock<Arc<str>> = LazyLock::new(|| "blocking job".into());
+    core.set_name(handle.task_ref(), Arc::clone(&NAME));
     if let Err(error) = check_for_a_thread() {
         core.doom(handle.task_ref().clone(), Doom::new(error.into()));
         return Ok(handle);

@@ -47,6 +47,8 @@ bitflags::bitflags! {
         const IN_FLIGHT = 1 << 13;
         /// Stands in for a blocking job, so its joiner is in flight. It has extras.
         const BLOCKING = 1 << 14;
+        /// Was cancelled, and its handle has not said so yet. The error is made only then.
+        const CANCELLED = 1 << 15;
     }
 }
 

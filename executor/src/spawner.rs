@@ -1,6 +1,7 @@
 //! Handles that spawn on an executor without borrowing it.
 
 use std::cell::Cell;
+use std::convert::identity;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
@@ -54,7 +55,12 @@ impl Spawner {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        self.send(Box::new(future), Box::into_pin)
+        // A large future is boxed first, as each copy on its way would take up stack.
+        if const { size_of::<F>() > 512 } {
+            self.send(Box::new(future), Box::into_pin).map_err(gone)
+        } else {
+            self.send(future, identity).map_err(Box::new).map_err(gone)
+        }
     }
 
     /// Starts a task whose future need not be `Send`: `make` builds it on the executor's thread.
@@ -65,14 +71,15 @@ impl Spawner {
         F: Future<Output: Send> + 'static,
     {
         self.send(Box::new(make), |make| async move { make().await })
+            .map_err(gone)
     }
 
     #[track_caller]
     fn send<S, F>(
         &self,
-        seed: Box<S>,
-        grow: fn(Box<S>) -> F,
-    ) -> Result<RemoteHandle<F::Output>, SpawnError<S>>
+        seed: S,
+        grow: impl FnOnce(S) -> F + Send + 'static,
+    ) -> Result<RemoteHandle<F::Output>, S>
     where
         S: Send + 'static,
         F: Future<Output: Send> + 'static,
@@ -82,14 +89,16 @@ impl Spawner {
         let sent = self
             .tether
             .executor
-            .post((seed, promise), |(seed, promise)| {
+            .post_in_turn((seed, promise), |(seed, promise)| {
                 Box::new(move || arrive(grow(seed), location, promise))
             });
-        sent.map(|()| handle).map_err(|(future, _)| SpawnError {
-            future,
-            refusal: Refusal::Gone,
-        })
+        sent.map(|()| handle).map_err(|(seed, _)| seed)
     }
+}
+
+fn gone<F>(future: Box<F>) -> SpawnError<F> {
+    let refusal = Refusal::Gone;
+    SpawnError { future, refusal }
 }
 
 /// Spawns a future that has come by mail.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display, Formatter};
+use std::ptr;
 
 use super::{Dump, State, TaskInfo, Wait};
 
@@ -92,16 +93,23 @@ impl fmt::Debug for Dump {
 /// Like tasks together, the largest group first.
 fn group(tasks: Vec<&TaskInfo>) -> Vec<Vec<&TaskInfo>> {
     let mut groups: HashMap<_, Vec<&TaskInfo>> = HashMap::new();
-    for task in tasks {
+    // Tasks spawned together are mostly alike, so each run of them is hashed once.
+    for run in tasks.chunk_by(|one, next| are_twins(one, next)) {
+        let task = run[0];
         let kinds: BTreeSet<&str> = task.waits.iter().map(Wait::kind).collect();
         groups
             .entry((task.location, task.state, kinds))
             .or_default()
-            .push(task);
+            .extend(run);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| (Reverse(group.len()), group[0].id));
     groups
+}
+
+fn are_twins(one: &TaskInfo, other: &TaskInfo) -> bool {
+    let [kinds, other_kinds] = [one, other].map(|task| task.waits.iter().map(Wait::kind));
+    ptr::eq(one.location, other.location) && one.state == other.state && kinds.eq(other_kinds)
 }
 
 impl Display for TaskInfo {

@@ -48,7 +48,7 @@ struct State {
     open: bool,
     wakes: Vec<Key>,
     merged_len: usize,
-    /// Whether wake-ups are coming so fast that they are better taken in batches.
+    /// Whether mail is coming so fast that it is better taken in batches.
     is_crowded: bool,
     jobs: Vec<Job>,
     sleeper: Sleeper,
@@ -67,8 +67,16 @@ enum Sleeper {
     Elsewhere(Callback),
 }
 
-pub(crate) fn is_crowd(wakes: &[Key]) -> bool {
-    wakes.len() > 1
+/// How soon a job must run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Haste {
+    BeforeNextPoll,
+    /// As a wake-up: before the next poll, or within a turn if there is a crowd.
+    InTurn,
+}
+
+pub(crate) fn is_crowd(wakes: &[Key], jobs: &[Job]) -> bool {
+    wakes.len() + jobs.len() > 1
 }
 
 impl Mailbox {
@@ -145,12 +153,23 @@ impl Mailbox {
         value: T,
         job: impl FnOnce(T) -> Job,
     ) -> Result<(), T> {
+        self.post_with(Haste::BeforeNextPoll, tenancy, value, job)
+    }
+
+    fn post_with<T>(
+        &self,
+        haste: Haste,
+        tenancy: Option<u64>,
+        value: T,
+        job: impl FnOnce(T) -> Job,
+    ) -> Result<(), T> {
         let mut state = self.lock();
         if !state.open || tenancy.is_some_and(|tenancy| tenancy != state.tenancy) {
             return Err(value);
         }
         state.jobs.push(job(value));
-        self.announce(state, true);
+        let is_urgent = haste == Haste::BeforeNextPoll || !state.is_crowded;
+        self.announce(state, is_urgent);
         Ok(())
     }
 
@@ -201,8 +220,8 @@ impl Mailbox {
         mem::take(&mut state.wakes)
     }
 
-    /// Swaps the wake-ups into the empty `wakes`, and returns the jobs. If there were several
-    /// wake-ups, no later one is urgent until the next call, which must come within a turn.
+    /// Swaps the wake-ups into the empty `wakes`, and returns the jobs. If they were a crowd,
+    /// no wake-up or new task is urgent until the next call, which must come within a turn.
     pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Job> {
         let mut state = self.lock();
         self.pending.store(false, Relaxed);
@@ -210,7 +229,7 @@ impl Mailbox {
             self.urgent.0.store(false, Relaxed);
         }
         mem::swap(&mut state.wakes, wakes);
-        state.is_crowded = is_crowd(wakes);
+        state.is_crowded = is_crowd(wakes, &state.jobs);
         state.merged_len = 0;
         mem::take(&mut state.jobs)
     }
@@ -262,6 +281,21 @@ impl Mailbox {
 #[cfg(all(test, not(fred_loom)))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn in_a_crowd_a_new_task_waits_for_the_turn_and_other_jobs_do_not() {
+        let mailbox = Mailbox::default();
+        mailbox.open();
+        let is_urgent_after = |haste| {
+            let posted = mailbox.post_with(haste, None, (), |()| Box::new(|| {}));
+            posted.unwrap();
+            mailbox.is_urgent()
+        };
+        assert!(is_urgent_after(Haste::InTurn) && is_urgent_after(Haste::InTurn));
+        assert_eq!(mailbox.take(&mut Vec::new()).len(), 2);
+        assert!(!is_urgent_after(Haste::InTurn) && mailbox.has_mail());
+        assert!(is_urgent_after(Haste::BeforeNextPoll));
+    }
 
     #[test]
     fn repeated_wakes_do_not_grow_it() {

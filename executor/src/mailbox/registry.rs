@@ -5,7 +5,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Job, Mailbox};
+use super::{Haste, Job, Mailbox};
 use crate::key::ExecutorId;
 
 static MAILBOXES: boxcar::Vec<Mailbox> = boxcar::Vec::new();
@@ -66,5 +66,11 @@ impl Address {
     /// As [`Mailbox::post`], to this executor only.
     pub fn post<T>(self, value: T, job: impl FnOnce(T) -> Job) -> Result<(), T> {
         self.mailbox.post(Some(self.tenancy), value, job)
+    }
+
+    /// As `post`, for a job that starts a task. A flood of these must not keep tasks from running.
+    pub fn post_in_turn<T>(self, value: T, job: impl FnOnce(T) -> Job) -> Result<(), T> {
+        self.mailbox
+            .post_with(Haste::InTurn, Some(self.tenancy), value, job)
     }
 }

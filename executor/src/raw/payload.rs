@@ -1,6 +1,7 @@
 //! The typed part of a task: where a future and its result sit, and how to use them untyped.
 
 use std::any::{Any, type_name};
+use std::mem::needs_drop;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::ptr::NonNull;
@@ -92,6 +93,8 @@ pub(super) struct Vtable {
     /// Needs the stage `Empty`. Takes the output from an `Option` of the right type.
     pub put_output: unsafe fn(NonNull<Header>, &mut dyn Any) -> bool,
     pub output_name: fn() -> &'static str,
+    /// True too of an output that is boxed.
+    pub output_needs_drop: bool,
 }
 
 impl Vtable {
@@ -103,6 +106,7 @@ impl Vtable {
                 drop_output: drop_output::<F::Output>,
                 put_output: put_output::<F::Output>,
                 output_name: type_name::<F::Output>,
+                output_needs_drop: needs_drop::<F::Output>() || !fits_in_block::<F::Output>(),
             }
         }
     }

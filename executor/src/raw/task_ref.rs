@@ -108,6 +108,11 @@ impl TaskRef {
         self.chunk().executor
     }
 
+    #[inline]
+    pub fn is_in(&self, storage: &Storage) -> bool {
+        self.chunk().storage.get() == NonNull::from(storage)
+    }
+
     /// The owner of the task's storage, which must be an `O`.
     pub fn owner<O: Owner>(&self) -> Rc<O> {
         let chunk = self.chunk();
@@ -162,6 +167,12 @@ impl TaskRef {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.stage.get() == Stage::Empty
+    }
+
+    /// Whether `clear` would run no code, so that the block can go without it.
+    #[inline]
+    pub fn has_nothing_to_drop(&self) -> bool {
+        self.is_empty() || self.stage.get() == Stage::Output && !self.vtable.output_needs_drop
     }
 
     /// Moves the value of `source` into an empty task, if it is an `Option` of the output's type.

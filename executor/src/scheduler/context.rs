@@ -144,6 +144,19 @@ impl Drop for Entered {
 }
 
 impl Core {
+    /// Calls `act` with the executor of `task`, which is quick while that is the one running.
+    #[inline(always)]
+    pub fn with_owner<R>(task: &TaskRef, act: impl FnOnce(&Self) -> R) -> R {
+        #[cold]
+        fn elsewhere<R>(task: &TaskRef, act: impl FnOnce(&Core) -> R) -> R {
+            act(&task.owner::<Core>())
+        }
+        with_running(|running| match running {
+            Some(core) if task.is_in(&core.storage) => act(core),
+            _ => elsewhere(task, act),
+        })
+    }
+
     /// The task that `key` was made for, or rarely a later one with the same key.
     #[inline]
     pub fn find(&self, key: Key) -> Option<TaskRef> {

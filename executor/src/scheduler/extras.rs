@@ -72,7 +72,12 @@ impl Core {
         act(&mut table[Place(task.link.get())])
     }
 
+    /// Frees the task's extras, if it has any.
+    #[inline]
     pub(super) fn remove_extras(&self, task: &TaskRef) {
+        if !task.flags.any(Flags::EXTRAS) {
+            return;
+        }
         task.flags.remove(Flags::EXTRAS);
         let extras = self.extras.borrow_mut().remove(Place(task.link.take()));
         drop(extras);
@@ -100,12 +105,14 @@ impl Core {
         if !is_named {
             self.remove_extras(task);
         }
+        let Some(watcher) = watcher else {
+            return;
+        };
         let origin = || self.origin(task);
         self.guard_foreign(origin, || match watcher {
-            None => {}
-            Some(Watcher::Joiner(slot)) => self.wake_slot(slot),
-            Some(Watcher::Waker(wakeup)) => wakeup.wake(),
-            Some(Watcher::Collector(collector, place)) => collector.finished(place),
+            Watcher::Joiner(slot) => self.wake_slot(slot),
+            Watcher::Waker(wakeup) => wakeup.wake(),
+            Watcher::Collector(collector, place) => collector.finished(place),
         });
     }
 

@@ -95,8 +95,10 @@ impl Core {
         let doom = self.dooms.borrow_mut().remove(&task.id);
         if let Some(doom) = doom.filter(|_| panic.is_none()) {
             task.put_failure(doom.into_error(self.origin(&task)));
-        } else if panic.is_some() || !task.flags.any(Flags::DETACHED) {
+        } else if panic.is_some() {
             task.put_failure(JoinError::new(self.origin(&task), panic));
+        } else {
+            task.flags.insert(Flags::CANCELLED);
         }
         self.finish(task);
     }
@@ -126,6 +128,15 @@ impl Core {
 
     #[inline(never)]
     fn finish_with_more(&self, task: TaskRef) {
+        let is_only_detached =
+            task.lane() == LaneId::DEFAULT && !task.flags.any(Flags::EXTRAS | Flags::WAKER_KEPT);
+        if !is_only_detached || !task.has_nothing_to_drop() {
+            self.finish_with_all(task);
+        }
+    }
+
+    #[inline(never)]
+    fn finish_with_all(&self, task: TaskRef) {
         // Read first: a watcher that drops the handle disposes of the result itself.
         let detached = task.flags.any(Flags::DETACHED);
         self.forget_kept_waker(&task);
@@ -156,6 +167,9 @@ impl Core {
         if !task.flags.any(Flags::DONE) {
             return self.watch(task, None);
         }
+        if task.has_nothing_to_drop() {
+            return self.remove_extras(task);
+        }
         // A result may hold another task's handle, and so on: such a chain must not recurse.
         if self.is_disposing.replace(true) {
             return self.undisposed.push_back(task.clone());
@@ -174,15 +188,14 @@ impl Core {
     #[inline]
     fn dispose(&self, task: &TaskRef) -> Option<JoinError> {
         let failure = match task.take_failure() {
+            None if task.has_nothing_to_drop() => None,
             None => task
                 .clear()
                 .err()
                 .map(|panic| JoinError::new(self.origin(task), Some(panic))),
             failure => failure,
         };
-        if task.flags.any(Flags::EXTRAS) {
-            self.remove_extras(task);
-        }
+        self.remove_extras(task);
         failure
     }
 }

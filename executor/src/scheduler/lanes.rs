@@ -167,8 +167,18 @@ impl Core {
     }
 
     /// Makes a task ready, in any lane and for any reason. The quick paths are special cases.
-    #[inline(never)]
+    #[inline]
     pub(super) fn enqueue(&self, task: TaskRef, reason: Reason) {
+        if task.lane() != self.plain_lane.get() {
+            return self.enqueue_by_policy(task, reason);
+        }
+        task.flags.change(Flags::BEHIND, Flags::QUEUED);
+        self.ready.push_back(task);
+        self.tell_host();
+    }
+
+    #[inline(never)]
+    fn enqueue_by_policy(&self, task: TaskRef, reason: Reason) {
         if self.mode.get() == Mode::Shutdown {
             return self.abort(task);
         }
@@ -246,6 +256,19 @@ impl Core {
                 self.start_turn();
                 return None;
             }
+        }
+    }
+
+    /// Adds every ready task to the batch, in the order in which it would have run.
+    pub(super) fn pick_batch(&self) {
+        let is_one_queue =
+            self.plain_lane.get() != LaneId::NONE && self.rotation.borrow().is_empty();
+        if is_one_queue && self.batch.is_empty() {
+            return self.batch.swap(&self.ready);
+        }
+        while let Some(task) = self.pick() {
+            self.count_ahead(&task);
+            self.batch.push_back(task);
         }
     }
 

@@ -49,6 +49,13 @@ impl Core {
             .filter(|task| token.stands_for(task) && task.flags.any(state))
     }
 
+    /// Brings the tasks of these tokens into the cache.
+    pub fn fetch(&self, tokens: &[Ready]) {
+        for token in tokens {
+            self.storage.touch(token.slot());
+        }
+    }
+
     /// As `poll_all`, for the active lane when a `Policy` orders it.
     pub(super) fn poll_listed(&self, lane: &LaneState, root: Root<'_>) {
         // A task that yields skips the ring, unless the stretch ends first.
@@ -241,7 +248,9 @@ impl Core {
             .for_each(|(task, _)| task.flags.change(Flags::BEHIND, Flags::QUEUED));
         lane.stale.set(0);
         lane.newest_from.set(0);
-        self.drop_policy(lane.install(policy));
+        let old = lane.install(policy);
+        self.set_mode(self.mode());
+        self.drop_policy(old);
         for (task, reason) in tasks {
             self.enqueue(task, reason);
         }

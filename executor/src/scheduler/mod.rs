@@ -41,7 +41,7 @@ use crate::error::RunError;
 pub(crate) use crate::join_error::Doom;
 use crate::key::{ExecutorId, Id, Key, LaneId};
 use crate::mailbox::Address;
-use crate::policy::AnyPolicy;
+use crate::policy::{AnyPolicy, Order};
 use crate::raw::{Owner, Standing, Storage, TaskQueue, TaskRef};
 use crate::table::Table;
 pub(crate) use extras::{Collector, FinishedFlag, Watcher};
@@ -88,6 +88,8 @@ pub(crate) struct Core {
     ready: TaskQueue,
     /// The lane whose tasks may go straight into `ready`: the active one, while tasks run.
     open_lane: Cell<LaneId>,
+    /// The active lane if it is a bare `Fifo`, which need not know why a task is ready.
+    plain_lane: Cell<LaneId>,
     active: RefCell<Rc<LaneState>>,
     lanes: RefCell<Slab<Rc<LaneState>>>,
     /// The other lanes that have ready tasks, in turn.
@@ -170,6 +172,7 @@ impl Core {
             mode: Cell::new(Mode::Host),
             ready: TaskQueue::default(),
             open_lane: Cell::new(LaneId::NONE),
+            plain_lane: Cell::new(LaneId::NONE),
             active: RefCell::new(Rc::clone(&lane)),
             lanes: RefCell::new(Slab::from_iter([(LaneId::DEFAULT.index(), lane)])),
             rotation: RefCell::default(),
@@ -221,9 +224,18 @@ impl Core {
     fn set_mode(&self, mode: Mode) {
         self.mode.set(mode);
         let lane = self.active.borrow();
-        let is_open = mode == Mode::Tasks && lane.users.get() != 0 && lane.gate.get().is_none();
-        self.open_lane
-            .set(if is_open { lane.id } else { LaneId::NONE });
+        let is_ungated = lane.users.get() != 0 && lane.gate.get().is_none();
+        let id_if = |holds| {
+            if holds && is_ungated {
+                lane.id
+            } else {
+                LaneId::NONE
+            }
+        };
+        self.open_lane.set(id_if(mode == Mode::Tasks));
+        self.plain_lane.set(id_if(
+            mode != Mode::Shutdown && lane.order.get() == Order::Fifo,
+        ));
     }
 
     /// Makes the run loop attend to its rare work before the next poll.
@@ -239,6 +251,7 @@ impl Core {
     }
 
     /// Reports work that has turned up while no run is on.
+    #[inline]
     pub fn tell_host(&self) {
         if self.host_listens.get() && self.mode.get() == Mode::Host {
             self.address.mailbox.ring();

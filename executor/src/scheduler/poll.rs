@@ -21,17 +21,37 @@ impl Core {
             task.flags.insert(Flags::STARTED);
             self.ready.push_back(task);
         };
-        let behind = |task: TaskRef| {
-            task.flags.insert(Flags::STARTED);
-            self.put_behind(lane, &task, Reason::Yielded);
-        };
+        let behind = |task: TaskRef| self.yield_behind(lane, task);
         match lane.order.get() {
-            // Its tasks go through `poll_one`.
-            _ if lane.gate.get().is_some() || self.observer.get().is_some() => {}
+            _ if lane.gate.get().is_some() || self.observer.get().is_some() => {
+                self.poll_each(root, || self.pick());
+            }
             Order::Fifo => self.poll_all(root, || self.ready.pop_front(), to_ring),
             Order::Lifo => self.poll_all(root, || self.pop_lifo(lane), behind),
             Order::DepthFirst => self.poll_all(root, || self.pop_depth_first(lane), behind),
             Order::Listed => self.poll_listed(lane, root),
+        }
+    }
+
+    /// Polls the tasks that `tick` has picked, until there are none or something needs attention.
+    pub(super) fn poll_batch(&self, root: Root<'_>) {
+        let pop = || self.batch.pop_front();
+        // Any other lane may have a gate.
+        if self.lanes.borrow().len() == 1 && self.observer.get().is_none() {
+            self.poll_all(root, pop, |task| self.requeue(task));
+        } else {
+            self.poll_each(root, pop);
+        }
+    }
+
+    /// As `poll_all`, with each poll observed and counted by its lane's gate.
+    fn poll_each(&self, root: Root<'_>, pop: impl Fn() -> Option<TaskRef>) {
+        while !self.countdown.is_over()
+            && !self.address.mailbox.is_urgent()
+            && let Some(task) = pop()
+        {
+            self.countdown.count_one_anyway();
+            self.poll_one(task, root);
         }
     }
 
@@ -56,13 +76,7 @@ impl Core {
     /// Polls a task of any lane. The poll has been counted.
     pub(super) fn poll_one(&self, task: TaskRef, root: Root<'_>) {
         let _watched = (self.observe(&task), self.spans.enter(self, &task));
-        let mut poll = |task: TaskRef| {
-            self.poll(task, root, |task| {
-                trace::event("yield", &task);
-                task.flags.insert(Flags::STARTED);
-                self.enqueue(task, Reason::Yielded);
-            });
-        };
+        let mut poll = |task: TaskRef| self.poll(task, root, |task| self.requeue(task));
         // The lane of a task that is done may be gone.
         let in_lane = task.lane() != LaneId::DEFAULT && !task.flags.any(Flags::DONE);
         let lane = in_lane.then(|| self.lane(task.lane()));
@@ -70,6 +84,14 @@ impl Core {
             Some(gate) => self.poll_gated(gate, task, poll),
             None => poll(task),
         }
+    }
+
+    /// Puts back a task of any lane that has yielded.
+    #[inline(always)]
+    fn requeue(&self, task: TaskRef) {
+        trace::event("yield", &task);
+        task.flags.insert(Flags::STARTED);
+        self.enqueue(task, Reason::Yielded);
     }
 
     /// The task stays `QUEUED` meanwhile: a wake-up during its poll is noted in the turn instead.

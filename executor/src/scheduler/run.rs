@@ -84,16 +84,15 @@ impl<'a> Run<'a> {
         if !matches!(goal, Goal::AllDone) {
             core.deliver_events();
             core.deliver_from_sources(Occasion::Thorough);
-            core.as_events(|| core.tick_waiters.wake_all());
+            if !core.tick_waiters.is_empty() {
+                context::run_as(core, || core.as_events(|| core.tick_waiters.wake_all()));
+            }
         }
         match goal {
             Goal::Stalled(deadline) => core.quantum.cut_off.set(deadline),
             Goal::Tick => {
                 core.settle(Key::NONE)?;
-                while let Some(task) = core.pick() {
-                    core.count_ahead(&task);
-                    core.batch.push_back(task);
-                }
+                core.pick_batch();
             }
             _ => {}
         }
@@ -136,7 +135,10 @@ impl Core {
                     Continue(task) => self.poll_one(task, root),
                     Break(outcome) => return outcome,
                 }
-                self.poll_active_lane(root);
+                match goal {
+                    Goal::Tick => self.poll_batch(root),
+                    _ => self.poll_active_lane(root),
+                }
             }
         })
     }
@@ -164,15 +166,18 @@ impl Core {
                     self.countdown.polls() > first_poll && Instant::now() >= deadline,
                     true,
                 ),
-                Goal::Tick => (self.batch.is_empty(), true),
+                Goal::Tick => (self.batch.is_empty(), false),
             };
             if reached {
                 return Break(Ok(()));
             }
             let batched = self.batch.pop_front();
-            let after_each_poll = after_each_poll || batched.is_some();
+            let is_tick = matches!(goal, Goal::Tick);
+            // What a failed tick has left goes before the lanes' own tasks.
+            let after_each_poll = after_each_poll || batched.is_some() && !is_tick;
             if let Some(task) = batched.or_else(|| self.pick()) {
-                let stops = [self.turn_ends_at.get(), self.sources.due_at.get()];
+                let turn_ends_at = self.turn_ends_at.get().filter(|_| !is_tick);
+                let stops = [turn_ends_at, self.sources.due_at.get()];
                 let next_stop = stops.into_iter().flatten().min().unwrap_or(u64::MAX);
                 let turn = next_stop.saturating_sub(self.countdown.polls());
                 self.countdown.limit(if after_each_poll { 0 } else { turn });
@@ -229,7 +234,7 @@ impl Core {
     pub(super) fn read_mail(&self) {
         let mut wakes = self.mail.take();
         let jobs = self.address.mailbox.take(&mut wakes);
-        self.mail_is_crowded.set(mailbox::is_crowd(&wakes));
+        self.mail_is_crowded.set(mailbox::is_crowd(&wakes, &jobs));
         if self.mail_is_crowded.get() {
             self.countdown.limit(TURN);
         }

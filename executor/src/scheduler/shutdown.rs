@@ -26,7 +26,12 @@ impl Core {
         self.set_mode(Mode::Shutdown);
         self.quick_spawns_below.set(0);
         if self.live.get() != 0 {
-            self.storage.tasks().for_each(|task| self.cancel(task));
+            for task in self.storage.tasks() {
+                self.cancel(task);
+                if self.live.get() == 0 {
+                    break;
+                }
+            }
         }
         self.reap();
         self.end_turn();

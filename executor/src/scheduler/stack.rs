@@ -1,5 +1,7 @@
 //! The two stack orders, and the queue behind the stack.
 
+use std::collections::VecDeque;
+
 use super::{Core, LaneState};
 use crate::flags::Flags;
 use crate::policy::{Ready, Reason};
@@ -35,19 +37,29 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    pub(super) fn yield_behind(&self, lane: &LaneState, task: TaskRef) {
+        task.flags.insert(Flags::STARTED);
+        self.put_behind(lane, &task, Reason::Yielded);
+    }
+
+    #[inline(always)]
     pub(super) fn put_behind(&self, lane: &LaneState, task: &TaskRef, reason: Reason) {
         task.flags.change(Flags::QUEUED, Flags::BEHIND);
         let token = Ready::issue(task, reason);
         let mut behind = lane.behind.borrow_mut();
         if behind.len() == behind.capacity() {
-            // Grow only if stale tokens do not account for half of it.
-            behind.retain(|token| self.holder_of(token, Flags::BEHIND).is_some());
-            let valid = behind.len();
-            behind.reserve(valid);
+            self.make_room(&mut behind);
         }
         behind.push_back(token);
         self.bound_turn();
+    }
+
+    /// Grows the queue only if stale tokens do not account for half of it.
+    #[cold]
+    fn make_room(&self, behind: &mut VecDeque<Ready>) {
+        behind.retain(|token| self.holder_of(token, Flags::BEHIND).is_some());
+        behind.reserve(behind.len());
     }
 }
 

@@ -55,13 +55,14 @@ impl<T> JoinHandle<T> {
     /// never inside this call. A task that aborts itself runs on until it next suspends.
     pub fn abort(&self) {
         if !self.is_finished() {
-            self.core().abort(self.task_ref().clone());
+            abort(self.task_ref());
         }
     }
 
     /// A handle that can abort the task from any thread, but not take its result.
     pub fn abort_handle(&self) -> AbortHandle {
-        AbortHandle::new(&self.core(), self.task_ref(), None)
+        let task = self.task_ref();
+        Core::with_owner(task, |core| AbortHandle::new(core, task, None))
     }
 
     /// Makes dropping the handle abort the task instead of detaching it.
@@ -90,8 +91,17 @@ impl<T> JoinHandle<T> {
     }
 }
 
+#[inline(never)]
+fn abort(task: &TaskRef) {
+    Core::with_owner(task, |core| core.abort(task.clone()));
+}
+
 #[cold]
 fn take_failure(task: &TaskRef) -> JoinError {
+    if task.flags.any(Flags::CANCELLED) {
+        task.flags.remove(Flags::CANCELLED);
+        return JoinError::new(Core::with_owner(task, |core| core.origin(task)), None);
+    }
     task.take_failure()
         .expect("this `JoinHandle` has already given its result: await it only once")
 }
@@ -106,14 +116,14 @@ fn watch_through_extras(task: &TaskRef, waker: &Waker) {
     if task.flags.any(Flags::DONE) {
         waker.wake_by_ref();
     } else {
-        task.owner::<Core>().watch(task, Some(watcher));
+        Core::with_owner(task, |core| core.watch(task, Some(watcher)));
     }
 }
 
 #[inline(never)]
 fn detach(task: &TaskRef) {
     if task.flags.any(Flags::DONE | Flags::EXTRAS) {
-        task.owner::<Core>().detach(task);
+        Core::with_owner(task, |core| core.detach(task));
     } else {
         task.flags.insert(Flags::DETACHED);
     }

@@ -260,3 +260,37 @@ fn dropped_executors_leave_nothing_behind_even_with_a_join_cycle() {
     // The process-wide table of executors may grow a little, as other tests run beside this one.
     assert!(meter.bytes() < 16 * KIB, "{} bytes", meter.bytes());
 }
+
+#[test]
+fn an_abort_allocates_nothing_until_its_error_is_read() {
+    let executor = Executor::new();
+    let mut handles = Vec::with_capacity(100);
+    let mut abort_a_crowd = || {
+        handles.clear();
+        handles.extend((0..100).map(|_| executor.spawn(pending::<()>())));
+        handles.iter().for_each(|handle| handle.abort());
+        executor.run_all().unwrap();
+    };
+    abort_a_crowd();
+    let meter = Meter::start();
+    abort_a_crowd();
+    assert!(meter.calls() < 10, "{} calls", meter.calls());
+    drop(executor);
+    for handle in handles {
+        let id = handle.id();
+        let error = handle.now_or_never().unwrap().unwrap_err();
+        assert_eq!((error.is_cancelled(), error.id()), (true, id));
+    }
+}
+
+#[test]
+fn a_large_result_with_no_destructor_is_freed_unread() {
+    let executor = Executor::new();
+    executor.block_on(executor.spawn(async {})).unwrap();
+    let meter = Meter::start();
+    drop(executor.spawn(async { [1_u8; 20_000] }));
+    let unread = executor.spawn(async { [1_u8; 20_000] });
+    executor.run_all().unwrap();
+    drop(unread);
+    assert!(meter.bytes() < 20_000, "{} bytes", meter.bytes());
+}
