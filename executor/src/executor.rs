@@ -132,7 +132,9 @@ impl Executor {
         });
         match (output, self.core.clear()) {
             // A panic matters more than the request to stop that uncovered it.
-            (Ok(_) | Err(RunError::Stopped), Err(error)) => Err(error),
+            (output @ (Ok(_) | Err(RunError::Stopped)), Err(error)) => {
+                Err(instead_of(output, error))
+            }
             (output, _) => output,
         }
     }
@@ -179,10 +181,12 @@ impl Executor {
     ) -> Result<F::Output, RunError> {
         let mut run = Run::begin(&self.core, caller);
         let (mut output, mut failure) = (None, None);
+        // Not the block's value, which Rust would leak if the future's destructor panicked.
+        let outcome;
         {
             // It is dropped at the end of this block, while the executor is still current.
             let mut future = pin!(future);
-            run.block_on(&mut |cx| {
+            outcome = run.block_on(&mut |cx| {
                 if let Poll::Ready(value) = future.as_mut().poll(cx) {
                     output = Some(value);
                 }
@@ -200,11 +204,11 @@ impl Executor {
                 } else {
                     Poll::Pending
                 }
-            })?;
+            });
         }
-        run.settle()?;
-        match failure {
-            Some(error) => Err(RunError::Failed(error)),
+        let settled = outcome.and_then(|()| run.settle());
+        match settled.err().or(failure.map(RunError::Failed)) {
+            Some(error) => Err(instead_of(output, error)),
             None => Ok(output.expect("the run ended with its root")),
         }
     }
@@ -263,6 +267,12 @@ impl Executor {
             entered: Entered::new(&self.core),
         }
     }
+}
+
+/// Drops `output` first, as Rust leaks a returned value if a local's destructor panics.
+fn instead_of<T>(output: T, error: RunError) -> RunError {
+    drop(output);
+    error
 }
 
 impl Default for Executor {

@@ -28,6 +28,14 @@ pub(crate) fn drop_quietly<T>(value: T) {
     catch_unwind(AssertUnwindSafe(|| drop(value))).unwrap_or_else(discard);
 }
 
+/// `make().await`, which would leak the output if the finished future's destructor panicked.
+pub(crate) async fn output_of<F: Future>(make: impl FnOnce() -> F) -> F::Output {
+    let mut future = std::pin::pin!(Some(make()));
+    let output = future.as_mut().as_pin_mut().expect("it is set").await;
+    future.set(None);
+    output
+}
+
 pub(crate) fn panic_text(payload: &Payload) -> &str {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     text.or_else(|| payload.downcast_ref::<&str>().copied())

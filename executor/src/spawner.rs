@@ -10,7 +10,7 @@ use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn};
 
 use crate::error::{Refusal, SpawnError};
 use crate::executor::Executor;
-use crate::join_error::{JoinError, Origin, drop_quietly};
+use crate::join_error::{JoinError, Origin, drop_quietly, output_of};
 use crate::scheduler::{Collector, Core, Mode, OnPanic, Tether, Watcher, context};
 use crate::table::Place;
 use crate::task::remote_handle::Promise;
@@ -70,8 +70,7 @@ impl Spawner {
         M: FnOnce() -> F + Send + 'static,
         F: Future<Output: Send> + 'static,
     {
-        self.send(Box::new(make), |make| async move { make().await })
-            .map_err(gone)
+        self.send(Box::new(make), output_of).map_err(gone)
     }
 
     #[track_caller]

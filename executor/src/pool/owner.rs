@@ -109,7 +109,7 @@ impl Pool {
         let (closer, main) = (CloseOnDrop(self.spawner.0.clone()), Box::pin(main));
         let main = async move {
             let _closer = closer;
-            main.await
+            crate::join_error::output_of(|| main).await
         };
         Running {
             main: TaskBuilder::new().name("main").spawn_on(main, &self),

@@ -73,7 +73,7 @@ impl Spawner {
         };
         let make = || async move {
             let mut tally = tally;
-            let output = make().await;
+            let output = crate::join_error::output_of(make).await;
             tally.has_returned = true;
             output
         };

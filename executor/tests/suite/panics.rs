@@ -2,6 +2,7 @@
 
 use std::future::{pending, poll_fn, ready};
 use std::panic::{AssertUnwindSafe, catch_unwind, panic_any};
+use std::sync::Arc;
 use std::task::Poll;
 
 use fred_executor::{Executor, JoinHandle, OnPanic, RunError, spawn, yield_now};
@@ -318,4 +319,41 @@ fn a_stop_in_the_same_poll_does_not_hide_a_panic() {
         .filter(|end| !matches!(end, Ok(()) | Err(RunError::Stopped)));
     assert_eq!(unobserved(panics.next().unwrap()), "boom");
     assert_eq!(executor.block_on(ready(1)), 1);
+}
+
+#[test]
+fn a_main_future_that_panics_in_drop_does_not_leak_the_runs_error() {
+    let (executor, payload) = (Executor::new(), Arc::new(()));
+    let thrown = Arc::clone(&payload);
+    executor.spawn(async { panic_any(thrown) });
+    let main = holding(on_drop(|| panic!("in drop")), pending::<()>());
+    assert_eq!(panic_of(|| executor.try_block_on(main)).text, "in drop");
+    assert_eq!(Arc::strong_count(&payload), 1);
+}
+
+#[test]
+fn a_main_result_that_panics_in_drop_does_not_leak_the_runs_error() {
+    for fails_before_shutdown in [true, false] {
+        let payload = Arc::new(());
+        let thrown = Arc::clone(&payload);
+        let main = async {
+            let task = spawn(holding(on_drop(|| panic_any(thrown)), pending::<()>()));
+            if fails_before_shutdown {
+                task.abort();
+            }
+            on_drop(|| panic!("in drop"))
+        };
+        assert_eq!(panic_of(|| Executor::new().try_run(main)).text, "in drop");
+        assert_eq!(Arc::strong_count(&payload), 1);
+    }
+}
+
+#[test]
+fn a_future_from_spawn_with_that_panics_in_drop_does_not_leak_its_result() {
+    let (executor, result) = (Executor::new(), Arc::new(()));
+    let returned = Arc::clone(&result);
+    let make = || holding(on_drop(|| panic!("in drop")), ready(returned));
+    let handle = executor.spawner().spawn_with(make).unwrap();
+    assert!(executor.block_on(handle).unwrap_err().is_panic());
+    assert_eq!(Arc::strong_count(&result), 1);
 }
