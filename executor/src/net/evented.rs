@@ -35,7 +35,9 @@ struct Waiter<'a>(&'a Direction, Ticket);
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
-        self.0.waiters.cancel(&mut self.1);
+        if self.0.waiters.cancel(&mut self.1).is_some() {
+            turn::give_up_flight();
+        }
     }
 }
 

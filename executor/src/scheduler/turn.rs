@@ -94,6 +94,13 @@ pub(crate) fn note(event: Events) {
     with(|turn| turn.events.update(|events| events | event));
 }
 
+/// The task has given up a wait that put it in flight, and that will now never wake it. It may have
+/// others, but a lane that counts too few only starts more, where one that counts too many hangs.
+#[inline]
+pub(crate) fn give_up_flight() {
+    with(|turn| turn.events.update(|events| events - Events::IN_FLIGHT));
+}
+
 /// Keeps the turn of an outer executor's task safe while an inner executor runs.
 pub(super) struct Suspended(Turn);
 

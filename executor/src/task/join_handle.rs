@@ -122,6 +122,9 @@ fn watch_through_extras(task: &TaskRef, waker: &Waker) {
 
 #[inline(never)]
 fn detach(task: &TaskRef) {
+    if task.flags.get() & (Flags::BLOCKING | Flags::DONE) == Flags::BLOCKING {
+        turn::give_up_flight();
+    }
     if task.flags.any(Flags::DONE | Flags::EXTRAS) {
         Core::with_owner(task, |core| core.detach(task));
     } else {

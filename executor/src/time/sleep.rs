@@ -131,6 +131,7 @@ impl Sleep {
 
     #[inline]
     fn cancel(&mut self) {
+        turn::give_up_flight();
         self.disarm(false, drop);
     }
 

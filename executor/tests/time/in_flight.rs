@@ -3,9 +3,11 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use fred_executor::interrupt::{Alarm, set_alarm};
 use fred_executor::policy::{DepthFirst, Fifo, Lifo};
 use fred_executor::time::{Clock, Duration, Instant, sleep, timeout};
 use fred_executor::{Lane, WaitQueue, spawn, stats, yield_now};
+use futures::FutureExt;
 use futures::future::{join, join_all};
 
 use crate::support::{Order, assert_says, panic_of};
@@ -113,6 +115,48 @@ fn a_task_that_waits_for_another_task_is_not_in_flight() {
         });
         timeout(HOUR, waiter).await.unwrap().unwrap();
     });
+}
+
+/// Polls what `wait` makes once, drops it, and then needs the lane's only place for a child.
+fn assert_giving_up_frees_the_place<F: Future>(wait: impl FnOnce() -> F + 'static) {
+    let executor = fred_executor::Executor::new();
+    let _entered = executor.enter();
+    let parent = Lane::new(Fifo).max_in_flight(1).spawn(async {
+        assert!(wait().now_or_never().is_none());
+        spawn(async {}).await.unwrap();
+    });
+    executor.run_until_stalled().unwrap();
+    assert!(parent.is_finished());
+}
+
+#[test]
+fn a_timer_given_up_in_the_same_poll_takes_no_place() {
+    assert_giving_up_frees_the_place(|| sleep(HOUR));
+}
+
+#[test]
+fn setting_an_alarm_takes_no_place() {
+    assert_giving_up_frees_the_place(|| {
+        set_alarm(Alarm::After(HOUR));
+        std::future::pending::<()>()
+    });
+}
+
+#[test]
+#[cfg(feature = "net")]
+fn a_socket_wait_given_up_in_the_same_poll_takes_no_place() {
+    assert_giving_up_frees_the_place(|| async {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let listener = fred_executor::net::TcpListener::from_std(listener).unwrap();
+        listener.accept().await
+    });
+}
+
+#[test]
+#[cfg(feature = "blocking")]
+fn a_blocking_job_given_up_in_the_same_poll_takes_no_place() {
+    assert_giving_up_frees_the_place(|| fred_executor::spawn_blocking(|| ()));
 }
 
 #[test]
