@@ -26,7 +26,8 @@ const KEPT_TOKENS: usize = 4096;
 /// A scheduling policy of your own.
 ///
 /// The run loop calls it between polls, and never from inside a waker, so it may share state
-/// with tasks through `Rc<RefCell<_>>`.
+/// with tasks through `Rc<RefCell<_>>`. An abort that it makes takes effect after the poll that it
+/// is choosing.
 ///
 /// It must give every token back. If it panics, or returns `None` while it owes a ready task, the
 /// run ends with [`RunError::FaultyPolicy`](crate::RunError::FaultyPolicy).

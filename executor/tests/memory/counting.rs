@@ -1,14 +1,18 @@
 //! An allocator that counts for each thread, so that tests can run side by side.
 
 #![allow(unsafe_code)]
+#![allow(dead_code, reason = "each test program uses a part of it")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 thread_local! {
     static CALLS: Cell<usize> = const { Cell::new(0) };
     static BYTES: Cell<isize> = const { Cell::new(0) };
 }
+
+static PROCESS_BYTES: AtomicIsize = AtomicIsize::new(0);
 
 struct Counting;
 
@@ -18,6 +22,12 @@ static ALLOCATOR: Counting = Counting;
 fn count(bytes: isize) {
     CALLS.set(CALLS.get() + 1);
     BYTES.set(BYTES.get() + bytes);
+    PROCESS_BYTES.fetch_add(bytes, Relaxed);
+}
+
+/// Bytes allocated, less bytes freed, by all threads together.
+pub fn process_bytes() -> isize {
+    PROCESS_BYTES.load(Relaxed)
 }
 
 // SAFETY: every request goes to `System` unchanged, and counting neither allocates nor unwinds.
