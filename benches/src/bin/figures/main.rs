@@ -3,8 +3,10 @@
 //! The schedules are traced here and now. The benchmark figures come from `benchmarks.jsonl`, which
 //! is the output of `fred-benches --json`.
 
+mod chart;
 mod live_tasks;
 mod results;
+mod tables;
 mod timelines;
 
 use std::fs;
@@ -50,12 +52,12 @@ fn main() -> Result<()> {
     let groups = results::parse(&lines)
         .context("benchmarks.jsonl is not the output of `fred-benches --json`")?;
     draw(&folder.join("benchmarks.html"), 480, |canvas| {
-        results::paint(canvas, &groups)
+        chart::paint(canvas, &groups)
     })?;
     for group in &groups {
         fs::write(
             folder.join(format!("{}.md", group.name)),
-            results::table(group),
+            tables::of(group)?,
         )?;
     }
     Ok(())

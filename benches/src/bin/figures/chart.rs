@@ -1,0 +1,53 @@
+//! The chart of the core's ratios.
+
+use anyhow::{Context, Result};
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use crate::results::{Group, Row};
+use crate::{BLUE, Canvas, INK, font};
+
+/// The core's rows, each as a bar of how many times faster than its rival we are.
+pub fn paint(canvas: &Canvas<'_>, groups: &[Group]) -> Result<()> {
+    let core = groups
+        .iter()
+        .find(|group| group.name == "core")
+        .context("the group `core` is missing")?;
+    let bars: Vec<(String, f64, &str)> = (core.rows.iter().flat_map(Row::lines))
+        .filter_map(|(name, verdict)| Some((name, verdict.ratio?, verdict.rival.as_deref()?)))
+        .collect();
+    let longest = bars.iter().map(|bar| bar.1).fold(1.0, f64::max);
+    let mut chart = ChartBuilder::on(canvas)
+        .margin_left(165)
+        .x_label_area_size(45)
+        .build_cartesian_2d(0.0..longest * 1.25, -(bars.len() as f64)..0.0)?;
+    chart
+        .configure_mesh()
+        .disable_y_mesh()
+        .x_desc("the rival's cost over ours")
+        .x_label_formatter(&|ratio| format!("{ratio:.0}x"))
+        .label_style(font(17))
+        .axis_style(INK)
+        .bold_line_style(INK.mix(0.15))
+        .light_line_style(TRANSPARENT)
+        .draw()?;
+    for (index, (name, ratio, rival)) in bars.iter().enumerate() {
+        let middle = -(index as f64) - 0.5;
+        chart.draw_series([Rectangle::new(
+            [(0.0, middle - 0.35), (*ratio, middle + 0.35)],
+            BLUE.filled(),
+        )])?;
+        for (text, x, side, gap) in [
+            (name.clone(), 0.0, HPos::Right, -8),
+            (format!("{ratio:.1}x {rival}"), *ratio, HPos::Left, 6),
+        ] {
+            let (x, y) = chart.backend_coord(&(x, middle));
+            canvas.draw_text(
+                &text,
+                &font(17).pos(Pos::new(side, VPos::Center)),
+                (x + gap, y),
+            )?;
+        }
+    }
+    Ok(())
+}
