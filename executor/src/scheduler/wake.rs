@@ -25,10 +25,13 @@ impl Route for Core {
         if key == turn::key() {
             return turn::note(Events::WOKEN);
         }
-        context::with_running(|core| match core {
-            Some(core) if core.id.get() == key.executor() => core.wake_key(key),
-            _ => wake_from_outside(key),
-        });
+        context::with_running(
+            #[inline(always)]
+            |core| match core {
+                Some(core) if core.id.get() == key.executor() => core.wake_key(key),
+                _ => wake_from_outside(key),
+            },
+        );
     }
 
     fn keep(key: Key) {
