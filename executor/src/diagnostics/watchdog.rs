@@ -14,7 +14,8 @@ impl Builder {
     /// Has another thread call `report` when one poll has held this one for `threshold`, while it
     /// still does. Each such poll is reported once.
     ///
-    /// It adds about 100 ns to each poll. `build` panics if the system refuses the thread.
+    /// It adds a read of the clock and a lock to each poll. `build` panics if the system refuses
+    /// the thread.
     ///
     /// ```
     /// use std::time::Duration;
