@@ -7,6 +7,7 @@ use std::task::Poll;
 
 use crate::builder::Builder;
 use crate::error::{RunError, SpawnError};
+use crate::join_error::{JoinError, Origin};
 use crate::key::LaneId;
 use crate::policy::AnyPolicy;
 use crate::scheduler::context::{self, Entered};
@@ -123,13 +124,7 @@ impl Executor {
         }
 
         let _guard = ClearOnUnwind(&self.core);
-        let output = self.run_root("run", future, |mut exit| {
-            let value = exit
-                .value
-                .downcast_mut::<Option<T>>()
-                .and_then(Option::take);
-            value.unwrap_or_else(|| exit.mismatch(std::any::type_name::<T>()))
-        });
+        let output = self.run_root("run", future, |exit| exit.into_result(root_origin));
         match (output, self.core.clear()) {
             // A panic matters more than the request to stop that uncovered it.
             (output @ (Ok(_) | Err(RunError::Stopped)), Err(error)) => {
@@ -163,12 +158,13 @@ impl Executor {
     /// As [`block_on`](Self::block_on), but a run that ends early is an error.
     #[track_caller]
     pub fn try_block_on<F: Future>(&self, future: F) -> Result<F::Output, RunError> {
-        self.run_root("block_on", future, |exit| {
-            panic!(
+        self.run_root("block_on", future, |mut exit| match exit.take_doom() {
+            Some(doom) => Err(doom.into_error(root_origin())),
+            None => panic!(
                 "`exit` at {} cannot end the future of `block_on`, whose result may borrow: \
                  use `run` instead, or `spawn` the future",
                 exit.location
-            )
+            ),
         })
     }
 
@@ -177,7 +173,7 @@ impl Executor {
         &self,
         caller: &str,
         future: F,
-        on_exit: fn(Exit) -> F::Output,
+        on_exit: fn(Exit) -> Result<F::Output, JoinError>,
     ) -> Result<F::Output, RunError> {
         let mut run = Run::begin(&self.core, caller);
         let (mut output, mut failure) = (None, None);
@@ -190,14 +186,15 @@ impl Executor {
                 if let Poll::Ready(value) = future.as_mut().poll(cx) {
                     output = Some(value);
                 }
-                if let Some(mut exit) = self.core.take_exit() {
-                    failure = exit
-                        .take_doom()
-                        .map(|doom| doom.into_error(crate::current().origin()));
-                    if failure.is_some() {
+                match self.core.take_exit().map(on_exit) {
+                    None => {}
+                    Some(Ok(value)) => output = Some(value),
+                    // As any panic of the root does, a mismatch unwinds to the caller.
+                    Some(Err(error)) if error.is_panic() => error.raise(),
+                    Some(Err(error)) => {
+                        failure = Some(error);
                         return Poll::Ready(());
                     }
-                    output = Some(on_exit(exit));
                 }
                 if output.is_some() {
                     Poll::Ready(())
@@ -273,6 +270,11 @@ impl Executor {
 fn instead_of<T>(output: T, error: RunError) -> RunError {
     drop(output);
     error
+}
+
+/// Call it during the root's poll.
+fn root_origin() -> Origin {
+    crate::current().origin()
 }
 
 impl Default for Executor {

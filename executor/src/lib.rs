@@ -51,6 +51,7 @@ mod lane;
 mod mailbox;
 #[cfg(feature = "net")]
 pub mod net;
+mod poison;
 pub mod policy;
 #[cfg(feature = "pool")]
 pub mod pool;

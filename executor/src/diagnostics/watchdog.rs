@@ -1,12 +1,13 @@
 //! A thread that notices when one poll holds the executor's thread.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 use crate::builder::Builder;
 use crate::join_error::Origin;
 use crate::key::Id;
+use crate::poison::IgnorePoison;
 use crate::raw::TaskRef;
 use crate::scheduler::{Core, Observer};
 
@@ -110,7 +111,7 @@ struct Watched {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Watched> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().ignore_poison()
     }
 }
 
@@ -135,14 +136,11 @@ impl WatchdogSettings {
             state = match duration {
                 None => {
                     state.dozing = true;
-                    shared
-                        .change
-                        .wait(state)
-                        .unwrap_or_else(PoisonError::into_inner)
+                    shared.change.wait(state).ignore_poison()
                 }
                 Some(duration) if duration < self.threshold => {
                     let waited = shared.change.wait_timeout(state, self.threshold - duration);
-                    waited.unwrap_or_else(PoisonError::into_inner).0
+                    waited.ignore_poison().0
                 }
                 Some(duration) => {
                     let stall = state

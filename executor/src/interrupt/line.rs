@@ -2,12 +2,13 @@
 
 use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::signal::{Signal, SignalSet};
 use crate::join_error::Doom;
 use crate::key::{Id, Key};
 use crate::mailbox::Address;
+use crate::poison::IgnorePoison;
 use crate::scheduler::turn;
 
 /// Beside the signals' bits: there are tasks to fail.
@@ -62,7 +63,7 @@ impl Line {
     }
 
     fn failures(&self) -> MutexGuard<'_, Vec<(Key, Id, Doom)>> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+        self.failures.lock().ignore_poison()
     }
 
     /// Sets `bits`, and gets the executor to look.

@@ -6,8 +6,8 @@ mod registry;
 
 use std::collections::HashSet;
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 #[cfg(all(test, fred_loom))]
@@ -16,6 +16,7 @@ use loom::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 
 use crate::key::Key;
+use crate::poison::IgnorePoison;
 pub(crate) use registry::{Address, find};
 
 /// Work for the executor's thread, run between polls with the executor current. It must not panic.
@@ -81,7 +82,7 @@ pub(crate) fn is_crowd(wakes: &[Key], jobs: &[Job]) -> bool {
 
 impl Mailbox {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().ignore_poison()
     }
 
     /// Starts a new tenancy, and returns its number.
@@ -240,16 +241,8 @@ impl Mailbox {
             return;
         };
         state = match timeout {
-            None => self
-                .arrival
-                .wait(state)
-                .unwrap_or_else(PoisonError::into_inner),
-            Some(timeout) => {
-                self.arrival
-                    .wait_timeout(state, timeout)
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .0
-            }
+            None => self.arrival.wait(state).ignore_poison(),
+            Some(timeout) => self.arrival.wait_timeout(state, timeout).ignore_poison().0,
         };
         (state.sleeper, state.roused) = (Sleeper::Awake, false);
     }

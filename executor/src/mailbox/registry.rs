@@ -3,16 +3,17 @@
 //! Mailboxes are never freed: each passes, with its id, to a later executor. There are as many
 //! as the most executors that were ever alive at once.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::{Haste, Job, Mailbox};
 use crate::key::ExecutorId;
+use crate::poison::IgnorePoison;
 
 static MAILBOXES: boxcar::Vec<Mailbox> = boxcar::Vec::new();
 
 fn vacancies() -> MutexGuard<'static, Vec<usize>> {
     static VACANCIES: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-    VACANCIES.lock().unwrap_or_else(PoisonError::into_inner)
+    VACANCIES.lock().ignore_poison()
 }
 
 /// The mailbox of whichever executor has this id now.

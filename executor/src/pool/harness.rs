@@ -2,7 +2,6 @@
 //!
 //! async-task aborts the process if a destructor panics, so no panic gets through.
 
-use std::any::type_name;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,8 +11,7 @@ use std::task::{Context, Poll};
 use super::current::Notes;
 use super::outcome::Outcome;
 use super::worker::{self, Worker};
-use crate::join_error::{JoinError, Origin, Payload, discard, drop_quietly};
-use crate::scheduler::Exit;
+use crate::join_error::{JoinError, Payload, drop_quietly, keep_first};
 use crate::scheduler::turn::{self, Events};
 use crate::table::Place;
 
@@ -159,50 +157,6 @@ fn poll_task<F: Future<Output: 'static>>(
     Poll::Ready(Outcome::new(Ok(value), worker))
 }
 
-/// How a task ends, if not by returning.
-enum Ending {
-    Exit(Exit),
-    Panic(Payload),
-    Cancel,
-}
-
-impl Ending {
-    /// Runs destructors, whose panic becomes the task's unless it has one.
-    fn after(self, destroy: impl FnOnce()) -> Self {
-        match (catch_unwind(AssertUnwindSafe(destroy)), self) {
-            (Ok(()), ending) => ending,
-            (Err(later), Self::Panic(first)) => {
-                discard(later);
-                Self::Panic(first)
-            }
-            (Err(panic), ending) => {
-                drop_quietly(ending);
-                Self::Panic(panic)
-            }
-        }
-    }
-
-    fn into_result<T: 'static>(self, origin: impl FnOnce() -> Origin) -> Result<T, JoinError> {
-        let panic = match self {
-            Self::Cancel => None,
-            Self::Panic(panic) => Some(panic),
-            Self::Exit(mut exit) => {
-                if let Some(value) = exit.value.downcast_mut().and_then(Option::<T>::take) {
-                    return Ok(value);
-                }
-                if let Some(doom) = exit.take_doom() {
-                    return Err(doom.into_error(origin()));
-                }
-                // A real panic, so that the hook prints it like any other.
-                let mismatch = catch_unwind(AssertUnwindSafe(|| exit.mismatch(type_name::<T>())));
-                drop_quietly(exit);
-                mismatch.err()
-            }
-        };
-        Err(JoinError::new(origin(), panic))
-    }
-}
-
 /// Ends a task that has panicked or exited, or else is being cancelled.
 #[inline(never)]
 fn end_early<F: Future<Output: 'static>>(
@@ -213,14 +167,22 @@ fn end_early<F: Future<Output: 'static>>(
     overruled: Option<F::Output>,
 ) -> Result<F::Output, JoinError> {
     let exit = worker.core.take_exit();
-    let ending = match polled {
-        Ok(()) => exit.map_or(Ending::Cancel, Ending::Exit),
-        Err(panic) => {
-            drop_quietly(exit);
-            Ending::Panic(panic)
-        }
-    };
-    let ending = ending.after(|| future.set(None)).after(|| drop(overruled));
+    let mut panic = polled.err();
+    keep_first(
+        &mut panic,
+        catch_unwind(AssertUnwindSafe(|| future.set(None))),
+    );
+    keep_first(
+        &mut panic,
+        catch_unwind(AssertUnwindSafe(|| drop(overruled))),
+    );
     record.end(worker);
-    ending.into_result(|| worker.current.label().origin())
+    let origin = || worker.current.label().origin();
+    match exit {
+        Some(exit) if panic.is_none() => exit.into_result(origin),
+        exit => {
+            drop_quietly(exit);
+            Err(JoinError::new(origin(), panic))
+        }
+    }
 }

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::job::Label;
 use super::shared::Home;
 use super::worker::Worker;
-use crate::join_error::{JoinError, Payload, discard};
+use crate::join_error::{JoinError, Payload, keep_first};
 use crate::raw::Scoped;
 
 /// The results whose handles were dropped while another result was being dropped.
@@ -92,12 +92,7 @@ fn work_off(first: impl FnOnce()) -> Option<Payload> {
     let work = || {
         let mut panic = catch_unwind(AssertUnwindSafe(first)).err();
         while let Some(act) = next() {
-            if let Err(later) = catch_unwind(AssertUnwindSafe(act)) {
-                match panic {
-                    Some(_) => discard(later),
-                    None => panic = Some(later),
-                }
-            }
+            keep_first(&mut panic, catch_unwind(AssertUnwindSafe(act)));
         }
         panic
     };

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::task::Waker;
 
 use crossbeam_utils::CachePadded;
@@ -12,6 +12,7 @@ use super::queues::Queues;
 use super::signals::{Signals, Summons};
 use super::{Order, Report};
 use crate::mailbox::Address;
+use crate::poison::IgnorePoison;
 use crate::table::Table;
 use crate::{JoinError, OnPanic, RunError};
 
@@ -45,9 +46,7 @@ pub(super) struct Station {
 impl Station {
     #[inline]
     pub fn suspended(&self) -> MutexGuard<'_, Table<Waker>> {
-        self.suspended
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.suspended.lock().ignore_poison()
     }
 }
 
@@ -131,13 +130,13 @@ impl Shared {
     /// Keeps the pool from closing until the guard is dropped, unless it has closed already.
     #[inline]
     pub fn hold_open(&self) -> Option<impl Sized> {
-        let guard = self.gate.read().unwrap_or_else(PoisonError::into_inner);
+        let guard = self.gate.read().ignore_poison();
         (!self.closed.load(Relaxed)).then_some(guard)
     }
 
     /// Starts the shutdown.
     pub fn close(&self) {
-        let gate = self.gate.write().unwrap_or_else(PoisonError::into_inner);
+        let gate = self.gate.write().ignore_poison();
         let was_closed = self.closed.swap(true, Release);
         drop(gate);
         if !was_closed {
@@ -146,7 +145,7 @@ impl Shared {
     }
 
     fn ending(&self) -> MutexGuard<'_, Ending> {
-        self.ending.lock().unwrap_or_else(PoisonError::into_inner)
+        self.ending.lock().ignore_poison()
     }
 
     pub fn count(&self, finished: u64, cancelled: u64) {

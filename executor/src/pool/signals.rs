@@ -11,7 +11,6 @@
 //!
 //! While any worker searches, a new task wakes nobody. The last to stop searching wakes the next.
 
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
@@ -25,6 +24,8 @@ use std::sync::{
     Mutex, MutexGuard,
     atomic::{AtomicUsize, fence},
 };
+
+use crate::poison::IgnorePoison;
 
 pub(super) const PRIORITIES: usize = 256;
 const WORD: usize = usize::BITS as usize;
@@ -48,7 +49,7 @@ pub(super) struct Signals {
 
 impl Signals {
     fn sleepers(&self) -> MutexGuard<'_, Vec<usize>> {
-        self.sleepers.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sleepers.lock().ignore_poison()
     }
 
     #[inline]

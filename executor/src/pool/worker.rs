@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::{Arc, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::task::Context;
 use std::time::Duration;
 use std::{panic, thread};
@@ -17,6 +17,7 @@ use super::queues::{Local, Spot};
 use super::shared::{Home, Shared, Station};
 use super::{Order, trace};
 use crate::key::Key;
+use crate::poison::IgnorePoison;
 use crate::raw::Scoped;
 use crate::scheduler::Core;
 use crate::scheduler::turn::{self, Events};
@@ -174,7 +175,7 @@ impl Worker {
     /// Runs tasks until the pool closes, and then cancels those that are left.
     fn serve(&self, executor: &Executor, started: mpsc::Sender<()>) -> thread::Result<()> {
         let pool = self.pool();
-        let polling = pool.polling.read().unwrap_or_else(PoisonError::into_inner);
+        let polling = pool.polling.read().ignore_poison();
         trace::worker(self.index(), "worker started");
         _ = started.send(());
         // Only foreign code outside any task, such as a timer's waker, can panic here.

@@ -1,96 +1,16 @@
-//! The end of a task: by returning, by `exit`, or by a failure.
-
-use std::any::{Any, type_name};
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+//! The end of a task: storing its failure, and telling whoever waits.
 
 use super::Core;
-use super::turn::{self, Events};
 use crate::flags::Flags;
-use crate::join_error::{Doom, JoinError, Payload, discard, drop_quietly};
+use crate::join_error::{JoinError, Payload, drop_quietly, keep_first};
 use crate::key::{LaneId, Slot};
 use crate::raw::TaskRef;
 
-/// The value given to `exit`. Its box is used again by the next exit of the same type.
-pub(crate) struct Exit {
-    /// An `Option` of the value's type.
-    pub value: Box<dyn Any>,
-    type_name: &'static str,
-    pub location: &'static Location<'static>,
-}
-
-impl Exit {
-    /// The error, if this is not a call of `exit` but the task being failed.
-    pub fn take_doom(&mut self) -> Option<Doom> {
-        self.value.downcast_mut::<Option<Doom>>()?.take()
-    }
-
-    /// Panics, because the task's result is not of the value's type.
-    pub fn mismatch(&self, result_type: &str) -> ! {
-        panic!(
-            "`exit` at {} was given the type `{}`, but this task's result has the type `{result_type}`: \
-             give it that, naming the type if need be, as in `exit::<{result_type}>(..)`",
-            self.location, self.type_name,
-        )
-    }
-}
-
 impl Core {
-    /// Records the running task's exit, unless it has made one.
-    pub fn record_exit<T: 'static>(&self, value: T, location: &'static Location<'static>) {
-        if turn::events().contains(Events::EXITED) {
-            return;
-        }
-        turn::note(Events::EXITED);
-        let spare = self
-            .exit
-            .take()
-            .and_then(|exit| exit.value.downcast::<Option<T>>().ok());
-        let mut slot = spare.unwrap_or_default();
-        *slot = Some(value);
-        self.exit.set(Some(Exit {
-            value: slot,
-            type_name: type_name::<T>(),
-            location,
-        }));
-    }
-
-    /// The exit made in this turn, if there was one.
-    #[inline]
-    pub fn take_exit(&self) -> Option<Exit> {
-        turn::events()
-            .contains(Events::EXITED)
-            .then(|| self.exit.take())?
-    }
-
-    #[inline(never)]
-    pub(super) fn finish_by_exit(&self, task: TaskRef) {
-        if let Err(panic) = task.clear() {
-            return self.fail(task, Some(panic));
-        }
-        let mut exit = self.take_exit().expect("an exit has a value");
-        if task.put_output(&mut *exit.value) {
-            self.exit.set(Some(exit));
-            return self.finish(task);
-        }
-        if let Some(doom) = exit.take_doom() {
-            task.put_failure(doom.into_error(self.origin(&task)));
-            return self.finish(task);
-        }
-        // A real panic, so that the hook prints it like any other.
-        let mismatch = catch_unwind(AssertUnwindSafe(|| exit.mismatch(task.output_name())));
-        drop_quietly(exit);
-        self.fail(task, mismatch.err());
-    }
-
     /// Ends a task with a panic, or without one as cancelled. The first panic counts.
     #[inline(never)]
     pub(super) fn fail(&self, task: TaskRef, mut panic: Option<Payload>) {
-        if let Err(later) = task.clear() {
-            match panic {
-                Some(_) => discard(later),
-                None => panic = Some(later),
-            }
-        }
+        keep_first(&mut panic, task.clear());
         drop_quietly(self.take_exit());
         let doom = self.dooms.borrow_mut().remove(&task.id);
         if let Some(doom) = doom.filter(|_| panic.is_none()) {
@@ -159,43 +79,5 @@ impl Core {
         if task.flags.any(Flags::WAKER_KEPT) {
             self.kept_wakers.update(|kept| kept - 1);
         }
-    }
-
-    /// The task's handle is being dropped.
-    pub fn detach(&self, task: &TaskRef) {
-        task.flags.insert(Flags::DETACHED);
-        if !task.flags.any(Flags::DONE) {
-            return self.watch(task, None);
-        }
-        if task.has_nothing_to_drop() {
-            return self.remove_extras(task);
-        }
-        // A result may hold another task's handle, and so on: such a chain must not recurse.
-        if self.is_disposing.replace(true) {
-            return self.undisposed.push_back(task.clone());
-        }
-        let mut errors = Vec::from_iter(self.dispose(task));
-        while let Some(task) = self.undisposed.pop_back() {
-            errors.extend(self.dispose(&task));
-        }
-        self.is_disposing.set(false);
-        errors
-            .into_iter()
-            .for_each(|error| self.report_unobserved(error));
-    }
-
-    /// Drops the result of a finished task that has no handle, and returns its failure.
-    #[inline]
-    fn dispose(&self, task: &TaskRef) -> Option<JoinError> {
-        let failure = match task.take_failure() {
-            None if task.has_nothing_to_drop() => None,
-            None => task
-                .clear()
-                .err()
-                .map(|panic| JoinError::new(self.origin(task), Some(panic))),
-            failure => failure,
-        };
-        self.remove_extras(task);
-        failure
     }
 }

@@ -6,6 +6,8 @@
 mod abort;
 pub(crate) mod context;
 mod countdown;
+mod detach;
+mod exit;
 mod extras;
 mod finish;
 mod gate;
@@ -44,8 +46,8 @@ use crate::mailbox::Address;
 use crate::policy::{AnyPolicy, Order};
 use crate::raw::{Owner, Standing, Storage, TaskQueue, TaskRef};
 use crate::table::Table;
+pub(crate) use exit::Exit;
 pub(crate) use extras::{Collector, FinishedFlag, Watcher};
-pub(crate) use finish::Exit;
 pub(crate) use gate::Gate;
 pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};

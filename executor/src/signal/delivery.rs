@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{io, thread};
 
 use signal_hook::consts::FORBIDDEN;
@@ -12,6 +12,7 @@ use slab::Slab;
 
 use crate::join_error::discard;
 use crate::mailbox::Callback;
+use crate::poison::IgnorePoison;
 use crate::raw::signal_has_default_action;
 
 struct Delivery {
@@ -30,7 +31,7 @@ fn delivery() -> MutexGuard<'static, Delivery> {
         thread: None,
         taken: BTreeMap::new(),
     });
-    DELIVERY.lock().unwrap_or_else(PoisonError::into_inner)
+    DELIVERY.lock().ignore_poison()
 }
 
 /// Dropping the last one for a signal gives that signal back.

@@ -1,13 +1,14 @@
 //! A task's result, carried to another thread.
 
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::{fmt, mem};
 
 use super::{AbortHandle, JoinError};
 use crate::join_error::{Origin, Payload};
 use crate::mailbox::{Address, Job};
+use crate::poison::IgnorePoison;
 use crate::scheduler::{OnPanic, context};
 
 /// A future of the result of a task on another thread. It is `Send`, and any executor may await it.
@@ -58,7 +59,7 @@ impl<T> Shared<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().ignore_poison()
     }
 }
 
@@ -155,7 +156,7 @@ impl<T> RemoteHandle<T> {
             .shared
             .finish
             .wait_while(state, |state| !state.finished);
-        state.unwrap_or_else(PoisonError::into_inner).take_result()
+        state.ignore_poison().take_result()
     }
 }
 

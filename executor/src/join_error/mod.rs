@@ -1,46 +1,16 @@
 //! Why a task has no result.
 
+mod payload;
+
 use std::any::Any;
 use std::error::Error;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::panic::Location;
+use std::sync::{Arc, Mutex};
 
 use crate::key::Id;
-
-/// What `panic!` threw.
-pub(crate) type Payload = Box<dyn Any + Send>;
-
-/// Drops a payload that nobody will read, though its destructor may panic with another.
-pub(crate) fn discard(mut payload: Payload) {
-    for _ in 0..8 {
-        match catch_unwind(AssertUnwindSafe(|| drop(payload))) {
-            Ok(()) => return,
-            Err(next) => payload = next,
-        }
-    }
-    // It throws itself again without end.
-    std::mem::forget(payload);
-}
-
-/// Drops a user's value where a panic has nowhere to go. The panic hook still prints it.
-pub(crate) fn drop_quietly<T>(value: T) {
-    catch_unwind(AssertUnwindSafe(|| drop(value))).unwrap_or_else(discard);
-}
-
-/// `make().await`, which would leak the output if the finished future's destructor panicked.
-pub(crate) async fn output_of<F: Future>(make: impl FnOnce() -> F) -> F::Output {
-    let mut future = std::pin::pin!(Some(make()));
-    let output = future.as_mut().as_pin_mut().expect("it is set").await;
-    future.set(None);
-    output
-}
-
-pub(crate) fn panic_text(payload: &Payload) -> &str {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| payload.downcast_ref::<&str>().copied())
-        .unwrap_or("(the payload is not a string)")
-}
+use crate::poison::IgnorePoison;
+pub(crate) use payload::{Payload, discard, drop_quietly, keep_first, output_of, panic_text};
 
 /// How messages name a task.
 #[derive(Clone, Debug)]
@@ -200,10 +170,7 @@ impl JoinError {
 
 impl Failure {
     fn take_panic(&mut self) -> Option<Payload> {
-        self.panic
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
+        self.panic.get_mut().ignore_poison().take()
     }
 }
 
@@ -217,7 +184,7 @@ impl Drop for Failure {
 
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.0.panic.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &*self.0.panic.lock().ignore_poison() {
             Some(payload) => write!(f, "{} panicked: {}", self.0.origin, panic_text(payload)),
             None => match &self.0.doom {
                 Some(doom) => write!(f, "{} failed: {}", self.0.origin, doom.error),
