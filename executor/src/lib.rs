@@ -35,6 +35,7 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod backlog;
 #[cfg(feature = "blocking")]
 mod blocking;
 mod builder;

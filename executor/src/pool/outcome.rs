@@ -1,21 +1,13 @@
 //! A pool task's result, and what becomes of one that nobody reads.
 
-use std::cell::RefCell;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::job::Label;
 use super::shared::Home;
 use super::worker::Worker;
-use crate::join_error::{JoinError, Payload, keep_first};
-use crate::raw::Scoped;
-
-/// The results whose handles were dropped while another result was being dropped.
-type Backlog = RefCell<Vec<Box<dyn FnOnce()>>>;
-
-thread_local! {
-    static BACKLOG: Scoped<Backlog> = const { Scoped::new() };
-}
+use crate::backlog;
+use crate::join_error::{JoinError, Payload};
 
 /// A task's result. Dropped unread, it follows the pool's rule for panics.
 pub(super) struct Outcome<T> {
@@ -66,41 +58,14 @@ impl<T> Drop for Outcome<T> {
     }
 }
 
-/// A result may hold another task's handle, and so on: such a chain must not recurse.
 fn dispose<T: 'static>(outcome: &mut Outcome<T>) {
-    let (Some(result), Some(witness)) = (outcome.result.take(), outcome.witness.take()) else {
-        return;
-    };
-    Scoped::with(&BACKLOG, |backlog| match backlog {
-        Some(backlog) => {
-            let later = Box::new(move || witness.drop_unread(result));
-            backlog.borrow_mut().push(later);
-        }
-        None => {
-            // Only a pool that is gone raises a failure here. On a worker, that would abort.
-            if let Some(panic) = work_off(|| witness.drop_unread(result)) {
-                witness.report(panic);
-            }
-        }
-    });
+    if let (Some(result), Some(witness)) = (outcome.result.take(), outcome.witness.take()) {
+        backlog::dispose(result, witness);
+    }
 }
 
-/// Does `first`, then all that it leaves in the backlog, and returns the earliest panic.
-fn work_off(first: impl FnOnce()) -> Option<Payload> {
-    let backlog = Backlog::default();
-    let next = || backlog.borrow_mut().pop();
-    let work = || {
-        let mut panic = catch_unwind(AssertUnwindSafe(first)).err();
-        while let Some(act) = next() {
-            keep_first(&mut panic, catch_unwind(AssertUnwindSafe(act)));
-        }
-        panic
-    };
-    BACKLOG.with(|slot| slot.lend(&backlog, work))
-}
-
-impl Witness {
-    fn drop_unread<T>(&self, result: Result<T, JoinError>) {
+impl<T> backlog::Witness<Result<T, JoinError>> for Witness {
+    fn drop_unread(&self, result: Result<T, JoinError>) {
         match result {
             Ok(value) => catch_unwind(AssertUnwindSafe(|| drop(value)))
                 .unwrap_or_else(|panic| self.report(panic)),
@@ -108,6 +73,13 @@ impl Witness {
         }
     }
 
+    /// It must not unwind from here, as on a worker that would abort.
+    fn chain_panicked(&self, panic: Payload) {
+        self.report(panic);
+    }
+}
+
+impl Witness {
     fn report(&self, panic: Payload) {
         let error = JoinError::new(self.label.origin(), Some(panic));
         self.home.pool().report_unobserved(error);

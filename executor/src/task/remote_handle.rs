@@ -1,11 +1,13 @@
 //! A task's result, carried to another thread.
 
+use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::{fmt, mem};
 
 use super::{AbortHandle, JoinError};
+use crate::backlog::{self, Witness};
 use crate::join_error::{Origin, Payload};
 use crate::mailbox::{Address, Job};
 use crate::poison::IgnorePoison;
@@ -28,6 +30,8 @@ struct Shared<T> {
     /// Who hears of a panic that goes unread.
     executor: Address,
     on_panic: OnPanic,
+    /// [`backlog::dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
+    dispose: fn(Result<T, JoinError>, Arc<Self>),
 }
 
 struct State<T> {
@@ -43,6 +47,11 @@ struct State<T> {
 }
 
 impl<T> Shared<T> {
+    /// Drops a result that nobody will read.
+    fn drop_result(&self, result: Result<T, JoinError>) {
+        result.map_or_else(|error| self.report_unobserved(error), drop);
+    }
+
     /// Any thread may call this.
     fn report_unobserved(&self, error: JoinError) {
         let report =
@@ -60,6 +69,16 @@ impl<T> Shared<T> {
 
     fn lock(&self) -> MutexGuard<'_, State<T>> {
         self.state.lock().ignore_poison()
+    }
+}
+
+impl<T: 'static> Witness<Result<T, JoinError>> for Arc<Shared<T>> {
+    fn drop_unread(&self, result: Result<T, JoinError>) {
+        self.drop_result(result);
+    }
+
+    fn chain_panicked(&self, panic: Payload) {
+        resume_unwind(panic);
     }
 }
 
@@ -84,7 +103,7 @@ impl<T> Promise<T> {
         state.finished = true;
         if state.detached {
             drop(state);
-            return result.map_or_else(|error| self.0.report_unobserved(error), drop);
+            return self.0.drop_result(result);
         }
         state.result = Some(result);
         let (waker, joining) = (state.waker.take(), state.joining);
@@ -104,7 +123,10 @@ impl<T> Promise<T> {
 }
 
 impl<T> RemoteHandle<T> {
-    pub(crate) fn new(executor: Address, on_panic: OnPanic) -> (Promise<T>, Self) {
+    pub(crate) fn new(executor: Address, on_panic: OnPanic) -> (Promise<T>, Self)
+    where
+        T: 'static,
+    {
         let shared = Arc::new(Shared {
             state: Mutex::new(State {
                 result: None,
@@ -118,6 +140,7 @@ impl<T> RemoteHandle<T> {
             finish: Condvar::new(),
             executor,
             on_panic,
+            dispose: backlog::dispose,
         });
         (Promise(Arc::clone(&shared)), Self { shared })
     }
@@ -189,8 +212,8 @@ impl<T> Drop for RemoteHandle<T> {
         state.detached = true;
         let (result, _waker, _task) = (state.result.take(), state.waker.take(), state.task.take());
         drop(state);
-        if let Some(Err(error)) = result {
-            self.shared.report_unobserved(error);
+        if let Some(result) = result.filter(|result| mem::needs_drop::<T>() || result.is_err()) {
+            (self.shared.dispose)(result, Arc::clone(&self.shared));
         }
     }
 }

@@ -4,6 +4,7 @@ mod handles;
 mod in_tasks;
 mod order;
 mod pinned;
+mod remote_chains;
 mod sharing;
 mod shutdown;
 mod soak;
