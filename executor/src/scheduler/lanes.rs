@@ -264,6 +264,11 @@ impl Core {
         let is_one_queue =
             self.plain_lane.get() != LaneId::NONE && self.rotation.borrow().is_empty();
         if is_one_queue && self.batch.is_empty() {
+            if self.batch.capacity() == 0 {
+                // This buffer becomes the ring, which must keep the room that was preallocated.
+                self.batch
+                    .edit(|tasks| tasks.reserve(self.ready.capacity()));
+            }
             return self.batch.swap(&self.ready);
         }
         while let Some(task) = self.pick() {

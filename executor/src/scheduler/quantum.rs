@@ -49,8 +49,11 @@ impl Core {
             is_spent
         };
         if is_spent {
-            // Timers and sockets have waited a whole quantum.
+            // Timers, sockets and mail have waited a whole quantum.
             self.look_at_sources_next();
+            if self.mail_is_crowded.get() {
+                self.countdown.set(0);
+            }
         }
         turn::events().contains(Events::EXITED)
             || !verdict.is_masked && (is_spent || self.must_suspend())

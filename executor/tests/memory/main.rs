@@ -294,3 +294,16 @@ fn a_large_result_with_no_destructor_is_freed_unread() {
     drop(unread);
     assert!(meter.bytes() < 20_000, "{} bytes", meter.bytes());
 }
+
+#[test]
+fn a_tick_keeps_what_was_preallocated() {
+    let executor = Executor::builder().capacity(10_000).build();
+    executor.spawn(async {});
+    executor.tick().unwrap();
+    let meter = Meter::start();
+    for _ in 0..10_000 {
+        executor.spawn(small_task::<200>());
+    }
+    executor.run_all().unwrap();
+    assert_eq!(meter.calls(), 0);
+}
