@@ -10,7 +10,7 @@ use crate::error::{RunError, SpawnError};
 use crate::join_error::{JoinError, Origin};
 use crate::key::LaneId;
 use crate::policy::AnyPolicy;
-use crate::scheduler::context::{self, Entered};
+use crate::scheduler::context;
 use crate::scheduler::{Core, Exit, Goal, Mode, Run};
 use crate::stats::Stats;
 use crate::task::JoinHandle;
@@ -246,24 +246,6 @@ impl Executor {
     pub fn stats(&self) -> Stats {
         Stats::of(&self.core)
     }
-
-    /// Lets code outside any task call free functions such as [`spawn`](crate::spawn), until the
-    /// guard is dropped.
-    ///
-    /// ```
-    /// let executor = fred_executor::Executor::new();
-    /// let task = {
-    ///     let _guard = executor.enter();
-    ///     fred_executor::spawn(async { 1 })
-    /// };
-    /// assert_eq!(executor.block_on(task).unwrap(), 1);
-    /// ```
-    pub fn enter(&self) -> EnterGuard<'_> {
-        EnterGuard {
-            executor: self,
-            entered: Entered::new(&self.core),
-        }
-    }
 }
 
 /// Drops `output` first, as Rust leaks a returned value if a local's destructor panics.
@@ -295,29 +277,5 @@ impl fmt::Debug for Executor {
         f.debug_struct("Executor")
             .field("stats", &self.stats())
             .finish_non_exhaustive()
-    }
-}
-
-/// Keeps an executor current on this thread. See [`Executor::enter`].
-///
-/// Drop guards in the reverse of the order in which they were made, and hold none across an await.
-#[must_use = "the executor is current only until this guard is dropped"]
-pub struct EnterGuard<'a> {
-    executor: &'a Executor,
-    entered: Entered,
-}
-
-impl Drop for EnterGuard<'_> {
-    fn drop(&mut self) {
-        assert!(
-            !self.entered.is_covered() || std::thread::panicking(),
-            "guards from `Executor::enter` were dropped out of order: drop the newest first, and none inside a run that began after it"
-        );
-    }
-}
-
-impl fmt::Debug for EnterGuard<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("EnterGuard").field(self.executor).finish()
     }
 }

@@ -41,6 +41,7 @@ mod blocking;
 mod builder;
 pub mod diagnostics;
 mod dump;
+mod enter;
 mod error;
 mod executor;
 mod flags;
@@ -49,6 +50,7 @@ pub mod interrupt;
 mod join_error;
 mod key;
 mod lane;
+mod local_spawner;
 mod mailbox;
 #[cfg(feature = "net")]
 pub mod net;
@@ -78,15 +80,17 @@ pub mod wait_queue {
 pub use crate::blocking::spawn_blocking;
 pub use builder::Builder;
 pub use diagnostics::dump;
+pub use enter::EnterGuard;
 pub use error::{RunError, SpawnError};
-pub use executor::{EnterGuard, Executor, run, set_policy, stop};
+pub use executor::{Executor, run, set_policy, stop};
 #[cfg(feature = "macros")]
 pub use fred_executor_macros::{main, test};
 pub use host::next_tick;
 pub use lane::Lane;
+pub use local_spawner::LocalSpawner;
 pub use scheduler::OnPanic;
 pub use scheduler::wait_queue::WaitQueue;
-pub use spawner::{LocalSpawner, Spawner};
+pub use spawner::Spawner;
 pub use stats::{Stats, stats};
 pub use task::{
     JoinError, JoinHandle, Task, checkpoint, current, exit, spawn, try_current, try_spawn,

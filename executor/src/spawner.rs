@@ -1,4 +1,4 @@
-//! Handles that spawn on an executor without borrowing it.
+//! Spawning on an executor from any thread.
 
 use std::cell::Cell;
 use std::convert::identity;
@@ -6,15 +6,15 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
 
-use futures_task::{FutureObj, LocalFutureObj, LocalSpawn, Spawn};
+use futures_task::{FutureObj, Spawn};
 
 use crate::error::{Refusal, SpawnError};
 use crate::executor::Executor;
 use crate::join_error::{JoinError, Origin, drop_quietly, output_of};
-use crate::scheduler::{Collector, Core, Mode, OnPanic, Tether, Watcher, context};
+use crate::scheduler::{Collector, OnPanic, Tether, Watcher, context};
 use crate::table::Place;
 use crate::task::remote_handle::Promise;
-use crate::task::{self, JoinHandle, RemoteHandle};
+use crate::task::{JoinHandle, RemoteHandle};
 
 impl Executor {
     /// A handle that spawns on this executor from any thread.
@@ -23,11 +23,6 @@ impl Executor {
             tether: self.core.remote_handles.tie(self.core.address),
             on_panic: self.core.settings.on_panic,
         }
-    }
-
-    /// A handle that spawns on this executor from its own thread.
-    pub fn local_spawner(&self) -> LocalSpawner {
-        LocalSpawner(Rc::clone(&self.core))
     }
 }
 
@@ -153,58 +148,8 @@ impl Spawn for Spawner {
     }
 }
 
-/// Spawns on an executor from its own thread, inside or outside its tasks. It implements futures'
-/// `LocalSpawn`, as [`Executor`] does.
-#[derive(Clone)]
-pub struct LocalSpawner(Rc<Core>);
-
-impl LocalSpawner {
-    /// Starts a task, or gives the future back if the executor is gone or at `max_tasks`.
-    #[track_caller]
-    pub fn try_spawn<F: Future + 'static>(
-        &self,
-        future: F,
-    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
-        task::Builder::new().try_spawn_with(&self.0, future)
-    }
-}
-
-impl LocalSpawn for LocalSpawner {
-    #[track_caller]
-    fn spawn_local_obj(
-        &self,
-        future: LocalFutureObj<'static, ()>,
-    ) -> Result<(), futures_task::SpawnError> {
-        self.try_spawn(future)
-            .map(drop)
-            .map_err(|_| futures_task::SpawnError::shutdown())
-    }
-
-    fn status_local(&self) -> Result<(), futures_task::SpawnError> {
-        (self.0.mode() != Mode::Gone)
-            .then_some(())
-            .ok_or_else(futures_task::SpawnError::shutdown)
-    }
-}
-
-impl LocalSpawn for Executor {
-    #[track_caller]
-    fn spawn_local_obj(
-        &self,
-        future: LocalFutureObj<'static, ()>,
-    ) -> Result<(), futures_task::SpawnError> {
-        self.local_spawner().spawn_local_obj(future)
-    }
-}
-
 impl fmt::Debug for Spawner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Spawner").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for LocalSpawner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LocalSpawner").finish_non_exhaustive()
     }
 }

@@ -11,8 +11,10 @@ mod exit;
 mod extras;
 mod finish;
 mod gate;
+mod idle;
 mod lanes;
 mod listing;
+mod policy_change;
 mod poll;
 mod quantum;
 mod run;
@@ -31,6 +33,7 @@ pub(crate) mod wait_nodes;
 pub(crate) mod wait_queue;
 mod waits;
 pub(crate) mod wake;
+mod withdraw;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, VecDeque};

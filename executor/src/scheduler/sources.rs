@@ -1,4 +1,4 @@
-//! Where timers, sockets and the like plug into the run loop, and how it sleeps on them.
+//! Where timers, sockets and the like plug into the run loop.
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use super::{Core, Mode, run};
 use crate::dump::Wait;
-use crate::error::RunError;
 use crate::key::Key;
 
 /// While polls are slow, sources are looked at about this often. Otherwise, once a turn.
@@ -100,7 +99,7 @@ pub(super) struct Sources {
     /// The poll count at which they are next looked at. `None` while none is active.
     pub due_at: Cell<Option<u64>>,
     /// The time and the poll count of the last look.
-    last_look: Cell<Option<(Instant, u64)>>,
+    pub last_look: Cell<Option<(Instant, u64)>>,
     /// How many polls lie between two looks.
     stride: Cell<u64>,
 }
@@ -190,7 +189,7 @@ impl Core {
     }
 
     #[inline]
-    fn ask_sources(&self, occasion: Occasion) {
+    pub(super) fn ask_sources(&self, occasion: Occasion) {
         for source in self.sources.iter() {
             source.deliver(self, occasion);
         }
@@ -206,49 +205,5 @@ impl Core {
         let delivered = catch_unwind(AssertUnwindSafe(deliver));
         self.set_mode(mode);
         delivered.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
-
-    /// Waits until a task may be ready, when none is now.
-    pub(super) fn idle(&self) {
-        let (mut timeout, mut jumper) = (None, None);
-        for source in self.sources.iter() {
-            match source.outlook(self) {
-                Outlook::After(wait) => {
-                    timeout = Some(timeout.map_or(wait, |other| wait.min(other)))
-                }
-                Outlook::Jump => jumper = Some(source),
-                Outlook::Anytime | Outlook::Nothing => {}
-            }
-        }
-        // In this order: a thread that has let go of the clock has posted its wake-ups.
-        if let Some(clock) = jumper.filter(|_| !self.outside_work.is_held()) {
-            return self.as_events(|| {
-                self.ask_sources(Occasion::Thorough);
-                if !self.has_work() && !self.countdown.is_over() {
-                    clock.jump(self);
-                    self.ask_sources(Occasion::Awoke);
-                }
-            });
-        }
-        if timeout.is_none() && self.is_deadlocked() {
-            return self.report_fault(RunError::Deadlock(self.dump()));
-        }
-        let timeout = self
-            .sources
-            .iter()
-            .filter_map(|source| source.patience(self))
-            .chain(timeout)
-            .min();
-        self.trim();
-        if !self.as_events(|| {
-            self.sources
-                .iter()
-                .any(|source| source.sleep(self, timeout))
-        }) {
-            self.address.mailbox.sleep(timeout);
-        }
-        // The sleep says nothing about how slow polls are.
-        self.sources.last_look.set(None);
-        self.deliver_from_sources(Occasion::Awoke);
     }
 }

@@ -1,6 +1,5 @@
-//! What the scheduler knows of who waits for what, and the proof that nothing can run again.
+//! What the scheduler knows of who waits for what.
 
-use super::sources::Outlook;
 use super::{Core, Watcher, turn, wait_nodes};
 use crate::dump::{Dump, State, TaskInfo, Wait};
 use crate::flags::Flags;
@@ -9,20 +8,6 @@ use crate::raw::TaskRef;
 use crate::table::Place;
 
 impl Core {
-    /// Whether no task can ever run again, given that none is ready.
-    ///
-    /// A task can be woken only through a clone of its waker, by one of our own waits, or by an
-    /// abort. Our own waits are on this thread, where only tasks and sources can run.
-    pub(super) fn is_deadlocked(&self) -> bool {
-        self.kept_wakers.get() == 0
-            && self.sources.iter().all(|source| source.outlook(self) == Outlook::Nothing)
-            && !self.remote_handles.is_held()
-            && !self.outside_work.is_held()
-            && !self.has_abort_handles()
-            // Last: whoever held a handle posted its mail before it let go.
-            && !self.has_work()
-    }
-
     /// Every unfinished task, in the order of their ids.
     pub fn dump(&self) -> Dump {
         let mut tasks: Vec<TaskRef> = self
