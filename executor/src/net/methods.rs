@@ -161,6 +161,9 @@ macro_rules! stream {
             }
 
             /// A reader and a writer that borrow the stream. A reference to it is both.
+            ///
+            /// With futures' `AsyncReadExt` in scope, `stream.split()` calls that trait's method,
+            /// which takes the stream. Write `(&stream, &stream)` there.
             pub fn split(&self) -> (&Self, &Self) {
                 (self, self)
             }

@@ -4,6 +4,7 @@
 
 mod blocking;
 mod child;
+mod datagrams;
 mod reactor;
 mod signals;
 mod sockets;

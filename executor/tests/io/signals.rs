@@ -67,3 +67,11 @@ fn a_signal_that_cannot_be_caught_is_an_error() {
         assert!(signal(SignalKind::from_raw(number)).is_err(), "{number}");
     }
 }
+
+#[test]
+fn a_kind_tells_its_number() {
+    assert_eq!(
+        SignalKind::terminate().as_raw_value(),
+        Signal::TERM.as_raw()
+    );
+}

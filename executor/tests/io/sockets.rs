@@ -269,3 +269,46 @@ fn any_descriptor_can_be_used_through_closures() {
         assert_eq!(lengths, [vec![1; sent], vec![3]].concat());
     });
 }
+
+#[test]
+fn borrowed_halves_read_and_write_one_stream() {
+    run(async {
+        let (client, server) = tcp_pair().await;
+        let [(_, mut writer), (mut reader, _)] = [&client, &server].map(TcpStream::split);
+        client.writable().await.unwrap();
+        writer.write_all(b"ping").await.unwrap();
+        let mut received = [0; 4];
+        reader.read_exact(&mut received).await.unwrap();
+        assert_eq!(&received, b"ping");
+    });
+}
+
+#[test]
+fn a_streams_options_read_back_as_they_were_set() {
+    run(async {
+        let (stream, _server) = tcp_pair().await;
+        stream.set_nodelay(true).unwrap();
+        stream.set_ttl(7).unwrap();
+        assert_eq!(
+            (stream.nodelay().unwrap(), stream.ttl().unwrap()),
+            (true, 7)
+        );
+        assert!(stream.take_error().unwrap().is_none());
+    });
+}
+
+#[test]
+fn a_wrapped_descriptor_is_lent_and_given_back() {
+    use std::io::{Read, Write};
+
+    run(async {
+        let (one, mut other) = std::os::unix::net::UnixStream::pair().unwrap();
+        let mut wrapped = Async::new(one).unwrap();
+        wrapped.get_ref().write_all(b"a").unwrap();
+        wrapped.get_mut().write_all(b"b").unwrap();
+        wrapped.into_inner().write_all(b"c").unwrap();
+        let mut received = String::new();
+        Read::read_to_string(&mut other, &mut received).unwrap();
+        assert_eq!(received, "abc");
+    });
+}

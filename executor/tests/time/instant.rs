@@ -34,3 +34,10 @@ fn a_standard_instant_survives_the_round_trip() {
     }
     assert!(Instant::now() >= now.into());
 }
+
+#[test]
+fn the_time_since_a_later_instant_saturates_at_zero() {
+    let now = Instant::now();
+    assert_eq!((now + HOUR).saturating_duration_since(now), HOUR);
+    assert_eq!(now.saturating_duration_since(now + HOUR), Duration::ZERO);
+}

@@ -93,3 +93,16 @@ fn a_period_of_zero_is_refused_at_the_callers_line() {
     panic.assert_at(line);
     assert_says(panic.text, &["zero", "yield_now"]);
 }
+
+#[test]
+fn it_tells_its_settings() {
+    simulate(async {
+        let mut ticks = interval(HOUR);
+        assert_eq!(
+            (ticks.period(), ticks.missed_tick_behavior()),
+            (HOUR, Burst)
+        );
+        ticks.set_missed_tick_behavior(Skip);
+        assert_eq!(ticks.missed_tick_behavior(), Skip);
+    });
+}

@@ -67,3 +67,13 @@ fn a_future_taken_back_out_carries_on() {
         assert_eq!(start.elapsed(), HOUR);
     });
 }
+
+#[test]
+fn it_lends_the_future_inside() {
+    simulate(async {
+        let mut limited = timeout(HOUR, sleep(2 * HOUR));
+        assert_eq!(limited.get_ref().deadline(), Instant::now() + 2 * HOUR);
+        *limited.get_mut() = sleep(ms(1));
+        assert!(limited.await.is_ok());
+    });
+}

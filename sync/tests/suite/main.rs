@@ -1,5 +1,6 @@
 //! fred-sync through its public API.
 
+mod accessors;
 mod cancel;
 mod cancellation;
 mod channels;
