@@ -130,8 +130,8 @@ pub fn set_clearing(is_clearing: bool) {
 }
 
 /// Says whether a policy is running. Its aborts come too late for the poll that it is choosing.
-pub fn set_choosing(is_choosing: bool) {
-    ledger().is_choosing = is_choosing;
+pub fn set_choosing(is_choosing: bool) -> bool {
+    std::mem::replace(&mut ledger().is_choosing, is_choosing)
 }
 
 /// Checks that the round dropped everything, and makes way for the next.

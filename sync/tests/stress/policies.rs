@@ -38,9 +38,7 @@ struct EitherEnd {
 impl EitherEnd {
     fn misbehave(&mut self) {
         if one_in(50) {
-            ledger::set_choosing(true);
-            meddling::meddle_if_allowed();
-            ledger::set_choosing(false);
+            meddle();
         }
         if self.is_faulty && one_in(100) {
             match one_in(2) {
@@ -68,6 +66,13 @@ impl Policy for EitherEnd {
 
 impl Drop for EitherEnd {
     fn drop(&mut self) {
-        meddling::meddle_if_allowed();
+        meddle();
     }
+}
+
+/// A faulty policy is also dropped while a task is being chosen.
+fn meddle() {
+    let was_choosing = ledger::set_choosing(true);
+    meddling::meddle_if_allowed();
+    ledger::set_choosing(was_choosing);
 }
