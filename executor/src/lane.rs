@@ -60,6 +60,8 @@ impl Lane {
     /// Without it, a tree whose every task waits on I/O spreads breadth first under any policy.
     /// With it, the policy chooses which task starts next, and tasks that have started go ahead of
     /// those when they are woken. A task in flight must not depend on one that has yet to start.
+    /// A wait that is given up in the poll that began it does not count, unless it went through a
+    /// socket's `poll_` methods or I/O traits, which cannot tell.
     /// One [`tick`](crate::Executor::tick) starts no more tasks than there are free places.
     ///
     /// # Panics
