@@ -307,3 +307,32 @@ fn a_tick_keeps_what_was_preallocated() {
     executor.run_all().unwrap();
     assert_eq!(meter.calls(), 0);
 }
+
+#[test]
+fn futures_that_panic_in_drop_leave_nothing_behind() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            // Unlike `panic!`, this prints nothing into the harness's buffer.
+            std::panic::resume_unwind(Box::new(()));
+        }
+    }
+    assert_flat(async || {
+        let bomb = Bomb;
+        let handle = spawn(pending().map(move |()| drop(bomb)));
+        handle.abort();
+        assert!(handle.await.unwrap_err().is_panic());
+    });
+}
+
+#[test]
+fn aborted_tasks_of_a_low_priority_leave_nothing_behind() {
+    assert_flat(async || {
+        let low = fred_executor::task::Builder::new().priority(0);
+        let handle = low.spawn(pending::<()>());
+        // The policy is handed the task meanwhile.
+        yield_now().await;
+        handle.abort();
+        assert!(handle.await.unwrap_err().is_cancelled());
+    });
+}

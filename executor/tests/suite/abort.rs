@@ -4,7 +4,7 @@ use std::future::pending;
 use std::thread;
 
 use fred_executor::task::AbortHandle;
-use fred_executor::{current, spawn, yield_now};
+use fred_executor::{Executor, current, spawn, yield_now};
 use futures::channel::oneshot;
 
 use crate::support::{Counter, Log, Order, assert_cancelled, holding, outcome, spawn_sleeper};
@@ -148,4 +148,12 @@ fn stale_handles_touch_no_stranger_in_a_later_executor(order: Order) {
         drop(old);
         order.executor()
     });
+}
+
+#[test]
+fn a_task_may_be_aborted_any_number_of_times() {
+    let executor = Executor::new();
+    let task = executor.spawn(pending::<()>());
+    (0..1000).for_each(|_| task.abort());
+    assert_cancelled(executor.block_on(task));
 }

@@ -150,3 +150,17 @@ fn a_result_cannot_be_read_twice() {
     assert_eq!(drops.get(), 1);
     assert!(outcome(stranger).is_ok());
 }
+
+#[test]
+fn taking_an_abort_handle_keeps_the_task_that_already_waits() {
+    let executor = Executor::new();
+    let parent = executor.spawn(async {
+        let mut child = spawn(async {});
+        assert!(futures::poll!(&mut child).is_pending());
+        drop(child.abort_handle());
+        park().await;
+        child.is_finished()
+    });
+    executor.run_until_stalled().unwrap();
+    assert!(outcome(parent).unwrap());
+}

@@ -3,7 +3,7 @@
 use std::future::pending;
 
 use fred_executor::task::JoinSet;
-use fred_executor::yield_now;
+use fred_executor::{Executor, yield_now};
 use futures::FutureExt;
 use futures::channel::oneshot;
 
@@ -141,4 +141,24 @@ fn a_set_outlives_its_executor(order: Order) {
         set.spawn(async { 2 });
         assert_eq!(set.join_next().await.unwrap().unwrap(), 2);
     });
+}
+
+#[test]
+fn detach_all_forgets_the_tasks_that_had_finished() {
+    let (executor, mut set) = (Executor::new(), JoinSet::new());
+    set.spawn_on(async {}, &executor);
+    executor.run_all().unwrap();
+    set.detach_all();
+    set.spawn_on(pending(), &executor);
+    assert!(set.try_join_next().is_none());
+    assert_eq!(set.len(), 1);
+}
+
+#[test]
+fn a_task_that_has_finished_may_be_inserted() {
+    let (executor, mut set) = (Executor::new(), JoinSet::new());
+    let handle = executor.spawn(async { 7 });
+    executor.run_all().unwrap();
+    assert!(set.insert(handle).is_finished());
+    assert_eq!(set.try_join_next().unwrap().unwrap(), 7);
 }

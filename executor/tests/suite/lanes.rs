@@ -1,11 +1,12 @@
 //! Lanes: several workloads on one executor, each under its own policy.
 
 use std::future::pending;
+use std::rc::Rc;
 
 use fred_executor::policy::{Fifo, Lifo, Priority};
-use fred_executor::{Executor, Lane, run, spawn, stats, task, yield_now};
+use fred_executor::{Executor, Lane, WaitQueue, run, spawn, stats, task, yield_now};
 
-use crate::support::{Counter, Log, Order, own_waker, park, until};
+use crate::support::{Counter, Log, Order, outcome, own_waker, park, until};
 use crate::trees::fib;
 
 under_every_policy!(
@@ -173,4 +174,29 @@ fn max_tasks_counts_every_lane() {
         let refused = Lane::new(Lifo).try_spawn(async { 5 }).unwrap_err();
         assert_eq!(refused.into_future().await, 5);
     });
+}
+
+#[test]
+fn tasks_that_wake_each_other_let_a_new_one_start_under_max_in_flight() {
+    let (executor, turns) = (Executor::new(), Counter::default());
+    let (_entered, lane) = (executor.enter(), Lane::new(Fifo).max_in_flight(4));
+    let queue = Rc::new(WaitQueue::new());
+    let newcomer = Log::new();
+    for _ in 0..2 {
+        let (queue, turns, newcomer) = (queue.clone(), turns.clone(), newcomer.clone());
+        lane.spawn(async move {
+            while turns.get() < 1000 {
+                turns.bump();
+                if turns.get() == 10 {
+                    let turns = turns.clone();
+                    newcomer.push(spawn(async move { turns.get() }));
+                }
+                queue.wake_one();
+                queue.wait().await;
+            }
+        });
+    }
+    executor.run_until_stalled().unwrap();
+    let started_at = outcome(newcomer.take().remove(0)).unwrap();
+    assert!(started_at <= 10 + 61, "it started at turn {started_at}");
 }

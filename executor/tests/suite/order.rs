@@ -1,9 +1,10 @@
 //! The order that each built-in policy promises.
 
+use std::rc::Rc;
 use std::task::Waker;
 
 use fred_executor::policy::{AnyPolicy, DepthFirst, Fifo, Lifo, Priority, Random};
-use fred_executor::{Executor, current, set_policy, spawn, task, yield_now};
+use fred_executor::{Executor, WaitQueue, current, set_policy, spawn, task, yield_now};
 
 use crate::support::{Counter, Log, Order, own_waker, park};
 
@@ -277,4 +278,54 @@ fn a_new_policy_orders_the_next_poll() {
         set_policy(Priority);
     });
     assert_eq!(ran, ["high", "low"]);
+}
+
+#[test]
+fn depth_first_runs_woken_tasks_newest_first() {
+    let (executor, log) = (under(DepthFirst), Log::new());
+    let queue = Rc::new(WaitQueue::new());
+    for index in 0..3 {
+        let (queue, record) = (queue.clone(), log.record(index));
+        executor.spawn(async move {
+            queue.wait().await;
+            record.await;
+        });
+    }
+    executor.run_until_stalled().unwrap();
+    executor.spawn(async move { queue.wake_all() });
+    executor.run_all().unwrap();
+    assert_eq!(log.take(), [2, 1, 0]);
+}
+
+#[test]
+fn a_child_inherits_a_priority_set_in_the_same_poll() {
+    let inherited = under(Priority).run(async {
+        current().set_priority(7);
+        spawn(async { current().priority() }).await.unwrap()
+    });
+    assert_eq!(inherited, 7);
+}
+
+#[test]
+fn depth_first_keeps_spawn_order_when_a_crowd_beneath_is_aborted() {
+    let (executor, log) = (under(DepthFirst), Log::new());
+    let (crowd, children) = (Log::new(), [0, 1, 2].map(|index| log.record(index)));
+    let shared = crowd.clone();
+    executor.spawn(async move {
+        shared.take().iter().for_each(task::JoinHandle::abort);
+        children.into_iter().for_each(|child| drop(spawn(child)));
+    });
+    (0..3000).for_each(|_| crowd.push(executor.spawn(async {})));
+    executor.run_all().unwrap();
+    assert_eq!(log.take(), [0, 1, 2]);
+}
+
+#[test]
+fn a_task_value_sees_a_priority_set_through_another() {
+    let seen = under(Priority).run(async {
+        let earlier = current();
+        current().set_priority(7);
+        earlier.priority()
+    });
+    assert_eq!(seen, 7);
 }

@@ -357,3 +357,12 @@ fn a_future_from_spawn_with_that_panics_in_drop_does_not_leak_its_result() {
     assert!(executor.block_on(handle).unwrap_err().is_panic());
     assert_eq!(Arc::strong_count(&result), 1);
 }
+
+#[test]
+fn failing_a_task_does_not_hide_its_destructors_panic() {
+    let executor = Executor::new();
+    let task = executor.spawn(holding(on_drop(|| panic!("in drop")), pending::<()>()));
+    executor.interrupter().fail(&task.task(), "failed");
+    let error = executor.block_on(task).unwrap_err();
+    assert_eq!(text_of(error.into_panic()), "in drop");
+}

@@ -9,7 +9,9 @@ use fred_executor::{Executor, yield_now};
 use futures::channel::oneshot;
 use futures::task::{Spawn, SpawnExt};
 
-use crate::support::{Order, assert_cancelled, assert_says, boom, holding, outcome, unobserved};
+use crate::support::{
+    Order, Wakes, assert_cancelled, assert_says, boom, holding, outcome, unobserved,
+};
 
 under_every_policy!(
     threads_spawn_onto_a_sleeping_executor_and_join,
@@ -155,4 +157,14 @@ fn joining_on_the_executors_own_thread_inside_a_task_is_refused() {
         let panic = crate::support::panic_of(|| executor.block_on(async { handle.join() }));
         assert_says(panic.text, &["await"]);
     });
+}
+
+#[test]
+fn only_the_newest_waker_of_a_remote_handle_is_woken() {
+    let executor = Executor::new();
+    let mut handle = executor.spawner().spawn(async {}).unwrap();
+    let (older, newer) = (Wakes::new(), Wakes::new());
+    assert!(older.poll(&mut handle).is_pending() && newer.poll(&mut handle).is_pending());
+    executor.run_until_stalled().unwrap();
+    assert_eq!((older.count(), newer.count()), (0, 1));
 }

@@ -7,7 +7,7 @@ use fred_executor::policy::{Fifo, Policy, Ready, Reason};
 use fred_executor::{Executor, Lane, RunError, set_policy, spawn, task, yield_now};
 
 use crate::support::{
-    Counter, Log, RunCall, UserQueue, assert_says, own_waker, park, spawn_sleeper, watched,
+    Counter, Log, RunCall, UserQueue, assert_says, holding, own_waker, park, spawn_sleeper, watched,
 };
 
 /// First in, first out, except that `on_push` may keep or replace a token and `on_pop` runs first.
@@ -267,4 +267,20 @@ fn a_policy_may_wake_spawn_and_abort() {
     executor.run_until_stalled().unwrap();
     assert_eq!((polls.get(), log.take()), (2, vec!["spawned"]));
     assert!(victim.is_finished());
+}
+
+#[test]
+fn the_tasks_that_a_policy_withheld_run_oldest_first() {
+    let (executor, log) = (under(hoarder(&Log::new())), Log::new());
+    for index in 0..10 {
+        // Two sizes, so that their order in storage is not their age.
+        let record = log.record(index);
+        match index % 2 {
+            0 => executor.spawn(record),
+            _ => executor.spawn(holding([0_u8; 1000], record)),
+        };
+    }
+    assert!(matches!(executor.run_all(), Err(RunError::FaultyPolicy(_))));
+    executor.run_all().unwrap();
+    assert_eq!(log.take(), Vec::from_iter(0..10));
 }

@@ -227,3 +227,41 @@ fn random_waits_wakes_and_cancels_match_a_plain_queue() {
         }
     }
 }
+
+#[test]
+fn a_cancelled_waiter_passes_wake_last_on_to_the_back() {
+    let queue = WaitQueue::new();
+    let [(_first, front), (_second, back), (chosen, _)] = [(); 3].map(|()| waiter(&queue));
+    assert!(queue.wake_last());
+    drop(chosen);
+    assert_eq!((front.count(), back.count()), (0, 1));
+}
+
+#[test]
+fn wake_last_ends_the_record_of_the_holder() {
+    fred_executor::run(async {
+        let (queue, log) = (Rc::new(WaitQueue::new()), Log::new());
+        let [first, _] =
+            [0, 1].map(|index| spawn(wait_then_record(queue.clone(), log.clone(), index)));
+        until(|| queue.len() == 2).await;
+        let holder = || match fred_executor::dump().task(first.id()).unwrap().waits[..] {
+            [fred_executor::diagnostics::Wait::Queue { holder, .. }] => holder,
+            ref waits => panic!("{waits:?}"),
+        };
+        queue.set_holder();
+        assert_eq!(holder(), Some(fred_executor::current().id()));
+        queue.wake_last();
+        assert_eq!(holder(), None);
+    });
+}
+
+#[test]
+fn a_condition_that_fails_still_changes_a_usize() {
+    let queue = WaitQueue::<usize>::default();
+    let mut ticket = queue.enqueue(5, Waker::noop());
+    assert!(!queue.wake_front_if(|lacking| {
+        *lacking -= 2;
+        *lacking == 0
+    }));
+    assert_eq!(queue.cancel(&mut ticket), Some((3, None)));
+}
