@@ -29,10 +29,24 @@ mod world;
 use std::{env, thread};
 
 use fred_executor::Executor;
+use libtest_mimic::{Arguments, Trial};
 
 use ledger::Tally;
 
 fn main() {
+    // On this one thread, the harness allocates nothing while a round counts bytes.
+    let arguments = Arguments {
+        test_threads: Some(1),
+        ..Arguments::from_args()
+    };
+    let trial = Trial::test("random_programs_lose_and_leak_nothing", || {
+        run_rounds();
+        Ok(())
+    });
+    libtest_mimic::run(&arguments, vec![trial]).exit();
+}
+
+fn run_rounds() {
     let first_seed = setting("STRESS_SEED", 0);
     let operations = setting("STRESS_OPERATIONS", 300_000);
     failure::supervise(move || {
