@@ -76,7 +76,7 @@ impl Core {
     /// Polls a task of any lane. The poll has been counted.
     pub(super) fn poll_one(&self, task: TaskRef, root: Root<'_>) {
         let _watched = (self.observe(&task), self.spans.enter(self, &task));
-        let mut poll = |task: TaskRef| self.poll(task, root, |task| self.requeue(task));
+        let mut poll = |task: TaskRef| self.poll(task, root, &|task| self.requeue(task));
         // The lane of a task that is done may be gone.
         let in_lane = task.lane() != LaneId::DEFAULT && !task.flags.any(Flags::DONE);
         let lane = in_lane.then(|| self.lane(task.lane()));
@@ -96,7 +96,7 @@ impl Core {
 
     /// The task stays `QUEUED` meanwhile: a wake-up during its poll is noted in the turn instead.
     #[inline(always)]
-    fn poll(&self, task: TaskRef, root: Root<'_>, requeue: impl Fn(TaskRef)) {
+    fn poll(&self, task: TaskRef, root: Root<'_>, requeue: &impl Fn(TaskRef)) {
         let waker = wake::lend(self.begin_turn(&task), task.flags.get());
         let cx = &mut Context::from_waker(&waker);
         if task.has_future() {
@@ -116,7 +116,7 @@ impl Core {
             return self.countdown.set(0);
         }
         match turn::events() & (Events::WOKEN | Events::EXITED) {
-            Events::WOKEN => requeue(task),
+            Events::WOKEN => (*requeue)(task),
             events if events.is_empty() => task.flags.change(Flags::QUEUED, Flags::STARTED),
             _ => self.finish_by_exit(task),
         }

@@ -11,7 +11,7 @@ use super::turn::{self, Events};
 use crate::flags::Flags;
 
 /// The most checkpoints between two readings, and so the most by which a quantum can overrun.
-const MAX_STRIDE: u16 = 256;
+const MAX_STRIDE: u32 = 256;
 
 #[derive(Default)]
 pub(super) struct Quantum {
@@ -20,9 +20,9 @@ pub(super) struct Quantum {
     started: Cell<Option<Instant>>,
     /// How many checkpoints this poll has passed.
     passed: Cell<u64>,
-    stride: Cell<u16>,
+    stride: Cell<u32>,
     /// What is left of the stride, while a supervisor has every checkpoint come this far.
-    unasked: Cell<u16>,
+    unasked: Cell<u32>,
 }
 
 impl Core {
@@ -104,7 +104,7 @@ impl Core {
                 let halfway = (left.as_nanos().min(u64::MAX.into()) as u64).div_ceil(2 * pace);
                 halfway.min(passed).into()
             };
-        let stride = stride.min(MAX_STRIDE.into()) as u16;
+        let stride = stride.min(MAX_STRIDE.into()) as u32;
         quantum.stride.set(stride);
         turn::with(|turn| turn.checkpoints.set(stride.saturating_sub(1)));
         stride == 0

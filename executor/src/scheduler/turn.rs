@@ -6,7 +6,7 @@ use std::cell::Cell;
 use crate::key::Key;
 
 /// How many operations that are ready at once a task may do in one poll.
-pub(crate) const BUDGET: u8 = 128;
+pub(crate) const BUDGET: u32 = 128;
 
 bitflags::bitflags! {
     /// What has happened during this poll. One byte, for the reason that `FlagCell` gives.
@@ -29,14 +29,15 @@ bitflags::bitflags! {
     }
 }
 
-// In this order, `begin` resets three fields with one store.
+// In this order, `begin` resets both counts with one store. They are 32 bits wide, as a loop that
+// counts down a narrower one in memory waits several cycles for each of its own stores.
 #[derive(Clone)]
 #[repr(C)]
 pub(crate) struct Turn {
     key: Cell<Key>,
+    pub budget: Cell<u32>,
     /// How many checkpoints may pass before one looks at the quantum.
-    pub checkpoints: Cell<u16>,
-    pub budget: Cell<u8>,
+    pub checkpoints: Cell<u32>,
     pub events: Cell<Events>,
     pub refusals: Cell<u16>,
     /// Whether a yield has to ask about `skip_first_yield`.

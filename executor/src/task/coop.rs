@@ -136,7 +136,7 @@ impl<F: Future> Future for Unconstrained<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        struct Restore(u8, Events);
+        struct Restore(u32, Events);
         impl Drop for Restore {
             fn drop(&mut self) {
                 turn::with(|turn| {
