@@ -59,8 +59,8 @@ struct Compare {
     /// Shows every form of each runtime under its row, not only the best
     #[arg(long)]
     forms: bool,
-    /// Prints a line of JSON for each group, with every sample, in place of the table
-    #[arg(long, conflicts_with = "forms")]
+    /// Prints a line of JSON for each group in place of the table; with --forms, every sample too
+    #[arg(long)]
     json: bool,
     /// Runs at tiny sizes: the results are checked, but the figures mean nothing
     #[arg(long)]
@@ -115,12 +115,15 @@ fn compare(options: &Compare, out: &mut impl Write) -> Result<ExitCode> {
             }
             rows.push(report);
         }
-        let report = GroupReport::new(group, rows);
+        let mut report = GroupReport::new(group, rows);
+        all_met &= report.all_met();
+        if !options.forms {
+            report.rows.iter_mut().for_each(|row| row.series.clear());
+        }
         match table {
             Some(_) => table::summaries(&report, out)?,
             None => writeln!(out, "{}", serde_json::to_string(&report)?)?,
         }
-        all_met &= report.all_met();
     }
     Ok(ExitCode::from(u8::from(options.strict && !all_met)))
 }

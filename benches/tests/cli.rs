@@ -24,7 +24,7 @@ fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
 
 #[test]
 fn every_form_computes_the_right_result_and_only_a_yield_that_stays_put_is_excluded() {
-    let json = stdout_of("--tiny --rounds 1 --json");
+    let json = stdout_of("--tiny --rounds 1 --json --forms");
     let groups: Vec<Value> = json.lines().map(|line| line.parse().unwrap()).collect();
     let mut excluded = Vec::new();
     for row in groups.iter().flat_map(|group| items(group, "rows")) {
