@@ -104,12 +104,6 @@ impl Storage {
             .map(|block| unsafe { TaskRef::share(block) })
     }
 
-    /// Reads the header of the task in `slot`, only so that it is in the cache.
-    #[inline]
-    pub fn touch(&self, slot: Slot) {
-        std::hint::black_box(self.find(slot).map(|task| (task.id, task.link.get())));
-    }
-
     /// Every task, finished or not. One that comes or goes meanwhile may be missed.
     pub fn tasks(&self) -> impl Iterator<Item = TaskRef> {
         let chunks = self.chunks.borrow();

@@ -18,18 +18,19 @@ struct Hooked;
 #[global_allocator]
 static ALLOCATOR: Hooked = Hooked;
 
-// SAFETY: every request goes to `System` unchanged, and a hook catches its own panic.
+// SAFETY: rule 15 lets a hook call back in. It catches its own panic, and every request goes to
+// `System` unchanged.
 unsafe impl GlobalAlloc for Hooked {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if let Some(hook) = HOOK.with(|hook| hook.take()) {
             hook();
         }
-        // SAFETY: the caller keeps the same contract.
+        // SAFETY: rule 15: the hook has returned, and the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: the caller keeps the same contract, and `memory` came from `System`.
+        // SAFETY: rule 15: no hook runs here, and the caller vouches that `System` gave `memory`.
         unsafe { System.dealloc(memory, layout) }
     }
 }

@@ -3,6 +3,7 @@
 //! Tokens own nothing, so a policy can do no harm with them.
 
 use std::cell::Cell;
+use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::poll::Root;
@@ -47,7 +48,8 @@ impl Core {
     /// Brings the tasks of these tokens into the cache.
     pub fn fetch(&self, tokens: &[Ready]) {
         for token in tokens {
-            self.storage.touch(token.slot());
+            let task = self.storage.find(token.slot());
+            black_box(task.map(|task| (task.id, task.link.get())));
         }
     }
 

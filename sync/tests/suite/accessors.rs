@@ -12,30 +12,28 @@ use fred_sync::{
 
 use crate::step::{at_once, waiting};
 
+macro_rules! assert_every_end_counts_senders {
+    ($channel:expr) => {
+        let (sender, receiver) = $channel;
+        let (_second, weak) = (sender.clone(), [(); 3].map(|()| sender.downgrade()));
+        assert_eq!((sender.strong_count(), sender.weak_count()), (2, 3));
+        assert_eq!((weak[0].strong_count(), weak[0].weak_count()), (2, 3));
+        drop((sender, weak));
+        assert_eq!(
+            (receiver.sender_strong_count(), receiver.sender_weak_count()),
+            (1, 0)
+        );
+    };
+}
+
 #[test]
 fn every_end_of_an_mpsc_channel_counts_its_senders() {
-    let (sender, receiver) = mpsc::channel::<()>(1);
-    let (_second, weak) = (sender.clone(), [(); 3].map(|()| sender.downgrade()));
-    assert_eq!((sender.strong_count(), sender.weak_count()), (2, 3));
-    assert_eq!((weak[0].strong_count(), weak[0].weak_count()), (2, 3));
-    drop((sender, weak));
-    assert_eq!(
-        (receiver.sender_strong_count(), receiver.sender_weak_count()),
-        (1, 0)
-    );
+    assert_every_end_counts_senders!(mpsc::channel::<()>(1));
 }
 
 #[test]
 fn every_end_of_a_broadcast_channel_counts_its_senders() {
-    let (sender, receiver) = broadcast::channel::<()>(1);
-    let (_second, weak) = (sender.clone(), [(); 3].map(|()| sender.downgrade()));
-    assert_eq!((sender.strong_count(), sender.weak_count()), (2, 3));
-    assert_eq!((weak[0].strong_count(), weak[0].weak_count()), (2, 3));
-    drop((sender, weak));
-    assert_eq!(
-        (receiver.sender_strong_count(), receiver.sender_weak_count()),
-        (1, 0)
-    );
+    assert_every_end_counts_senders!(broadcast::channel::<()>(1));
 }
 
 #[test]

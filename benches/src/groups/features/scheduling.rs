@@ -7,7 +7,7 @@ use fred_executor::{Executor, Lane, policy};
 
 use super::{Feature, LEVEL, Round, Rounds, TWICE, spawn_and_sum, sum_of};
 use crate::row::{Entry, Target};
-use crate::runtimes::{Defaults, Fred, Runtime, Setup, Unwrapped, UserFifo, peers};
+use crate::runtimes::{self, Defaults, Fred, Runtime, Setup, Unwrapped, UserFifo, peers};
 
 pub fn features() -> Vec<Feature> {
     let features = [
@@ -55,9 +55,9 @@ macro_rules! setups {
 }
 
 setups! {
-    Lifo: Executor::builder().policy(policy::Lifo).build();
+    Lifo: runtimes::Lifo::executor();
     DepthFirst: Executor::builder().policy(policy::DepthFirst).build();
-    Priority: Executor::builder().policy(policy::Priority).build();
+    Priority: runtimes::Priority::executor();
     Shuffled: Executor::builder().policy(policy::Random::new(1)).build();
     UsersOwn: UserFifo::executor();
     Watched: Executor::builder().watchdog(Duration::from_secs(1), drop).build();
