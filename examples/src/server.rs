@@ -26,17 +26,27 @@ pub async fn next_connection(listener: &TcpListener) -> TcpStream {
     }
 }
 
-/// Listens from now on for SIGINT and SIGTERM, and ends at the first. It then gives both back, so
-/// a second one ends the process at once.
+/// Listens from now on for SIGINT and SIGTERM, and ends at the first. A second one makes the process
+/// exit at once.
 #[cfg(unix)]
 pub fn stop_request() -> io::Result<impl Future<Output = ()>> {
     use fred_executor::signal::unix::{SignalKind, signal};
-    use std::pin::pin;
+    use futures::{StreamExt, stream};
 
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let listen = |kind: SignalKind| signal(kind).map(|heard| heard.map(move |()| kind));
+    let mut requests = stream::select(
+        listen(SignalKind::interrupt())?,
+        listen(SignalKind::terminate())?,
+    );
     Ok(async move {
-        futures::future::select(pin!(interrupt.recv()), pin!(terminate.recv())).await;
+        requests.next().await;
+        // A signal stays caught once it has been listened for, so the exit is up to the program.
+        fred_executor::spawn(async move {
+            if let Some(kind) = requests.next().await {
+                // Shells report a process that a signal has ended with this status.
+                std::process::exit(128 + kind.as_raw_value());
+            }
+        });
     })
 }
 

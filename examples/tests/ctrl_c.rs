@@ -2,8 +2,9 @@
 
 #![cfg(unix)]
 
-use std::io::BufRead;
+use std::future::poll_fn;
 use std::process::Command;
+use std::task::Poll;
 
 use fred_executor::interrupt::{self, Action, Signal};
 use fred_executor::signal::unix;
@@ -144,7 +145,7 @@ fn a_masked_ctrl_c_is_delivered_afterwards_and_listeners_hear_it_too() {
         assert!(futures::poll!(&mut listener).is_pending());
         let mask = interrupt::mask(Signal::Break);
         println!("ready");
-        // The handler subscribed first, so Break is pending once the listener has heard.
+        // Ctrl-C becomes pending for the handler and for the listener at the same moment.
         while futures::poll!(&mut listener).is_pending() {
             checkpoint().await;
         }
@@ -185,13 +186,27 @@ fn a_second_ctrl_c_ends_a_task_that_never_reaches_a_safe_point() {
 }
 
 #[test]
-fn ctrl_c_ends_the_process_again_once_the_handler_is_removed() {
+fn once_the_handler_is_removed_it_takes_a_second_ctrl_c_to_end_the_process() {
     let mut terminal = on_a_terminal(async {
         interrupt::set_handler(Signal::Break, |_| Action::Resume);
         interrupt::remove_handler(Signal::Break);
-        println!("ready");
-        std::io::stdin().lock().lines().count();
+        let mut listener = unix::signal(unix::SignalKind::interrupt()).unwrap();
+        // The waker tells when the first Ctrl-C has come, without the listener receiving it.
+        let mut has_registered = false;
+        poll_fn(|cx| {
+            if std::mem::replace(&mut has_registered, true) {
+                return Poll::Ready(());
+            }
+            assert!(listener.poll_recv(cx).is_pending());
+            println!("ready");
+            Poll::Pending
+        })
+        .await;
+        drop(listener);
+        println!("survived the first");
+        std::io::stdin().lines().count();
     });
+    ctrl_c(&mut terminal, &["survived the first"]);
     ctrl_c(&mut terminal, &[]);
     assert_killed_by_ctrl_c(&mut terminal);
 }

@@ -40,7 +40,7 @@ pub(super) struct Controller {
     #[cfg(feature = "time")]
     pub alarm: super::alarm::AlarmClock,
     #[cfg(all(unix, feature = "signal"))]
-    ctrl_c: Cell<Option<crate::signal::Subscription>>,
+    ctrl_c: super::ctrl_c::CtrlC,
 }
 
 impl Controller {
@@ -60,7 +60,7 @@ impl Controller {
                 #[cfg(feature = "time")]
                 alarm: Default::default(),
                 #[cfg(all(unix, feature = "signal"))]
-                ctrl_c: Cell::new(None),
+                ctrl_c: Default::default(),
             });
             core.supervisor.get_or_init(|| controller.clone());
             controller
@@ -75,8 +75,10 @@ impl Controller {
     pub fn set_handler(&self, core: &Core, signal: Signal, handler: Option<Handler>) {
         #[cfg(all(unix, feature = "signal"))]
         if signal == Signal::Break && handler.is_some() != self.has_handler(signal) {
-            self.ctrl_c
-                .set(handler.as_ref().map(|_| self.line.take_ctrl_c()));
+            match handler {
+                Some(_) => self.ctrl_c.listen(&self.line),
+                None => self.ctrl_c.stop_listening(),
+            }
         }
         if signal == Signal::Poll {
             self.restart_poll(core);
@@ -128,7 +130,8 @@ impl Controller {
 
     /// Delivers each pending signal that is not `masked`, once. `interrupted` is a task's key.
     fn deliver_pending(&self, core: &Core, interrupted: Key, masked: SignalSet) {
-        self.line.acknowledge();
+        #[cfg(all(unix, feature = "signal"))]
+        self.ctrl_c.acknowledge(&self.line);
         if self.protected.get() {
             return;
         }
@@ -142,6 +145,13 @@ impl Controller {
             self.flush_errors(core);
         }
         for signal in Signal::ALL {
+            #[cfg(all(unix, feature = "signal"))]
+            if signal == Signal::Break
+                && masked & signal.bit() == 0
+                && self.ctrl_c.try_receive(&self.line)
+            {
+                self.line.set(signal);
+            }
             if masked & signal.bit() != 0 || !self.line.take(signal) {
                 continue;
             }
@@ -294,7 +304,7 @@ impl Source for Controller {
 
     fn close(&self) {
         #[cfg(all(unix, feature = "signal"))]
-        self.ctrl_c.take();
+        self.ctrl_c.stop_listening();
         // A handler may hold a handle, and so this executor's core.
         drop_quietly(self.handlers.each_ref().map(RefCell::take));
     }

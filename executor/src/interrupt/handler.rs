@@ -85,8 +85,9 @@ pub fn standard(interrupt: &Interrupt) -> Action {
 /// The handler runs on the executor's thread, between two polls or inside a checkpoint, and should
 /// be quick. It may spawn, wake, abort and raise. If it panics, the [`OnPanic`] rule applies.
 ///
-/// With the `signal` feature, setting a Break handler takes Ctrl-C from the system. A second
-/// Ctrl-C, before any safe point has come, still ends the process.
+/// With the `signal` feature, a Break handler listens for Ctrl-C, and also gets one that nobody has
+/// heard yet. A second Ctrl-C, before any safe point has come, still ends the process, unless Ctrl-C
+/// was ignored or another library's handler was there first.
 ///
 /// # Panics
 /// For [`Signal::User`], which takes [`set_user_handler`]; and if the system refuses Ctrl-C.
@@ -143,7 +144,10 @@ fn install(signal: Signal, call: impl FnMut(&Interrupt) -> Action + 'static) {
     Controller::of(&core).set_handler(&core, signal, Some(handler));
 }
 
-/// Goes back to having no handler set for `signal`. That turns Poll off, and gives Ctrl-C back.
+/// Goes back to having no handler set for `signal`. That turns Poll off.
+///
+/// Ctrl-C stays caught: one that nobody hears is kept for the next listener, and a second ends the
+/// process.
 #[track_caller]
 pub fn remove_handler(signal: Signal) {
     let core = context::expect("interrupt::remove_handler");

@@ -1,7 +1,7 @@
 //! What other threads share with an executor's interrupts.
 
 use std::mem;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
+use std::sync::atomic::{AtomicU8, Ordering::*};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::signal::{Signal, SignalSet};
@@ -18,8 +18,6 @@ const FAILURES: SignalSet = 1 << 7;
 pub(super) struct Line {
     pending: AtomicU8,
     failures: Mutex<Vec<(Key, Id, Doom)>>,
-    /// Whether Ctrl-C has come, and no safe point since.
-    ctrl_c_unseen: AtomicBool,
     executor: Address,
 }
 
@@ -28,7 +26,6 @@ impl Line {
         Self {
             pending: AtomicU8::new(0),
             failures: Mutex::default(),
-            ctrl_c_unseen: AtomicBool::new(false),
             executor,
         }
     }
@@ -45,7 +42,7 @@ impl Line {
         self.take_bit(signal.bit())
     }
 
-    fn take_bit(&self, bit: SignalSet) -> bool {
+    pub fn take_bit(&self, bit: SignalSet) -> bool {
         self.pending() & bit != 0 && self.pending.fetch_and(!bit, Acquire) & bit != 0
     }
 
@@ -72,30 +69,6 @@ impl Line {
         // If this is the executor's own thread, its very next checkpoint sees it.
         turn::with(|turn| turn.checkpoints.set(0));
         self.executor.mailbox.ring();
-    }
-
-    /// A safe point has come.
-    pub fn acknowledge(&self) {
-        if self.ctrl_c_unseen.load(Relaxed) {
-            self.ctrl_c_unseen.store(false, Relaxed);
-        }
-    }
-
-    #[cfg(all(unix, feature = "signal"))]
-    pub fn take_ctrl_c(self: &Arc<Self>) -> crate::signal::Subscription {
-        use signal_hook::consts::SIGINT;
-
-        let line = Arc::clone(self);
-        let on_ctrl_c = move || {
-            if line.ctrl_c_unseen.swap(true, Relaxed) {
-                // It ends the process, and fails only for a signal that it does not know.
-                _ = signal_hook::low_level::emulate_default_handler(SIGINT);
-            }
-            line.ring(Signal::Break.bit());
-        };
-        crate::signal::subscribe(SIGINT, Arc::new(on_ctrl_c)).expect(
-            "the system refused to hand over Ctrl-C: raise its limits on threads and descriptors",
-        )
     }
 }
 

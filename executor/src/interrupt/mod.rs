@@ -38,6 +38,8 @@
 #[cfg(feature = "time")]
 mod alarm;
 mod controller;
+#[cfg(all(unix, feature = "signal"))]
+mod ctrl_c;
 mod handler;
 mod inspector;
 mod interrupter;

@@ -1,18 +1,46 @@
 //! Signals from the operating system, on Unix.
 //!
-//! The library takes no signal until something listens for it. When the last listener is dropped,
-//! the signal does what it did before: Ctrl-C ends the process again. Every listener hears each
-//! signal, under any executor.
+//! The library catches no signal until something listens for it. From then on, that signal stays
+//! caught for the life of the process, as in tokio: with no listener left, it does nothing. A
+//! handler that another library has installed is still called. Every listener hears each signal,
+//! under any executor.
+//!
+//! # Ctrl-C
+//!
+//! Ctrl-C (`SIGINT`) alone is kept when nobody hears it, and can still end the process. Its
+//! listeners are [`ctrl_c`], a [`unix::Signal`] and a [Break handler](crate::interrupt::set_handler).
+//! It is *heard* once one of them has received it, so a listener that is dropped first has not
+//! heard it.
+//!
+//! - A Ctrl-C that nobody has heard is kept for the next listener.
+//! - A second one ends the process if the first is still unheard and there is no listener.
+//! - A second one also ends the process if there are Break handlers, and none of their executors
+//!   has reached a safe point since the first.
+//! - Neither ends the process if Ctrl-C was ignored, or had another library's handler, when this
+//!   library first listened for it. A handler that is installed later is not detected: keep a
+//!   [`unix::Signal`] alive to protect it from an unheard Ctrl-C.
+//!
+//! Those that come before a listener receives count as one. So no number of them ends a process
+//! that has a [`unix::Signal`] or a waiting [`ctrl_c`], and no Break handler.
+//!
+//! # Forking
+//!
+//! A forked child must call `exec`, as [`std::process::Command`] does. Until then it inherits the
+//! caught signals without the thread that delivers them, so they neither reach a listener nor end
+//! it, and using a listener may block for ever.
 
 mod delivery;
+mod listeners;
 pub mod unix;
 
 pub(crate) use delivery::{Subscription, subscribe};
+pub(crate) use listeners::ListenerKind;
 
 /// Waits for Ctrl-C. It listens from its first poll until it ends or is dropped.
 ///
-/// A loop that calls this afresh each time round leaves gaps in which Ctrl-C ends the process.
-/// Keep one [`unix::Signal`] there instead.
+/// # Cancel safety
+/// A Ctrl-C that nobody has heard is [kept for the next listener](self#ctrl-c), so a loop may call
+/// this afresh each time round. A second Ctrl-C in the same gap between two calls ends the process.
 ///
 /// ```no_run
 /// fred_executor::run(async {

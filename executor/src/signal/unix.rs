@@ -4,14 +4,13 @@ use std::ffi::c_int;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
 use atomic_waker::AtomicWaker;
 use signal_hook::consts;
 
-use super::{Subscription, subscribe};
+use super::{ListenerKind, Subscription, subscribe};
 
 /// Which signal to listen for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,24 +43,17 @@ impl SignalKind {
 }
 
 /// Starts to listen for a signal. It fails for one that cannot be caught, such as `SIGKILL`.
+///
+/// The signal [stays caught](super) for the life of the process, also after the listener is dropped.
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
-    let heard = Arc::<Heard>::default();
-    let theirs = Arc::clone(&heard);
-    let on_signal = move || {
-        theirs.has_come.store(true, Ordering::Release);
-        theirs.waker.wake();
-    };
+    let waker = Arc::<AtomicWaker>::default();
+    let to_wake = Arc::clone(&waker);
+    let notify = Arc::new(move || to_wake.wake());
     Ok(Signal {
         kind,
-        heard,
-        _subscription: subscribe(kind.0, Arc::new(on_signal))?,
+        waker,
+        subscription: subscribe(kind.0, ListenerKind::Stream, notify)?,
     })
-}
-
-#[derive(Default)]
-struct Heard {
-    has_come: AtomicBool,
-    waker: AtomicWaker,
 }
 
 /// Listens for a signal until it is dropped. It is also a `Stream`.
@@ -69,8 +61,8 @@ struct Heard {
 /// Signals that come between two receives count as one.
 pub struct Signal {
     kind: SignalKind,
-    heard: Arc<Heard>,
-    _subscription: Subscription,
+    waker: Arc<AtomicWaker>,
+    subscription: Subscription,
 }
 
 impl Signal {
@@ -84,8 +76,8 @@ impl Signal {
 
     /// Polls as [`recv`](Self::recv) does. Only the newest waker is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        self.heard.waker.register(cx.waker());
-        if self.heard.has_come.swap(false, Ordering::Acquire) {
+        self.waker.register(cx.waker());
+        if self.subscription.try_receive() {
             Poll::Ready(Some(()))
         } else {
             Poll::Pending

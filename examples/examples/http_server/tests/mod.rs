@@ -5,7 +5,6 @@ mod footprint;
 mod harness;
 
 use std::net::TcpStream;
-use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::Signal;
 
@@ -96,6 +95,6 @@ fn a_second_signal_ends_it_at_once() {
             TcpStream::connect(server.address).is_err()
         });
         server.signal(signal);
-        assert_eq!(server.wait().signal(), Some(signal.as_raw()));
+        assert_eq!(server.wait().code(), Some(128 + signal.as_raw()));
     }
 }
