@@ -89,12 +89,13 @@ pub(crate) fn try_spawn_blocking<T: Send + 'static>(
         core.outside_work.tie(core.address),
         jobs.0.borrow().tie(core.address),
     );
+    let address = core.address;
     let work = move || {
         let _tethers = tethers;
-        promise.keep(
-            catch_unwind(AssertUnwindSafe(job))
-                .map_err(|panic| JoinError::new(origin, Some(panic))),
-        );
+        address.run_blocking_job(|| {
+            let result = catch_unwind(AssertUnwindSafe(job));
+            promise.keep(result.map_err(|panic| JoinError::new(origin, Some(panic))));
+        });
     };
     ::blocking::unblock(work).detach();
     Ok(handle)

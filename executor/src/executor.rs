@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use crate::builder::Builder;
-use crate::error::{RunError, SpawnError};
+use crate::error::{Failures, RunError, SpawnError};
 use crate::join_error::{JoinError, Origin};
 use crate::key::LaneId;
 use crate::policy::AnyPolicy;
@@ -61,8 +61,9 @@ pub fn set_policy(policy: impl Into<AnyPolicy>) {
 
 /// Runs tasks on the thread that made it.
 ///
-/// Dropping it drops every task that is left; their handles then report them as cancelled. If a
-/// panic is still unobserved by then, the drop resumes it.
+/// Dropping it drops every task that is left; their handles then report them as cancelled. A failure
+/// that no run has returned is printed to standard error. To get it as an error, call
+/// [`shutdown`](Self::shutdown).
 ///
 /// ```
 /// use fred_executor::{Executor, exit, policy, spawn};
@@ -118,20 +119,18 @@ impl Executor {
             fn drop(&mut self) {
                 // If the executor is running, the panic was about this nested call.
                 if std::thread::panicking() && self.0.mode() == Mode::Host {
-                    _ = self.0.clear();
+                    drop(self.0.clear());
                 }
             }
         }
 
         let _guard = ClearOnUnwind(&self.core);
         let output = self.run_root("run", future, |exit| exit.into_result(root_origin));
-        match (output, self.core.clear()) {
-            // A panic matters more than the request to stop that uncovered it.
-            (output @ (Ok(_) | Err(RunError::Stopped)), Err(error)) => {
-                Err(instead_of(output, error))
-            }
-            (output, _) => output,
-        }
+        let (output, error) = match output {
+            Ok(output) => (Some(output), None),
+            Err(error) => (None, Some(error)),
+        };
+        conclude(output, self.core.clear().preceded_by(error))
     }
 
     /// Runs tasks until `future` is ready. It may borrow, and it takes its turn under the policy
@@ -192,7 +191,7 @@ impl Executor {
                     // As any panic of the root does, a mismatch unwinds to the caller.
                     Some(Err(error)) if error.is_panic() => error.raise(),
                     Some(Err(error)) => {
-                        failure = Some(error);
+                        failure = Some(RunError::Failed(error));
                         return Poll::Ready(());
                     }
                 }
@@ -203,11 +202,24 @@ impl Executor {
                 }
             });
         }
-        let settled = outcome.and_then(|()| run.settle());
-        match settled.err().or(failure.map(RunError::Failed)) {
-            Some(error) => Err(instead_of(output, error)),
-            None => Ok(output.expect("the run ended with its root")),
-        }
+        let failures = Failures::from_iter(failure);
+        let error = outcome.and_then(|()| run.settle()).err();
+        conclude(output, failures.preceded_by(error))
+    }
+
+    /// Drops the executor, and returns the failures that no run has, where a drop prints them.
+    ///
+    /// ```
+    /// let executor = fred_executor::Executor::new();
+    /// executor.spawn(async {
+    ///     let _unread = fred_executor::spawn(async { panic!("out of cheese") });
+    ///     std::future::pending::<()>().await
+    /// });
+    /// executor.run_until_stalled().unwrap();
+    /// assert!(executor.shutdown().unwrap_err().to_string().contains("out of cheese"));
+    /// ```
+    pub fn shutdown(self) -> Result<(), RunError> {
+        self.core.close().into_result()
     }
 
     /// Runs until no task is left.
@@ -222,13 +234,13 @@ impl Executor {
     /// As [`spawn`](crate::spawn), on this executor. The task waits for a run.
     #[inline]
     #[track_caller]
-    pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+    pub fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F) -> JoinHandle<F::Output> {
         JoinHandle::new(self.core.spawn(future, self.core.admit_or_panic()))
     }
 
     /// As [`try_spawn`](crate::try_spawn), on this executor.
     #[track_caller]
-    pub fn try_spawn<F: Future + 'static>(
+    pub fn try_spawn<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
@@ -248,10 +260,14 @@ impl Executor {
     }
 }
 
-/// Drops `output` first, as Rust leaks a returned value if a local's destructor panics.
-fn instead_of<T>(output: T, error: RunError) -> RunError {
+/// The main task's output, unless something has failed.
+fn conclude<T>(output: Option<T>, failures: Failures) -> Result<T, RunError> {
+    if failures.is_empty() {
+        return Ok(output.expect("the run ended with its main task"));
+    }
+    // If this panics, unwinding prints the failures.
     drop(output);
-    error
+    Err(failures.into_result().expect_err("there is a failure"))
 }
 
 /// Call it during the root's poll.
@@ -268,7 +284,7 @@ impl Default for Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        self.core.close();
+        drop(self.core.close());
     }
 }
 

@@ -86,13 +86,13 @@ impl Lane {
     /// # Panics
     /// As `spawn` does, and if another executor than the lane's is current.
     #[track_caller]
-    pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+    pub fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F) -> JoinHandle<F::Output> {
         task::Builder::new().lane(self).spawn(future)
     }
 
     /// As [`try_spawn`](crate::try_spawn), into this lane.
     #[track_caller]
-    pub fn try_spawn<F: Future + 'static>(
+    pub fn try_spawn<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {

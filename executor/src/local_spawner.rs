@@ -25,7 +25,7 @@ pub struct LocalSpawner(Rc<Core>);
 impl LocalSpawner {
     /// Starts a task, or gives the future back if the executor is gone or at `max_tasks`.
     #[track_caller]
-    pub fn try_spawn<F: Future + 'static>(
+    pub fn try_spawn<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {

@@ -48,7 +48,7 @@ impl Spawner {
     #[track_caller]
     pub fn spawn<F>(&self, future: F) -> Result<RemoteHandle<F::Output>, SpawnError<F>>
     where
-        F: Future<Output: Send> + Send + 'static,
+        F: Future<Output: Send + 'static> + Send + 'static,
     {
         // A large future is boxed first, as each copy on its way would take up stack.
         if const { size_of::<F>() > 512 } {
@@ -63,7 +63,7 @@ impl Spawner {
     pub fn spawn_with<M, F>(&self, make: M) -> Result<RemoteHandle<F::Output>, SpawnError<M>>
     where
         M: FnOnce() -> F + Send + 'static,
-        F: Future<Output: Send> + 'static,
+        F: Future<Output: Send + 'static> + 'static,
     {
         self.send(Box::new(make), output_of).map_err(gone)
     }
@@ -76,7 +76,7 @@ impl Spawner {
     ) -> Result<RemoteHandle<F::Output>, S>
     where
         S: Send + 'static,
-        F: Future<Output: Send> + 'static,
+        F: Future<Output: Send + 'static> + 'static,
     {
         let location = Location::caller();
         let (promise, handle) = RemoteHandle::new(self.tether.executor, self.on_panic);
@@ -96,7 +96,7 @@ fn gone<F>(future: Box<F>) -> SpawnError<F> {
 }
 
 /// Spawns a future that has come by mail.
-fn arrive<F: Future + 'static>(
+fn arrive<F: Future<Output: 'static> + 'static>(
     future: F,
     location: &'static Location<'static>,
     promise: Promise<F::Output>,

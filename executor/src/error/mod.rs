@@ -1,8 +1,11 @@
 //! The errors of an executor's own calls.
 
+mod failures;
 mod run;
 mod spawn;
 
+pub use failures::OnPanic;
+pub(crate) use failures::{Failures, print_unless_panic};
 #[cfg(feature = "time")]
 pub(crate) use run::DEADLOCK;
 pub use run::RunError;

@@ -9,7 +9,13 @@ use crate::join_error::JoinError;
 pub(crate) const DEADLOCK: &str =
     "deadlock: every task waits, and nothing is left that could wake one";
 
-/// Why a run ended before its goal. The executor stays usable, and keeps its other tasks.
+/// Why a run ended before its goal. The executor stays usable.
+///
+/// No failure is lost. After a call that keeps the other tasks, such as
+/// [`try_block_on`](crate::Executor::try_block_on), each further one ends a later run. A call that
+/// drops them, such as [`try_run`](crate::Executor::try_run), returns the first task's failure with
+/// the [`others`](Self::others) attached. One that can be neither returned nor attached is printed
+/// to standard error.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum RunError {
@@ -28,6 +34,14 @@ pub enum RunError {
 }
 
 impl RunError {
+    /// What else went wrong in the same run. The message shows these too.
+    pub fn others(&self) -> &[RunError] {
+        match self {
+            Self::UnobservedPanic(error) | Self::Failed(error) => error.others(),
+            _ => &[],
+        }
+    }
+
     pub(crate) fn from_unobserved(error: JoinError) -> Self {
         if error.is_panic() {
             Self::UnobservedPanic(error)
@@ -50,10 +64,10 @@ impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stopped => f.write_str("the run was stopped"),
-            Self::UnobservedPanic(error) => write!(
+            Self::UnobservedPanic(error) => error.write(
                 f,
-                "{error}; nobody read that from its handle: await the handle, or choose \
-                 `on_unobserved_panic(OnPanic::Continue)`"
+                "; nobody read that from its handle: await the handle, or choose \
+                 `on_unobserved_panic(OnPanic::Continue)`",
             ),
             Self::Failed(error) => error.fmt(f),
             Self::Deadlock(dump) => write!(f, "{DEADLOCK}\n{dump}"),

@@ -74,7 +74,7 @@ pub fn standard(interrupt: &Interrupt) -> Action {
         (Signal::Break, _) => Action::Stop,
         (_, Some(_)) if interrupt.on_panic == OnPanic::Stop => Action::Stop,
         (_, error) => {
-            error.iter().for_each(JoinError::print_if_unprinted);
+            error.iter().for_each(crate::error::print_unless_panic);
             Action::Resume
         }
     }

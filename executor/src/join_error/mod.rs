@@ -8,6 +8,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
+use crate::error::{Failures, RunError};
 use crate::key::Id;
 use crate::poison::IgnorePoison;
 pub(crate) use payload::{Payload, discard, drop_quietly, keep_first, output_of, panic_text};
@@ -90,6 +91,8 @@ struct Failure {
     panic: Mutex<Option<Payload>>,
     is_panic: bool,
     doom: Option<Doom>,
+    /// Failures that came with this one, and have no other way to be seen.
+    others: Vec<RunError>,
 }
 
 impl JoinError {
@@ -99,6 +102,7 @@ impl JoinError {
             origin,
             is_panic: panic.is_some(),
             doom: None,
+            others: Vec::new(),
             panic: Mutex::new(panic),
         }))
     }
@@ -125,11 +129,27 @@ impl JoinError {
         self.is_panic() || self.0.doom.as_ref().is_some_and(|doom| !doom.raised)
     }
 
-    /// Prints a failure that is about to be ignored. The panic hook has printed a panic.
-    pub(crate) fn print_if_unprinted(&self) {
-        if self.is_failed() {
-            eprintln!("{self}");
+    pub(crate) fn attach(&mut self, others: impl IntoIterator<Item = RunError>) {
+        self.0.others.extend(others);
+    }
+
+    pub(crate) fn others(&self) -> &[RunError] {
+        &self.0.others
+    }
+
+    /// Writes the message, then `advice`, and then the attached failures.
+    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, advice: &str) -> fmt::Result {
+        let origin = &self.0.origin;
+        match (&*self.0.panic.lock().ignore_poison(), &self.0.doom) {
+            (Some(payload), _) => write!(f, "{origin} panicked: {}", panic_text(payload))?,
+            (None, Some(doom)) => write!(f, "{origin} failed: {}", doom.error)?,
+            (None, None) => write!(f, "{origin} was cancelled")?,
         }
+        f.write_str(advice)?;
+        self.others().iter().try_for_each(|other| match other {
+            RunError::UnobservedPanic(error) => write!(f, "\nalso, {error}"),
+            other => write!(f, "\nalso, {other}"),
+        })
     }
 
     /// Panics with this error: with its own panic, if it has one.
@@ -164,7 +184,12 @@ impl JoinError {
 
     /// The panic's payload, or this error again if the task did not panic.
     pub fn try_into_panic(mut self) -> Result<Box<dyn Any + Send>, Self> {
-        self.0.take_panic().ok_or(self)
+        let Some(payload) = self.0.take_panic() else {
+            return Err(self);
+        };
+        // A payload cannot carry the attached failures, so they are printed.
+        drop(Failures::from_iter(self.0.others.drain(..)));
+        Ok(payload)
     }
 }
 
@@ -184,13 +209,7 @@ impl Drop for Failure {
 
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.0.panic.lock().ignore_poison() {
-            Some(payload) => write!(f, "{} panicked: {}", self.0.origin, panic_text(payload)),
-            None => match &self.0.doom {
-                Some(doom) => write!(f, "{} failed: {}", self.0.origin, doom.error),
-                None => write!(f, "{} was cancelled", self.0.origin),
-            },
-        }
+        self.write(f, "")
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use super::{Haste, Job, Mailbox};
-use crate::key::ExecutorId;
+use crate::key::{ExecutorId, Id};
 use crate::poison::IgnorePoison;
 
 static MAILBOXES: boxcar::Vec<Mailbox> = boxcar::Vec::new();
@@ -27,6 +27,24 @@ pub(crate) struct Address {
     pub id: ExecutorId,
     pub mailbox: &'static Mailbox,
     tenancy: u64,
+    thread: ThreadNumber,
+}
+
+/// Tells threads apart. Unlike `std::thread::current`, it works while thread-locals are dropped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct ThreadNumber(Id);
+
+impl ThreadNumber {
+    fn current() -> Self {
+        thread_local!(static NUMBER: Id = Id::next());
+        Self(NUMBER.with(|number| *number))
+    }
+}
+
+#[cfg(any(feature = "blocking", feature = "pool"))]
+thread_local! {
+    /// The executor whose shutdown waits for the blocking job that this thread is running.
+    static WORKS_FOR: std::cell::Cell<Option<Address>> = const { std::cell::Cell::new(None) };
 }
 
 impl Address {
@@ -46,6 +64,7 @@ impl Address {
             id,
             mailbox,
             tenancy,
+            thread: ThreadNumber::current(),
         }
     }
 
@@ -57,6 +76,25 @@ impl Address {
     /// Ends the executor's sleep, or its next one, without telling its host of any work.
     pub fn rouse(self) {
         self.mailbox.rouse();
+    }
+
+    pub fn is_on_this_thread(self) -> bool {
+        self.thread == ThreadNumber::current()
+    }
+
+    /// Whether the executor cannot finish its shutdown while this thread blocks.
+    #[cfg(feature = "pool")]
+    pub fn is_held_up_by_this_thread(self) -> bool {
+        let is_self = |other: Self| other.id == self.id && other.tenancy == self.tenancy;
+        self.is_on_this_thread() || WORKS_FOR.get().is_some_and(is_self)
+    }
+
+    /// Runs a blocking job of this executor's, which must not unwind.
+    #[cfg(feature = "blocking")]
+    pub fn run_blocking_job(self, job: impl FnOnce()) {
+        WORKS_FOR.set(Some(self));
+        job();
+        WORKS_FOR.set(None);
     }
 
     pub fn is_open(self) -> bool {

@@ -13,7 +13,7 @@ use crate::{Executor, JoinError};
 ///
 /// Dropping it detaches the task. An unread panic follows the pool's
 /// [`on_unobserved_panic`](super::Builder::on_unobserved_panic); once the pool is gone, the drop
-/// resumes it.
+/// prints it.
 ///
 /// # Cancel safety
 /// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.

@@ -7,11 +7,12 @@ use std::{fmt, panic, thread};
 use super::shared::{Home, Shared};
 use super::{Builder, JoinHandle, Spawner, TaskBuilder};
 use crate::RunError;
+use crate::error::Failures;
 
 /// Worker threads that share tasks. It spawns through the methods of [`Spawner`].
 ///
 /// Dropping it [shuts it down](super#shutdown) and joins the workers. If a panic is still unobserved
-/// by then, the drop resumes it. Dropped by one of its own tasks, it cannot wait, and does not.
+/// by then, the drop prints it. Dropped by one of its own tasks, it cannot wait, and does not.
 ///
 /// ```
 /// let pool = fred_executor::pool::Pool::builder().workers(2).build()?;
@@ -127,8 +128,8 @@ impl Pool {
     #[track_caller]
     pub fn shutdown(mut self) -> Result<Report, RunError> {
         self.expect_outside("shutdown");
-        let (fault, report) = self.end();
-        fault.map_or(Ok(report), Err)
+        let (failures, report) = self.end();
+        failures.into_result().map(|()| report)
     }
 
     #[track_caller]
@@ -140,12 +141,12 @@ impl Pool {
         );
     }
 
-    fn end(&mut self) -> (Option<RunError>, Report) {
+    fn end(&mut self) -> (Failures, Report) {
         self.spawner.0.pool().close();
         self.join_workers()
     }
 
-    fn join_workers(&mut self) -> (Option<RunError>, Report) {
+    fn join_workers(&mut self) -> (Failures, Report) {
         let threads = self.threads.drain(..);
         let panics: Vec<_> = threads.filter_map(|thread| thread.join().err()).collect();
         let ending = self.spawner.0.pool().collect();
@@ -169,8 +170,7 @@ impl Drop for Pool {
         if self.spawner.is_on_worker() {
             return self.spawner.0.pool().close();
         }
-        let (fault, _) = self.end();
-        self.spawner.0.pool().raise_here(fault);
+        drop(self.end());
     }
 }
 
@@ -215,14 +215,17 @@ impl<T> Running<T> {
     #[track_caller]
     pub fn try_join(mut self) -> (Result<T, RunError>, Report) {
         self.pool.expect_outside("join");
-        let (fault, mut report) = self.pool.join_workers();
+        let (failures, mut report) = self.pool.join_workers();
         let output = self.main.join();
         match &output {
             Err(error) if error.is_cancelled() => report.cancelled -= 1,
             _ => report.finished -= 1,
         }
-        let output = match (output, fault) {
-            (Err(error), _) if error.is_panic() => error.raise(),
+        let output = match output {
+            Err(error) if error.is_panic() => error.raise(),
+            output => output,
+        };
+        let output = match (output, failures.into_result().err()) {
             (_, Some(fault)) => Err(fault),
             (Ok(output), None) => Ok(output),
             (Err(error), None) => Err(RunError::Failed(error)),

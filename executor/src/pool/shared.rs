@@ -11,6 +11,7 @@ use super::job::Job;
 use super::queues::Queues;
 use super::signals::{Signals, Summons};
 use super::{Order, Report};
+use crate::error::Failures;
 use crate::mailbox::Address;
 use crate::poison::IgnorePoison;
 use crate::table::Table;
@@ -53,7 +54,7 @@ impl Station {
 #[derive(Default)]
 struct Ending {
     report: Report,
-    fault: Option<RunError>,
+    failures: Failures,
     /// Whether the owner has collected this, so that nobody will see a later fault.
     is_collected: bool,
 }
@@ -154,45 +155,30 @@ impl Shared {
         report.cancelled += cancelled;
     }
 
-    /// Shuts down with `fault`, or gives it back if it is too late for anybody to hear of it.
-    /// The first fault counts, but a panic matters more than a request to stop.
-    pub fn fail(&self, fault: RunError) -> Option<RunError> {
+    /// Shuts down with `fault`, which is printed if it is too late to return it.
+    pub fn fail(&self, fault: RunError) {
         let mut ending = self.ending();
         if ending.is_collected {
-            return Some(fault);
+            drop(ending);
+            return drop(Failures::from_iter([fault]));
         }
-        if matches!(ending.fault, None | Some(RunError::Stopped)) {
-            ending.fault = Some(fault);
-        }
+        ending.failures.push(fault);
         drop(ending);
         self.close();
-        None
     }
 
     /// Applies the rule for a failure that nobody will read.
     #[cold]
     pub fn report_unobserved(&self, error: JoinError) {
-        if !error.must_be_read() {
-            return;
-        }
-        let unheard = match self.on_panic {
-            OnPanic::Stop => self.fail(RunError::from_unobserved(error)),
-            OnPanic::Continue => return error.print_if_unprinted(),
-        };
-        self.raise_here(unheard);
-    }
-
-    /// With no call left to return it from, the only place for a failure is the caller.
-    pub fn raise_here(&self, fault: Option<RunError>) {
-        if let Some(RunError::UnobservedPanic(error) | RunError::Failed(error)) = fault {
-            self.on_panic.apply_without_executor(error);
+        if let Some(fault) = self.on_panic.ends_run(error) {
+            self.fail(fault);
         }
     }
 
     /// How the pool ended. Its workers must have been joined.
-    pub fn collect(&self) -> (Option<RunError>, Report) {
+    pub fn collect(&self) -> (Failures, Report) {
         let mut ending = self.ending();
         ending.is_collected = true;
-        (ending.fault.take(), ending.report)
+        (std::mem::take(&mut ending.failures), ending.report)
     }
 }

@@ -191,7 +191,7 @@ impl Worker {
 
         let _entered = executor.enter();
         self.cancel_tasks();
-        if let Err(fault) = self.core.clear() {
+        if let Err(fault) = self.core.clear().into_result() {
             pool.fail(fault);
         }
         // The destructors of pinned tasks may have spawned more.

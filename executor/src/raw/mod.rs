@@ -32,7 +32,10 @@
 //!    dropped even if its destructor panics.
 //! 7. **Claims are typed.** A `Claim<T>` is made only with its block, for a future whose output
 //!    is `T`, and it is invariant in `T`. Futures and outputs are `'static`, so dropping one
-//!    late needs no drop check.
+//!    late needs no drop check, and `put_output` may go by `TypeId`, which ignores lifetimes.
+//!    `F::Output: 'static` is not redundant beside `F: 'static`: rustc calls an async block
+//!    `'static` whatever its output, and then assumes the same of the output in generic code. So
+//!    the compiler will not ask for the bound, and every public way to spawn must state it.
 //! 8. **References stop at the header.** Headers and chunks change only through `Cell`s, and
 //!    payload pointers derive from the chunk's allocation, never from a `&Header`.
 //! 9. **Wakers own nothing.** A waker's data is an integer that is never dereferenced, and its
@@ -42,7 +45,8 @@
 //!     up to `tail`, and no others. No foreign code runs while that is untrue.
 //! 11. **A scoped pointer is on loan.** `Scoped` holds only null, or a pointer that a call of
 //!     `lend` further up this thread's stack was given. Like any scoped thread-local, this takes
-//!     calls to nest, which code that switches stacks must see to.
+//!     calls to nest, which code that switches stacks must see to. A `lend` that ends out of
+//!     turn aborts the process.
 //! 12. **A chunk has one place.** It is its class's `current`; or else on the class's `partial`
 //!     list if it has blocks of both kinds, on a spare list if it is unused, and on no list if it
 //!     is full. Any chunk on a spare list holds a block of every class that may take it.

@@ -98,7 +98,7 @@ pub(super) struct Vtable {
 }
 
 impl Vtable {
-    pub const fn of<F: Future + 'static>() -> &'static Self {
+    pub const fn of<F: Future<Output: 'static> + 'static>() -> &'static Self {
         const {
             &Self {
                 poll: poll::<F>,

@@ -1,7 +1,8 @@
 //! A borrow that a thread-local can hold: the running executor, reached with no count to adjust.
 
 use std::cell::Cell;
-use std::ptr;
+use std::io::{self, Write};
+use std::{process, ptr};
 
 /// See rule 11.
 pub(crate) struct Scoped<T> {
@@ -20,14 +21,26 @@ impl<T> Scoped<T> {
 
     /// Lends `value` for as long as `body` runs.
     pub fn lend<R>(&self, value: &T, body: impl FnOnce() -> R) -> R {
-        struct Restore<'a, T>(&'a Scoped<T>, *const T, *const T);
+        struct Restore<'a, T> {
+            scoped: &'a Scoped<T>,
+            value: *const T,
+            lent: *const T,
+            visible: *const T,
+        }
         impl<T> Drop for Restore<'_, T> {
             fn drop(&mut self) {
-                self.0.lent.set(self.1);
-                self.0.visible.set(self.2);
+                if self.scoped.lent.replace(self.lent) != self.value {
+                    runs_do_not_nest();
+                }
+                self.scoped.visible.set(self.visible);
             }
         }
-        let _restore = Restore(self, self.lent.replace(value), self.visible.replace(value));
+        let _restore = Restore {
+            scoped: self,
+            value,
+            lent: self.lent.replace(value),
+            visible: self.visible.replace(value),
+        };
         body()
     }
 
@@ -56,4 +69,15 @@ impl<T> Scoped<T> {
         // SAFETY: rule 11: a `lend` further up this stack borrows the value, and outlasts `act`.
         act(unsafe { pointer.as_ref() })
     }
+}
+
+/// Going on, or even unwinding, would leave a pointer to a value that is gone.
+#[cold]
+fn runs_do_not_nest() -> ! {
+    _ = writeln!(
+        io::stderr(),
+        "fred-executor: a run ended while a later one on its thread was unfinished: \
+         do not switch stacks inside a run"
+    );
+    process::abort()
 }

@@ -30,7 +30,7 @@ pub(crate) struct Claim<T> {
 impl Storage {
     /// Stores a task. Panics unless `fits_in_block::<F>()`.
     #[inline]
-    pub fn insert<F: Future + 'static>(
+    pub fn insert<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,
         birth: Birth,

@@ -42,7 +42,8 @@ use std::time::Duration;
 
 use slab::Slab;
 
-use crate::error::RunError;
+use crate::error::Failures;
+pub use crate::error::OnPanic;
 pub(crate) use crate::join_error::Doom;
 use crate::key::{ExecutorId, Id, Key, LaneId};
 use crate::mailbox::Address;
@@ -56,7 +57,6 @@ pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};
 pub(crate) use supervisor::{Observer, Supervisor, Verdict};
 pub(crate) use tether::{Tether, Tethers};
-pub use unobserved::OnPanic;
 use wait_queue::WaitQueue;
 
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +122,7 @@ pub(crate) struct Core {
     /// Lanes to give a new policy, or with none to purge of stale tokens.
     policy_changes: RefCell<VecDeque<(Rc<LaneState>, Option<AnyPolicy>)>>,
     /// Each of these ends one run.
-    faults: RefCell<VecDeque<RunError>>,
+    faults: RefCell<Failures>,
     stopped: Cell<bool>,
     /// The buffer that takes turns with the mailbox's.
     mail: Cell<Vec<Key>>,

@@ -13,7 +13,7 @@ use super::context::Entered;
 use super::poll::Root;
 use super::sources::Occasion;
 use super::{Core, Mode, Supervisor, context, turn};
-use crate::error::RunError;
+use crate::error::{Failures, RunError};
 use crate::flags::Flags;
 use crate::join_error::drop_quietly;
 use crate::key::Key;
@@ -217,7 +217,7 @@ impl Core {
             self.change_policies();
         }
         turn::with(|turn| turn.may_skip_yield.set(self.may_skip_yields.get()));
-        match self.faults.borrow_mut().pop_front() {
+        match self.faults.borrow_mut().pop() {
             Some(fault) => Err(fault),
             None if self.stopped.take() => Err(RunError::Stopped),
             None => Ok(()),
@@ -267,7 +267,10 @@ impl Core {
     }
 
     pub fn report_fault(&self, fault: RunError) {
-        self.faults.borrow_mut().push_back(fault);
+        if self.mode.get() == Mode::Gone {
+            return drop(Failures::from_iter([fault]));
+        }
+        self.faults.borrow_mut().push(fault);
         self.interrupt_soon();
         self.tell_host();
     }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::context::Entered;
 use super::sources::Source;
 use super::{Core, LaneState, Mode, turn};
-use crate::error::RunError;
-use crate::join_error::{JoinError, drop_quietly};
+use crate::error::Failures;
+use crate::join_error::drop_quietly;
 use crate::key::ExecutorId;
 
 impl Core {
@@ -66,31 +66,18 @@ impl Core {
         }
     }
 
-    /// The first failure that no run has reported. The rest have been printed.
-    fn take_unreported(&self) -> Option<JoinError> {
-        let mut failures = self
-            .faults
-            .take()
-            .into_iter()
-            .filter_map(|fault| match fault {
-                RunError::UnobservedPanic(error) | RunError::Failed(error) => Some(error),
-                _ => None,
-            });
-        let first = failures.next();
-        failures.for_each(|error| error.print_if_unprinted());
-        first
-    }
-
-    /// Drops every task, and leaves the executor usable.
-    pub fn clear(self: &Rc<Self>) -> Result<(), RunError> {
+    /// Drops every task, and leaves the executor usable. Returns the failures that no run has.
+    pub fn clear(self: &Rc<Self>) -> Failures {
         self.cancel_all(|| self.read_mail());
         self.trim();
-        self.take_unreported()
-            .map_or(Ok(()), |error| Err(RunError::from_unobserved(error)))
+        self.faults.take()
     }
 
     /// Ends the executor. Its core lives on for as long as any handle does.
-    pub fn close(self: &Rc<Self>) {
+    pub fn close(self: &Rc<Self>) -> Failures {
+        if self.mode.get() == Mode::Gone {
+            return Failures::default();
+        }
         self.cancel_all(|| {
             self.address
                 .mailbox
@@ -109,8 +96,6 @@ impl Core {
         let lanes = self.all_lanes();
         lanes.iter().for_each(|lane| self.empty_lane(lane));
         self.storage.release_unused();
-        if let Some(error) = self.take_unreported() {
-            self.settings.on_panic.apply_without_executor(error);
-        }
+        self.faults.take()
     }
 }

@@ -72,7 +72,11 @@ impl Core {
     }
 
     #[inline]
-    pub fn spawn<F: Future + 'static>(&self, future: F, birth: Birth) -> Claim<F::Output> {
+    pub fn spawn<F: Future<Output: 'static> + 'static>(
+        &self,
+        future: F,
+        birth: Birth,
+    ) -> Claim<F::Output> {
         let (task, claim) = if const { fits_in_block::<F>() } {
             self.storage.insert(future, birth)
         } else {

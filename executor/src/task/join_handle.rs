@@ -16,7 +16,7 @@ use crate::scheduler::{Core, Watcher};
 ///
 /// Dropping it detaches the task, which runs on. If the task panics and nobody reads that here,
 /// the run ends: see [`OnPanic`](crate::OnPanic). If by then the executor is gone, dropping the
-/// handle resumes the panic.
+/// handle prints the panic.
 ///
 /// It may outlive its executor, and any executor on the same thread may await it.
 ///

@@ -84,7 +84,10 @@ impl<T> JoinSet<T> {
 
     /// As [`spawn`](crate::spawn), into this set.
     #[track_caller]
-    pub fn spawn(&mut self, future: impl Future<Output = T> + 'static) -> AbortHandle {
+    pub fn spawn(&mut self, future: impl Future<Output = T> + 'static) -> AbortHandle
+    where
+        T: 'static,
+    {
         let core = context::expect("JoinSet::spawn");
         self.add(
             &core,
@@ -98,7 +101,10 @@ impl<T> JoinSet<T> {
         &mut self,
         future: impl Future<Output = T> + 'static,
         executor: &Executor,
-    ) -> AbortHandle {
+    ) -> AbortHandle
+    where
+        T: 'static,
+    {
         self.add(&executor.core, executor.spawn(future))
     }
 
@@ -239,7 +245,7 @@ impl<T> Default for JoinSet<T> {
 }
 
 /// Spawns each future.
-impl<F: Future + 'static> Extend<F> for JoinSet<F::Output> {
+impl<F: Future<Output: 'static> + 'static> Extend<F> for JoinSet<F::Output> {
     #[track_caller]
     fn extend<I: IntoIterator<Item = F>>(&mut self, futures: I) {
         for future in futures {
@@ -249,7 +255,7 @@ impl<F: Future + 'static> Extend<F> for JoinSet<F::Output> {
 }
 
 /// Spawns each future.
-impl<F: Future + 'static> FromIterator<F> for JoinSet<F::Output> {
+impl<F: Future<Output: 'static> + 'static> FromIterator<F> for JoinSet<F::Output> {
     fn from_iter<I: IntoIterator<Item = F>>(futures: I) -> Self {
         let mut set = Self::new();
         set.extend(futures);

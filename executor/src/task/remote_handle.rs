@@ -62,7 +62,7 @@ impl<T> Shared<T> {
             // The executor may be closing on this very thread.
             match context::current().filter(|core| core.address.id == self.executor.id) {
                 Some(core) => core.report_unobserved(error),
-                None => self.on_panic.apply_without_executor(error),
+                None => self.on_panic.after_shutdown(error),
             }
         }
     }
@@ -164,14 +164,14 @@ impl<T> RemoteHandle<T> {
     /// Blocks this thread until the task has finished.
     ///
     /// # Panics
-    /// If it would block inside the task's own executor, which could then never run it.
+    /// If it would block the thread of the task's own executor, which could then never run it.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
-        let is_inside =
-            context::current().is_some_and(|core| core.address.id == self.shared.executor.id);
+        let is_inside = self.shared.executor.is_on_this_thread();
         assert!(
             !is_inside || self.is_finished(),
-            "`join` would block the executor that has to run the task: `.await` the handle instead"
+            "`join` would block the thread that has to run the task: `.await` the handle instead, \
+             or pass it to `Executor::block_on`"
         );
         let mut state = self.shared.lock();
         state.joining = true;

@@ -30,7 +30,7 @@ use crate::scheduler::{Core, context};
 /// ```
 #[inline]
 #[track_caller]
-pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+pub fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
     // Moving a larger future into the closure would copy it, which costs more than the closure saves.
     if const { size_of::<F>() > 128 } {
         return spawn_on_current(future);
@@ -48,13 +48,13 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 
 #[cold]
 #[track_caller]
-fn spawn_with_care<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+fn spawn_with_care<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
     spawn_on_current(future)
 }
 
 #[inline(always)]
 #[track_caller]
-fn spawn_on_current<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+fn spawn_on_current<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
     let core = context::expect("spawn");
     JoinHandle::new(core.spawn(future, core.admit_or_panic()))
 }
@@ -74,7 +74,9 @@ fn spawn_on_current<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 /// ```
 #[inline]
 #[track_caller]
-pub fn try_spawn<F: Future + 'static>(future: F) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+pub fn try_spawn<F: Future<Output: 'static> + 'static>(
+    future: F,
+) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
     Builder::new().try_spawn_with(&context::expect("try_spawn"), future)
 }
 
@@ -125,14 +127,14 @@ impl Builder {
 
     /// As [`spawn`], with these settings.
     #[track_caller]
-    pub fn spawn<F: Future + 'static>(self, future: F) -> JoinHandle<F::Output> {
+    pub fn spawn<F: Future<Output: 'static> + 'static>(self, future: F) -> JoinHandle<F::Output> {
         let core = self.executor();
         self.start(&core, future, core.admit_or_panic())
     }
 
     /// As [`Executor::spawn`], with these settings.
     #[track_caller]
-    pub fn spawn_on<F: Future + 'static>(
+    pub fn spawn_on<F: Future<Output: 'static> + 'static>(
         self,
         future: F,
         executor: &Executor,
@@ -142,7 +144,7 @@ impl Builder {
 
     /// As [`try_spawn`], with these settings.
     #[track_caller]
-    pub fn try_spawn<F: Future + 'static>(
+    pub fn try_spawn<F: Future<Output: 'static> + 'static>(
         self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
@@ -152,7 +154,7 @@ impl Builder {
 
     #[inline]
     #[track_caller]
-    pub(crate) fn try_spawn_with<F: Future + 'static>(
+    pub(crate) fn try_spawn_with<F: Future<Output: 'static> + 'static>(
         self,
         core: &Rc<Core>,
         future: F,
@@ -176,7 +178,7 @@ impl Builder {
 
     #[inline]
     #[track_caller]
-    fn start<F: Future + 'static>(
+    fn start<F: Future<Output: 'static> + 'static>(
         self,
         core: &Rc<Core>,
         future: F,
