@@ -1,21 +1,23 @@
 //! Calls that block, run on other threads.
 
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::Duration;
 use std::{io, thread};
 
 use crate::builder::Builder;
-use crate::error::Refusal;
-use crate::flags::Flags;
+use crate::dump::Wait;
 use crate::join_error::{Doom, JoinError, Origin};
-use crate::raw::Standing;
+use crate::key::Key;
+use crate::poison::IgnorePoison;
 use crate::scheduler::sources::{Kind, Outlook, Source};
-use crate::scheduler::{Core, Tethers, context};
-use crate::task::{JoinHandle, RemoteHandle};
+use crate::scheduler::{Core, Tether, Tethers, context};
+use crate::task::RemoteHandle;
+use crate::task::remote_handle::{BlockingJob, Promise};
+use crate::trim::Trim;
 
 impl Builder {
     /// How long the end of `run`, or the executor's drop, waits for [blocking jobs](spawn_blocking).
@@ -29,16 +31,19 @@ impl Builder {
 /// Runs `job` on a thread of the `blocking` crate's pool, which has up to 500 unless the
 /// environment variable `BLOCKING_MAX_THREADS` says otherwise.
 ///
-/// The job cannot be cancelled. Dropping or aborting the handle only gives up its result, and
-/// shutdown [waits for it](Builder::shutdown_timeout). Its panic goes to the handle, like a task's.
-/// A virtual clock stands still while it runs.
+/// The handle is `Send`, and gets its result whatever the executor's thread is doing. A panic goes
+/// to the handle, like a task's. If the handle is dropped, the job still runs: `run_all` and
+/// [shutdown](Builder::shutdown_timeout) wait for it. A virtual clock stands still meanwhile.
+///
+/// Aborting the handle drops a job that has not started. One that has started runs to its end, and
+/// only its result is given up.
 ///
 /// If the system refuses the pool its first thread, the job is dropped unrun, and the handle gives
 /// an error that [`is_failed`](JoinError::is_failed). If it refuses a later one, jobs queue for the
 /// threads that there are, and the pool never grows again.
 ///
 /// # Panics
-/// As [`spawn`](crate::spawn) does: a task stands in for the job, and counts as one.
+/// Outside an executor.
 ///
 /// ```
 /// fred_executor::run(async {
@@ -49,56 +54,83 @@ impl Builder {
 #[track_caller]
 pub fn spawn_blocking<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
-) -> JoinHandle<T> {
-    match try_spawn_blocking("spawn_blocking", job) {
-        Ok(handle) => handle,
-        Err(refusal) => refusal.raise(),
+) -> RemoteHandle<T> {
+    spawn_blocking_for("spawn_blocking", job)
+}
+
+/// As [`spawn_blocking`], for the public function `caller`.
+#[track_caller]
+pub(crate) fn spawn_blocking_for<T: Send + 'static>(
+    caller: &'static str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> RemoteHandle<T> {
+    static NAME: LazyLock<Arc<str>> = LazyLock::new(|| "blocking job".into());
+    let core = context::expect(caller);
+    let origin = Origin {
+        name: Some(Arc::clone(&NAME)),
+        ..Origin::nameless(Location::caller())
+    };
+    let (promise, handle) = RemoteHandle::new(core.address, core.settings.on_panic, origin, true);
+    if let Err(error) = check_for_a_thread() {
+        promise.keep(Err(Doom::new(error.into()).into_error(promise.origin())));
+        return handle;
+    }
+    let jobs = core.source_or(Kind::Blocking, Rc::<Jobs>::default);
+    let holds = [
+        core.outside_work.tie(core.address),
+        jobs.unfinished.borrow().tie(core.address),
+    ];
+    let job = Arc::new(Job {
+        queued: Mutex::new(Some((work, holds))),
+        unanswered: Mutex::new(Some(jobs.unanswered.tie(core.address))),
+        promise,
+    });
+    job.promise.bind_job(job.clone());
+    jobs.list(Arc::downgrade(&job) as _);
+    ::blocking::unblock(move || job.run()).detach();
+    handle
+}
+
+struct Job<F, T> {
+    /// The work, until a thread or an abort takes it. The virtual clock and shutdown wait for it.
+    queued: Mutex<Option<(F, [Tether; 2])>>,
+    /// Held until the handle has been given a result, and its task has been woken.
+    unanswered: Mutex<Option<Tether>>,
+    promise: Promise<T>,
+}
+
+impl<F, T: 'static> Job<F, T> {
+    /// Gives the handle its result, unless it has one.
+    fn answer(&self, result: Result<T, JoinError>) {
+        let unanswered = self.unanswered.lock().ignore_poison().take();
+        match unanswered {
+            Some(_held) => self.promise.keep(result),
+            None => self.promise.drop_unread(result),
+        }
     }
 }
 
-/// As [`spawn_blocking`], for the public function `caller`, but fails at `max_tasks`.
-#[track_caller]
-pub(crate) fn try_spawn_blocking<T: Send + 'static>(
-    caller: &'static str,
-    job: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>, Refusal> {
-    let core = context::expect(caller);
-    let mut birth = core.admit()?;
-    // In a lane with `max_in_flight`, the stand-in could be held back behind its own joiner.
-    birth.standing = Standing {
-        priority: birth.standing.priority,
-        ..Standing::default()
-    };
-    birth.flags |= Flags::BLOCKING;
-
-    let (promise, result) = RemoteHandle::new(core.address, core.settings.on_panic);
-    let handle = JoinHandle::new(core.spawn(
-        async move { result.await.unwrap_or_else(|error| error.raise()) },
-        birth,
-    ));
-    let jobs = core.source_or(Kind::Blocking, Rc::<Jobs>::default);
-    static NAME: LazyLock<Arc<str>> = LazyLock::new(|| "blocking job".into());
-    core.set_name(handle.task_ref(), Arc::clone(&NAME));
-    if let Err(error) = check_for_a_thread() {
-        core.doom(handle.task_ref().clone(), Doom::new(error.into()));
-        return Ok(handle);
+impl<F: FnOnce() -> T + Send, T: Send + 'static> BlockingJob for Job<F, T> {
+    fn run(&self) {
+        let queued = self.queued.lock().ignore_poison().take();
+        if let Some((work, holds)) = queued {
+            holds[0].executor.run_blocking_job(|| {
+                let result = catch_unwind(AssertUnwindSafe(work));
+                let failure = |panic| JoinError::new(self.promise.origin(), Some(panic));
+                self.answer(result.map_err(failure));
+            });
+        }
     }
 
-    let origin: Origin = core.origin(handle.task_ref());
-    let tethers = (
-        core.outside_work.tie(core.address),
-        jobs.0.borrow().tie(core.address),
-    );
-    let address = core.address;
-    let work = move || {
-        let _tethers = tethers;
-        address.run_blocking_job(|| {
-            let result = catch_unwind(AssertUnwindSafe(job));
-            promise.keep(result.map_err(|panic| JoinError::new(origin, Some(panic))));
-        });
-    };
-    ::blocking::unblock(work).detach();
-    Ok(handle)
+    fn abort(&self) {
+        let (work, _holds) = self.queued.lock().ignore_poison().take().unzip();
+        let panic = catch_unwind(AssertUnwindSafe(|| drop(work))).err();
+        self.answer(Err(JoinError::new(self.promise.origin(), panic)));
+    }
+
+    fn waiter(&self) -> Option<Key> {
+        self.promise.waiter()
+    }
 }
 
 /// Finds out whether the pool can have a thread, before its first job. Refused that thread, the pool
@@ -119,17 +151,61 @@ fn check_for_a_thread() -> io::Result<()> {
     Ok(())
 }
 
-/// Held by each job that shutdown has yet to wait for.
+/// One executor's blocking jobs.
 #[derive(Default)]
-struct Jobs(RefCell<Tethers>);
+struct Jobs {
+    /// Held by each job that shutdown has yet to wait for.
+    unfinished: RefCell<Tethers>,
+    /// Held by each job whose handle has no result yet.
+    unanswered: Tethers,
+    /// For dumps. Some of them have ended.
+    all: RefCell<Vec<Weak<dyn BlockingJob>>>,
+}
+
+impl Jobs {
+    fn list(&self, job: Weak<dyn BlockingJob>) {
+        let mut all = self.all.borrow_mut();
+        if all.len() == all.capacity() {
+            all.retain(|job| job.strong_count() != 0);
+            let room = all.len();
+            all.reserve(room);
+        }
+        all.push(job);
+    }
+}
 
 impl Source for Jobs {
     fn outlook(&self, _: &Core) -> Outlook {
-        // A job holds `outside_work`, which says all that there is to say.
-        Outlook::Nothing
+        if self.unanswered.is_held() {
+            Outlook::Anytime
+        } else {
+            Outlook::Nothing
+        }
+    }
+
+    fn has_unfinished_work(&self) -> bool {
+        self.unanswered.is_held()
+    }
+
+    fn describe(&self, add: &mut dyn FnMut(Key, Wait)) {
+        let jobs: Vec<_> = self.all.borrow().iter().filter_map(Weak::upgrade).collect();
+        let waiters = jobs.iter().filter_map(|job| job.waiter());
+        waiters.for_each(|waiter| add(waiter, Wait::BlockingJob));
+    }
+
+    fn trim(&self, _: usize) {
+        let mut all = self.all.borrow_mut();
+        if self.unanswered.count() < all.len().div_ceil(4) {
+            all.retain(|job| job.strong_count() != 0);
+            all.trim(0);
+        }
     }
 
     fn tasks_dropped(&self, core: &Core) {
-        core.outwait(&self.0.take(), core.settings.shutdown_timeout);
+        core.outwait(&self.unfinished.take(), core.settings.shutdown_timeout);
+    }
+
+    fn close(&self) {
+        self.all.take();
     }
 }

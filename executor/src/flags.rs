@@ -43,10 +43,8 @@ bitflags::bitflags! {
         const BY_YIELD = 1 << 11;
         /// Why it is queued, until its `Policy` is told: something outside woke it.
         const BY_EVENT = 1 << 12;
-        /// Counts against its lane's `max_in_flight`.
-        const IN_FLIGHT = 1 << 13;
-        /// Stands in for a blocking job, so its joiner is in flight. It has extras.
-        const BLOCKING = 1 << 14;
+        /// Its lane's `max_in_flight` has let it start.
+        const ADMITTED = 1 << 13;
         /// Was cancelled, and its handle has not said so yet. The error is made only then.
         const CANCELLED = 1 << 15;
     }

@@ -55,14 +55,19 @@ impl Lane {
         }))
     }
 
-    /// Starts no new task while `tasks` of the lane's wait on our timers, sockets or blocking jobs.
+    /// Starts no new task while `tasks` of the lane's are in flight.
     ///
-    /// Without it, a tree whose every task waits on I/O spreads breadth first under any policy.
-    /// With it, the policy chooses which task starts next, and tasks that have started go ahead of
-    /// those when they are woken. A task in flight must not depend on one that has yet to start.
-    /// A wait that is given up in the poll that began it does not count, unless it went through a
-    /// socket's `poll_` methods or I/O traits, which cannot tell.
-    /// One [`tick`](crate::Executor::tick) starts no more tasks than there are free places.
+    /// A task is *in flight* from its start to its end, however it waits, except while it has
+    /// unfinished children in the lane. So a parent never keeps its own children from starting.
+    ///
+    /// Without a limit, a tree whose every task waits on I/O spreads breadth first under any policy.
+    /// With one, the policy chooses which task starts next. Tasks that have started are never held
+    /// back, and go ahead of the others when they are woken. One [`tick`](crate::Executor::tick)
+    /// starts no more tasks than the limit has room for when the tick begins.
+    ///
+    /// A task in flight must not wait for one that has yet to start, other than its own child. If
+    /// that fills the lane, a [`dump`](crate::dump()), a deadlock report and the
+    /// [watchdog](crate::Builder::watchdog) name the lane as the cause.
     ///
     /// # Panics
     /// If `tasks` is zero, or if the lane has had a task.

@@ -70,6 +70,7 @@ pub mod task;
 pub mod testing;
 #[cfg(feature = "time")]
 pub mod time;
+mod trim;
 
 /// The parts of a [`WaitQueue`] that primitives are built from.
 pub mod wait_queue {

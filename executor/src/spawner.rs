@@ -79,7 +79,12 @@ impl Spawner {
         F: Future<Output: Send + 'static> + 'static,
     {
         let location = Location::caller();
-        let (promise, handle) = RemoteHandle::new(self.tether.executor, self.on_panic);
+        let (promise, handle) = RemoteHandle::new(
+            self.tether.executor,
+            self.on_panic,
+            Origin::nameless(location),
+            false,
+        );
         let sent = self
             .tether
             .executor
@@ -106,9 +111,7 @@ fn arrive<F: Future<Output: 'static> + 'static>(
         Ok(birth) => birth,
         Err(refusal) => {
             drop_quietly(future);
-            let origin = Origin::nameless(location);
-            let failed =
-                AssertUnwindSafe(|| promise.fail(origin, catch_unwind(|| refusal.raise()).err()));
+            let failed = AssertUnwindSafe(|| promise.fail(catch_unwind(|| refusal.raise()).err()));
             return catch_unwind(failed).unwrap_or_else(drop_quietly);
         }
     };

@@ -61,7 +61,12 @@ impl<T> Table<T> {
         }
     }
 
-    #[cfg(any(feature = "pool", feature = "time"))]
+    #[cfg(feature = "net")]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[cfg(any(feature = "net", feature = "pool", feature = "time"))]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -162,12 +167,19 @@ impl<T> Table<T> {
     }
 
     /// Frees the empty pages beyond room for `entries`. It looks only when three quarters of the
-    /// entries have gone, so a steady load causes neither scans nor churn.
-    pub fn trim(&mut self, entries: usize) {
+    /// entries have gone, so a steady load causes neither scans nor churn. Tells whether it looked.
+    #[inline]
+    pub fn trim(&mut self, entries: usize) -> bool {
         let keep = entries.div_ceil(PAGE_LEN).max(1);
-        if self.len >= self.trim_below || self.pages.len() <= keep {
-            return;
+        let is_due = self.len < self.trim_below && self.pages.len() > keep;
+        if is_due {
+            self.free_empty_pages(keep);
         }
+        is_due
+    }
+
+    #[cold]
+    fn free_empty_pages(&mut self, keep: usize) {
         self.trim_below = self.len.div_ceil(4);
         self.growing = 0;
         self.vacant = Place::NONE;

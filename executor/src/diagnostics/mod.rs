@@ -3,7 +3,7 @@
 //! | It | Use |
 //! |---|---|
 //! | waits, and nothing can ever wake it | nothing: the run ends with [`RunError::Deadlock`](crate::RunError::Deadlock) |
-//! | waits, while a timer, a socket or another thread keeps it alive | [`dump`], or the [`inspector`](crate::interrupt::inspector) on Ctrl-C |
+//! | waits, while a timer, a socket or another thread keeps it alive | the [`watchdog`](crate::Builder::watchdog), [`dump`], or the [`inspector`](crate::interrupt::inspector) on Ctrl-C |
 //! | is busy inside one poll | the [`watchdog`](crate::Builder::watchdog) |
 //!
 //! # When a deadlock is reported
@@ -11,18 +11,21 @@
 //! Only when it is certain. No task is ready, and none of these is left:
 //!
 //! - an unfinished task whose waker was ever cloned, as foreign channels and `FuturesUnordered` do;
-//! - an armed timer, a socket that is waited on, a signal listener or a blocking job;
-//! - a [`Spawner`](crate::Spawner), an [`AbortHandle`](crate::task::AbortHandle) or an
-//!   [`Interrupter`](crate::interrupt::Interrupter), even one that a stuck task holds;
+//! - a timer on the real clock, or one that the virtual clock can reach;
+//! - a socket that is waited on, a signal listener or a blocking job;
+//! - a [`Spawner`](crate::Spawner), an [`Interrupter`](crate::interrupt::Interrupter), or the
+//!   [`AbortHandle`](crate::task::AbortHandle) of an unfinished task, even one that a stuck task holds;
 //! - a Break or Poll handler, or an alarm.
 //!
-//! Otherwise the executor keeps waiting, though [`dump`] still names any cycle. It looks again when
-//! another thread drops the last `Spawner` or `Interrupter`, but not when one drops an `AbortHandle`.
+//! Otherwise the executor keeps waiting, and looks again when another thread drops one of those
+//! handles. Meanwhile [`dump`] and the watchdog still name any cycle.
 
+mod scan;
+mod stall;
 mod watchdog;
 
-pub use crate::dump::{Cycle, Dump, State, TaskInfo, Wait};
-pub use watchdog::Stall;
+pub use crate::dump::{Cycle, Dump, FullLane, State, TaskInfo, Wait};
+pub use stall::{Cause, Stall};
 pub(crate) use watchdog::WatchdogSettings;
 
 use crate::executor::Executor;

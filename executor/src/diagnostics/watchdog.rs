@@ -1,22 +1,31 @@
-//! A thread that notices when one poll holds the executor's thread.
+//! A thread that reports long polls, and the lasting waits that the executor finds for it.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::{fmt, mem, thread};
 
+use super::scan::Scanner;
+use super::{Cause, Stall};
 use crate::builder::Builder;
 use crate::join_error::Origin;
-use crate::key::Id;
 use crate::poison::IgnorePoison;
 use crate::raw::TaskRef;
+use crate::scheduler::sources::{Kind, Outlook, Source};
 use crate::scheduler::{Core, Observer};
 
 impl Builder {
-    /// Has another thread call `report` when one poll has held this one for `threshold`, while it
-    /// still does. Each such poll is reported once.
+    /// Has another thread call `report`, once, for each of these that has lasted for `threshold`:
     ///
-    /// It adds a read of the clock and a lock to each poll. `build` panics if the system refuses
-    /// the thread.
+    /// - a poll, while it still holds the executor's thread;
+    /// - a cycle of tasks that wait for each other, even while other tasks and timers run;
+    /// - a lane that [`max_in_flight`](crate::Lane::max_in_flight) keeps full with the same tasks,
+    ///   unless one of them waits only for timers, sockets and blocking jobs.
+    ///
+    /// It adds a read of the clock and a lock to each poll. To find the last two, the executor takes
+    /// a [`dump`](crate::dump()) once each `threshold`, or less often if that would take over a
+    /// twentieth of its time. `build` panics if the system refuses the thread.
     ///
     /// ```
     /// use std::time::Duration;
@@ -43,46 +52,6 @@ impl Builder {
     }
 }
 
-/// A task that is holding its executor's thread. Its `Display` names the task and the remedy.
-#[derive(Clone, Debug)]
-pub struct Stall {
-    origin: Origin,
-    duration: Duration,
-}
-
-impl Stall {
-    /// The task's id.
-    pub fn id(&self) -> Id {
-        self.origin.id
-    }
-
-    /// The task's name, if it has one.
-    pub fn name(&self) -> Option<&str> {
-        self.origin.name.as_deref()
-    }
-
-    /// The line that spawned the task.
-    pub fn location(&self) -> &'static std::panic::Location<'static> {
-        self.origin.location
-    }
-
-    /// How long its poll has lasted so far.
-    pub fn duration(&self) -> Duration {
-        self.duration
-    }
-}
-
-impl fmt::Display for Stall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} has held the thread for {:.1?}: await `checkpoint()` in long loops, and move \
-             blocking calls to `spawn_blocking`",
-            self.origin, self.duration
-        )
-    }
-}
-
 pub(crate) struct WatchdogSettings {
     threshold: Duration,
     report: Box<dyn FnMut(Stall) + Send>,
@@ -104,6 +73,8 @@ struct Shared {
 struct Watched {
     /// The poll in progress and its start, until it is reported.
     poll: Option<(Origin, Instant)>,
+    /// What the executor's scans have found.
+    found: Vec<Stall>,
     /// Whether the thread sleeps with no deadline, as it does while the executor is idle.
     dozing: bool,
     is_over: bool,
@@ -116,41 +87,64 @@ impl Shared {
 }
 
 /// The executor's end.
-struct Watchdog(Arc<Shared>);
+struct Watchdog {
+    shared: Arc<Shared>,
+    scanner: RefCell<Scanner>,
+}
+
+impl Watchdog {
+    fn scan_if_due(&self, core: &Core, now: Instant) -> bool {
+        let mut scanner = self.scanner.borrow_mut();
+        let is_due = scanner.due_at(core).is_some_and(|due_at| now >= due_at);
+        if is_due {
+            let mut stalls = scanner.scan(core, now);
+            self.shared.lock().found.append(&mut stalls);
+            self.shared.change.notify_one();
+        }
+        is_due
+    }
+}
 
 impl WatchdogSettings {
     pub fn install(self, core: &Core) {
         let shared = Arc::<Shared>::default();
-        let watchdog = Watchdog(Arc::clone(&shared));
+        let watchdog = Rc::new(Watchdog {
+            shared: Arc::clone(&shared),
+            scanner: RefCell::new(Scanner::new(self.threshold)),
+        });
         let thread = thread::Builder::new().name("fred-watchdog".into());
         thread
             .spawn(move || self.watch(&shared))
             .expect("the system refused the watchdog's thread: raise its limit on threads");
-        core.observer.get_or_init(|| Box::new(watchdog));
+        core.source_or(Kind::Watchdog, || Rc::clone(&watchdog));
+        core.observer.get_or_init(|| watchdog);
     }
 
     fn watch(mut self, shared: &Shared) {
         let mut state = shared.lock();
-        while !state.is_over {
-            let duration = state.poll.as_ref().map(|(_, started)| started.elapsed());
-            state = match duration {
-                None => {
-                    state.dozing = true;
-                    shared.change.wait(state).ignore_poison()
-                }
-                Some(duration) if duration < self.threshold => {
-                    let waited = shared.change.wait_timeout(state, self.threshold - duration);
-                    waited.ignore_poison().0
-                }
-                Some(duration) => {
-                    let stall = state
-                        .poll
-                        .take()
-                        .map(|(origin, _)| Stall { origin, duration });
-                    drop(state);
-                    stall.map(&mut self.report);
-                    shared.lock()
-                }
+        loop {
+            let mut stalls = mem::take(&mut state.found);
+            let poll = state
+                .poll
+                .take_if(|(_, started)| started.elapsed() >= self.threshold);
+            stalls.extend(poll.map(|(origin, started)| Stall {
+                origin,
+                duration: started.elapsed(),
+                cause: Cause::LongPoll,
+                details: String::new(),
+            }));
+            state = if !stalls.is_empty() {
+                drop(state);
+                stalls.into_iter().for_each(&mut self.report);
+                shared.lock()
+            } else if state.is_over {
+                return;
+            } else if let Some((_, started)) = state.poll {
+                let left = self.threshold.saturating_sub(started.elapsed());
+                shared.change.wait_timeout(state, left).ignore_poison().0
+            } else {
+                state.dozing = true;
+                shared.change.wait(state).ignore_poison()
             };
         }
     }
@@ -158,20 +152,36 @@ impl WatchdogSettings {
 
 impl Observer for Watchdog {
     fn before_poll(&self, core: &Core, task: &TaskRef) {
-        let poll = (core.origin(task), Instant::now());
-        let mut state = self.0.lock();
+        let mut now = Instant::now();
+        if self.scan_if_due(core, now) {
+            now = Instant::now();
+        }
+        let poll = (core.origin(task), now);
+        let mut state = self.shared.lock();
         state.poll = Some(poll);
-        if std::mem::take(&mut state.dozing) {
-            self.0.change.notify_one();
+        if mem::take(&mut state.dozing) {
+            self.shared.change.notify_one();
         }
     }
 
     fn after_poll(&self) {
-        self.0.lock().poll = None;
+        self.shared.lock().poll = None;
+    }
+}
+
+impl Source for Watchdog {
+    fn outlook(&self, _: &Core) -> Outlook {
+        Outlook::Nothing
+    }
+
+    fn patience(&self, core: &Core) -> Option<Duration> {
+        self.scan_if_due(core, Instant::now());
+        let due_at = self.scanner.borrow().due_at(core)?;
+        Some(due_at.saturating_duration_since(Instant::now()))
     }
 
     fn close(&self) {
-        self.0.lock().is_over = true;
-        self.0.change.notify_one();
+        self.shared.lock().is_over = true;
+        self.shared.change.notify_one();
     }
 }

@@ -1,6 +1,6 @@
 //! Finding rings of waiting tasks, in linear time and without recursion.
 
-use super::{Cycle, Dump};
+use super::{Cycle, Dump, Wait};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {
@@ -53,7 +53,11 @@ fn cycle(dump: &Dump, mut ring: Vec<usize>) -> Cycle {
         .unwrap_or(0);
     ring.rotate_left(lowest);
     Cycle {
-        is_closed: ring.iter().all(|&task| dump.tasks[task].waits.len() == 1),
+        is_closed: ring.iter().all(|&task| match dump.tasks[task].waits[..] {
+            [Wait::Granted { is_exclusive, .. }] => is_exclusive,
+            [_] => true,
+            _ => false,
+        }),
         tasks: ring.into_iter().map(|task| dump.tasks[task].id).collect(),
     }
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display, Formatter};
 use std::ptr;
 
-use super::{Dump, State, TaskInfo, Wait};
+use super::{Cycle, Dump, FullLane, State, TaskInfo, Wait};
 
 /// Up to this many tasks are each given a line, in the list or in one cycle.
 const LISTED_TASKS: usize = 32;
-const LISTED_CYCLES: usize = 8;
+const LISTED_CAUSES: usize = 8;
 const LISTED_GROUPS: usize = 32;
 const TASKS_PER_GROUP: usize = 3;
 const WAITS_PER_TASK: usize = 4;
@@ -44,16 +44,18 @@ impl Display for Dump {
             .filter(|task| task.state == State::Waiting)
             .count();
         write!(f, "{}, {waiting} waiting", tasks(self.tasks.len()))?;
-        write_some(f, &self.cycles, LISTED_CYCLES, "\n", |f, cycle| {
-            let doubt = if cycle.is_closed {
-                ""
-            } else {
-                ", which another wait may still end"
-            };
-            write!(f, "a cycle of {}{doubt}:", tasks(cycle.tasks.len()))?;
-            write_some(f, &cycle.tasks, LISTED_TASKS, "\n  ", |f, &id| {
-                self.task(id).map_or(Ok(()), |task| task.fmt(f))
-            })
+        write_some(
+            f,
+            &self.unread_failures,
+            LISTED_CAUSES,
+            "\n",
+            |f, failure| write!(f, "unread in its handle: {failure}"),
+        )?;
+        write_some(f, &self.full_lanes, LISTED_CAUSES, "\n", |f, lane| {
+            lane.fmt(f)
+        })?;
+        write_some(f, &self.cycles, LISTED_CAUSES, "\n", |f, cycle| {
+            CycleIn(self, cycle).fmt(f)
         })?;
 
         let in_cycles: BTreeSet<_> = self.cycles.iter().flat_map(|cycle| &cycle.tasks).collect();
@@ -81,6 +83,38 @@ impl Display for Dump {
                 }
             },
         )
+    }
+}
+
+/// A cycle, with a line for each of its tasks.
+pub(crate) struct CycleIn<'a>(pub &'a Dump, pub &'a Cycle);
+
+impl Display for CycleIn<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self(dump, cycle) = self;
+        let doubt = if cycle.is_closed {
+            ""
+        } else {
+            ", which another wait may still end"
+        };
+        write!(f, "a cycle of {}{doubt}:", tasks(cycle.tasks.len()))?;
+        write_some(f, &cycle.tasks, LISTED_TASKS, "\n  ", |f, &id| {
+            dump.task(id).map_or(Ok(()), |task| task.fmt(f))
+        })
+    }
+}
+
+impl Display for FullLane {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (number, limit, held_back) = (self.number, self.limit, tasks(self.held_back));
+        write!(
+            f,
+            "lane {number} is full: `max_in_flight({limit})` holds back {held_back}, behind"
+        )?;
+        write_some(f, &self.in_flight, TASKS_PER_GROUP, " ", |f, id| {
+            write!(f, "task {id},")
+        })?;
+        f.write_str(" so raise the limit, or use another lane, if those in flight need one that is held back")
     }
 }
 
@@ -128,7 +162,8 @@ impl Display for TaskInfo {
             write!(f, ", lane {}", self.lane)?;
         }
         match (self.state, self.waits.split_first()) {
-            (State::NotStarted, _) => f.write_str(") has not started"),
+            (State::NotStarted, None) => f.write_str(") has not started"),
+            (State::NotStarted, _) => f.write_str(") has not started, as its lane is full"),
             (State::Ready, _) => f.write_str(") is ready"),
             (State::Running, _) => f.write_str(") is running"),
             (State::Waiting, None) => f.write_str(") waits, and nothing holds its waker"),
@@ -144,7 +179,9 @@ impl Wait {
     fn kind(&self) -> &'static str {
         match self {
             Self::Task(_) => "task",
-            Self::Queue { label, .. } => label,
+            Self::Queue { label, .. } | Self::Granted { label, .. } => label,
+            Self::BlockingJob => "a blocking job",
+            Self::FullLane => "room in its lane",
             Self::Timer { .. } => "a timer",
             Self::Foreign => "something foreign",
         }
@@ -170,7 +207,14 @@ impl Display for Wait {
                 remaining: Some(remaining),
             } => write!(f, " (due in {remaining:.1?})"),
             Self::Timer { remaining: None } => f.write_str(" (never due)"),
-            Self::Foreign => Ok(()),
+            Self::Granted { number, task, .. } => {
+                write!(f, " #{number} (granted to a future that ")?;
+                match task {
+                    Some(task) => write!(f, "task {task} no longer polls: await it or drop it)"),
+                    None => f.write_str("no task here polls: await it or drop it)"),
+                }
+            }
+            Self::BlockingJob | Self::FullLane | Self::Foreign => Ok(()),
         }
     }
 }

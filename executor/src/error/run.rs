@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-use crate::dump::Dump;
+use crate::dump::{Dump, Wait};
 use crate::join_error::JoinError;
 
 pub(crate) const DEADLOCK: &str =
@@ -70,7 +70,18 @@ impl fmt::Display for RunError {
                  `on_unobserved_panic(OnPanic::Continue)`",
             ),
             Self::Failed(error) => error.fmt(f),
-            Self::Deadlock(dump) => write!(f, "{DEADLOCK}\n{dump}"),
+            Self::Deadlock(dump) => {
+                write!(f, "{DEADLOCK}\n{dump}")?;
+                // A timer that any other clock could reach would have kept the run alive.
+                let mut waits = dump.tasks().iter().flat_map(|task| &task.waits);
+                if waits.any(|wait| matches!(wait, Wait::Timer { remaining: Some(_) })) {
+                    f.write_str(
+                        "\nThe manual clock moves only by `Executor::advance`: call that between \
+                         calls of `tick`, or choose `Clock::Virtual`.",
+                    )?;
+                }
+                Ok(())
+            }
             Self::FaultyPolicy(fault) => f.write_str(fault),
         }
     }

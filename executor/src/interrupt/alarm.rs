@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::controller::Controller;
 use super::line::Line;
 use crate::scheduler::context;
-use crate::scheduler::turn::{self, Events};
 use crate::time::{Instant, Sleep, sleep, sleep_until};
 
 /// When Alarm is raised, on the executor's [clock](crate::time::Clock).
@@ -64,8 +63,6 @@ pub(super) struct AlarmClock(RefCell<Option<(Sleep, Option<Duration>)>>);
 
 impl AlarmClock {
     fn set(&self, mut next: Option<(Sleep, Option<Duration>)>, line: &Arc<Line>) {
-        // The alarm's timer is not a wait of the task that happens to be running.
-        let flight = turn::events() & Events::IN_FLIGHT;
         if let Some((sleep, _)) = &mut next {
             let waker = Waker::from(Arc::clone(line));
             if sleep
@@ -76,8 +73,6 @@ impl AlarmClock {
             }
         }
         self.0.replace(next);
-        turn::give_up_flight();
-        turn::note(flight);
     }
 
     /// Whether the alarm is due. If so, it is set for its next period.

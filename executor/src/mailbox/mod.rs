@@ -17,7 +17,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 
 use crate::key::Key;
 use crate::poison::IgnorePoison;
-pub(crate) use registry::{Address, find};
+pub(crate) use registry::{Address, find, is_in_blocking_job};
 
 /// Work for the executor's thread, run between polls with the executor current. It must not panic.
 pub(crate) type Job = Box<dyn FnOnce() + Send>;
@@ -214,6 +214,11 @@ impl Mailbox {
         }
     }
 
+    /// The wake-ups that have not been taken.
+    pub fn pending_wakes(&self) -> Vec<Key> {
+        self.lock().wakes.clone()
+    }
+
     /// Takes the wake-ups, and leaves the jobs for the run loop.
     pub fn take_wakes(&self) -> Vec<Key> {
         let mut state = self.lock();
@@ -249,9 +254,9 @@ impl Mailbox {
 
     /// Sleeps in `wait`, which `interrupt` must end, unless there is mail already.
     #[cfg(feature = "net")]
-    pub fn sleep_in(&self, interrupt: &Callback, wait: impl FnOnce()) {
+    pub fn sleep_in(&self, interrupt: Callback, wait: impl FnOnce()) {
         if self
-            .lie_down(Sleeper::Elsewhere(Arc::clone(interrupt)))
+            .lie_down(Sleeper::Elsewhere(interrupt))
             .map(drop)
             .is_some()
         {

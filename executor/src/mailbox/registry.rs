@@ -3,10 +3,11 @@
 //! Mailboxes are never freed: each passes, with its id, to a later executor. There are as many
 //! as the most executors that were ever alive at once.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use super::{Haste, Job, Mailbox};
-use crate::key::{ExecutorId, Id};
+use crate::key::ExecutorId;
 use crate::poison::IgnorePoison;
 
 static MAILBOXES: boxcar::Vec<Mailbox> = boxcar::Vec::new();
@@ -32,19 +33,30 @@ pub(crate) struct Address {
 
 /// Tells threads apart. Unlike `std::thread::current`, it works while thread-locals are dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct ThreadNumber(Id);
+struct ThreadNumber(usize);
 
 impl ThreadNumber {
     fn current() -> Self {
-        thread_local!(static NUMBER: Id = Id::next());
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Relaxed));
         Self(NUMBER.with(|number| *number))
     }
 }
 
-#[cfg(any(feature = "blocking", feature = "pool"))]
 thread_local! {
     /// The executor whose shutdown waits for the blocking job that this thread is running.
     static WORKS_FOR: std::cell::Cell<Option<Address>> = const { std::cell::Cell::new(None) };
+}
+
+/// Whether this thread is running a blocking job.
+pub(crate) fn is_in_blocking_job() -> bool {
+    WORKS_FOR.get().is_some()
+}
+
+impl PartialEq for Address {
+    fn eq(&self, other: &Self) -> bool {
+        (self.id, self.tenancy) == (other.id, other.tenancy)
+    }
 }
 
 impl Address {
@@ -85,16 +97,15 @@ impl Address {
     /// Whether the executor cannot finish its shutdown while this thread blocks.
     #[cfg(feature = "pool")]
     pub fn is_held_up_by_this_thread(self) -> bool {
-        let is_self = |other: Self| other.id == self.id && other.tenancy == self.tenancy;
-        self.is_on_this_thread() || WORKS_FOR.get().is_some_and(is_self)
+        self.is_on_this_thread() || WORKS_FOR.get() == Some(self)
     }
 
     /// Runs a blocking job of this executor's, which must not unwind.
     #[cfg(feature = "blocking")]
     pub fn run_blocking_job(self, job: impl FnOnce()) {
-        WORKS_FOR.set(Some(self));
+        let outer = WORKS_FOR.replace(Some(self));
         job();
-        WORKS_FOR.set(None);
+        WORKS_FOR.set(outer);
     }
 
     pub fn is_open(self) -> bool {

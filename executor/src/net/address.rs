@@ -5,7 +5,7 @@ use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, Socke
 
 use sealed::Query;
 
-use crate::blocking::try_spawn_blocking;
+use crate::blocking::spawn_blocking_for;
 
 /// What names one or more socket addresses: the same types as for [`std::net::ToSocketAddrs`].
 pub trait ToSocketAddrs: sealed::ToQuery {}
@@ -64,11 +64,7 @@ impl<T: sealed::ToQuery + ?Sized> sealed::ToQuery for &T {
 
 async fn resolve(query: Query) -> io::Result<Vec<SocketAddr>> {
     async fn ask(name: impl net::ToSocketAddrs + Send + 'static) -> io::Result<Vec<SocketAddr>> {
-        let lookup =
-            try_spawn_blocking("lookup_host", move || Ok(name.to_socket_addrs()?.collect()));
-        lookup
-            .map_err(|refusal| io::Error::other(format!("a name cannot be looked up: {refusal}")))?
-            .await?
+        spawn_blocking_for("lookup_host", move || Ok(name.to_socket_addrs()?.collect())).await?
     }
     match query {
         Query::One(address) => Ok(vec![address]),
@@ -79,8 +75,6 @@ async fn resolve(query: Query) -> io::Result<Vec<SocketAddr>> {
 }
 
 /// The addresses of `host`. A name is looked up as a blocking job; a literal address needs none.
-///
-/// The job counts as a task, so a lookup fails at [`max_tasks`](crate::Builder::max_tasks).
 pub async fn lookup_host(host: impl ToSocketAddrs) -> io::Result<impl Iterator<Item = SocketAddr>> {
     resolve(host.to_query()).await.map(Vec::into_iter)
 }

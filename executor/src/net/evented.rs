@@ -11,7 +11,6 @@ use mio::event::Source;
 
 use super::direction::{Direction, Directions, Readiness};
 use super::reactor::Reactor;
-use crate::scheduler::turn::{self, Events};
 use crate::scheduler::wait_queue::Ticket;
 use crate::scheduler::{Core, Mode, context};
 use crate::task::coop;
@@ -35,9 +34,7 @@ struct Waiter<'a>(&'a Direction, Ticket);
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
-        if self.0.waiters.cancel(&mut self.1).is_some() {
-            turn::give_up_flight();
-        }
+        self.0.waiters.cancel(&mut self.1);
     }
 }
 
@@ -141,7 +138,6 @@ impl<S: Source> Evented<S> {
         if ticket.is_idle() || direction.waiters.poll(ticket, cx).is_ready() {
             *ticket = direction.waiters.enqueue((), cx.waker());
         }
-        turn::note(Events::IN_FLIGHT);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Asks the system which descriptors are ready, and wakes their tasks.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use mio::event::Event;
 use mio::{Interest, Token};
-use slab::Slab;
 
 use super::direction::Directions;
 use crate::mailbox::Callback;
 use crate::scheduler::Core;
 use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
+use crate::scheduler::wait_nodes::QueueId;
+use crate::table::{Place, Table};
 
 /// While tasks are busy, the system is asked after this many polls or this long, whichever is first.
 const BUSY_POLLS: u64 = 440;
@@ -26,15 +27,20 @@ const BATCH: usize = 1024;
 const MAIL: Token = Token(usize::MAX);
 
 pub(super) struct Reactor {
-    poll: RefCell<mio::Poll>,
+    /// `None` once the executor is gone, so that a handle that outlives it keeps no descriptor.
+    system: RefCell<Option<System>>,
     events: Cell<Option<mio::Events>>,
-    descriptors: RefCell<Slab<Rc<Directions>>>,
-    /// Ends a sleep in `poll`.
-    interrupt: Callback,
+    descriptors: RefCell<Table<Rc<Directions>>>,
     /// When the system was last asked, if that is known, and at which poll.
     asked: Cell<(Option<Instant>, u64)>,
     /// A descriptor that was waited on when last we looked.
-    waited_on: Cell<usize>,
+    waited_on: Cell<Place>,
+}
+
+struct System {
+    poll: mio::Poll,
+    /// Ends a sleep in `poll`.
+    interrupt: Callback,
 }
 
 impl Reactor {
@@ -44,17 +50,17 @@ impl Reactor {
         }
         let poll = mio::Poll::new()?;
         let waker = mio::Waker::new(poll.registry(), MAIL)?;
+        let interrupt: Callback = Arc::new(move || {
+            waker
+                .wake()
+                .expect("the reactor's own descriptor can be written")
+        });
         let reactor = Self {
-            poll: RefCell::new(poll),
+            system: RefCell::new(Some(System { poll, interrupt })),
             events: Cell::new(None),
             descriptors: RefCell::default(),
-            interrupt: Arc::new(move || {
-                waker
-                    .wake()
-                    .expect("the reactor's own descriptor can be written")
-            }),
             asked: Cell::new((None, 0)),
-            waited_on: Cell::new(0),
+            waited_on: Cell::new(Place::NONE),
         };
         Ok(core.source_or(Kind::Reactor, || Rc::new(reactor)))
     }
@@ -65,20 +71,33 @@ impl Reactor {
         source: &mut dyn mio::event::Source,
         directions: &Rc<Directions>,
     ) -> io::Result<Token> {
-        let token = Token(self.descriptors.borrow().vacant_key());
-        self.poll.borrow().registry().register(
-            source,
-            token,
+        let place = self.descriptors.borrow_mut().insert(Rc::clone(directions));
+        let (token, interests) = (
+            Token(place.0 as usize),
             Interest::READABLE | Interest::WRITABLE,
-        )?;
-        self.descriptors.borrow_mut().insert(Rc::clone(directions));
+        );
+        let registered = self
+            .system()
+            .poll
+            .registry()
+            .register(source, token, interests);
+        registered.inspect_err(|_| drop(self.descriptors.borrow_mut().remove(place)))?;
         core.pace_sources();
         Ok(token)
     }
 
     pub fn deregister(&self, source: &mut dyn mio::event::Source, token: Token) -> io::Result<()> {
-        self.descriptors.borrow_mut().remove(token.0);
-        self.poll.borrow().registry().deregister(source)
+        self.descriptors.borrow_mut().remove(Place(token.0 as u32));
+        let system = self.system.borrow();
+        system
+            .as_ref()
+            .map_or(Ok(()), |system| system.poll.registry().deregister(source))
+    }
+
+    fn system(&self) -> RefMut<'_, System> {
+        RefMut::map(self.system.borrow_mut(), |system| {
+            system.as_mut().expect("the executor is alive")
+        })
     }
 
     fn ask(&self, core: &Core, timeout: Option<Duration>) -> mio::Events {
@@ -86,7 +105,7 @@ impl Reactor {
             .events
             .take()
             .unwrap_or_else(|| mio::Events::with_capacity(BATCH));
-        match self.poll.borrow_mut().poll(&mut events, timeout) {
+        match self.system().poll.poll(&mut events, timeout) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => {
                 panic!("the system will not say which sockets are ready: {error}")
             }
@@ -115,7 +134,11 @@ impl Reactor {
     }
 
     fn dispatch_one(&self, event: &Event) {
-        let directions = self.descriptors.borrow().get(event.token().0).cloned();
+        let directions = self
+            .descriptors
+            .borrow()
+            .get(Place(event.token().0 as u32))
+            .cloned();
         if let Some([read, write]) = directions.as_deref() {
             read.hear(
                 event.is_readable() || event.is_error(),
@@ -182,14 +205,27 @@ impl Source for Reactor {
             return false;
         }
         let mut events = None;
+        let interrupt = Arc::clone(&self.system().interrupt);
         core.address
             .mailbox
-            .sleep_in(&self.interrupt, || events = Some(self.ask(core, timeout)));
+            .sleep_in(interrupt, || events = Some(self.ask(core, timeout)));
         events.into_iter().for_each(|events| self.dispatch(events));
         true
     }
 
+    fn queues(&self) -> Vec<QueueId> {
+        let descriptors = self.descriptors.borrow();
+        let directions = descriptors.iter().flat_map(|(_, directions)| &**directions);
+        directions.map(|direction| direction.waiters.id()).collect()
+    }
+
+    fn trim(&self, capacity: usize) {
+        self.descriptors.borrow_mut().trim(capacity);
+    }
+
     fn close(&self) {
+        self.system.take();
+        self.events.take();
         let descriptors: Vec<_> = self
             .descriptors
             .borrow()
@@ -210,7 +246,7 @@ impl crate::Executor {
     ///
     /// Other work is announced by [`on_work`](Self::on_work).
     pub fn reactor_fd(&self) -> io::Result<std::os::fd::OwnedFd> {
-        let poll = Reactor::of(&self.core)?.poll.borrow();
-        std::os::fd::AsFd::as_fd(poll.registry()).try_clone_to_owned()
+        let system = Reactor::of(&self.core)?.system();
+        std::os::fd::AsFd::as_fd(system.poll.registry()).try_clone_to_owned()
     }
 }

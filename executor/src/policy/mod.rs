@@ -20,9 +20,6 @@ use std::fmt;
 
 pub use ready::{Ready, Reason};
 
-/// An emptied queue of a built-in `Policy` keeps room for this many tokens at least.
-const KEPT_TOKENS: usize = 4096;
-
 /// A scheduling policy of your own.
 ///
 /// The run loop calls it between polls, and never from inside a waker, so it may share state
@@ -85,8 +82,11 @@ pub(crate) trait Listing {
     /// Drops stale tokens, if it can. A user's policy keeps them until it gives them back.
     fn purge(&mut self, _is_good: &dyn Fn(&Ready) -> bool) {}
 
-    /// Allocates room for this many tokens, and keeps it.
+    /// Allocates room for this many tokens.
     fn reserve(&mut self, _tokens: usize) {}
+
+    /// Gives back memory, but keeps room for this many tasks.
+    fn trim(&mut self, _keep: usize) {}
 }
 
 impl<P: Policy> Listing for P {

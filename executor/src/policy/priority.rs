@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Listing, Ready};
 use crate::raw::Standing;
+use crate::trim::Trim;
 
 /// One queue for each priority that has been seen, the highest first.
 #[derive(Default)]
@@ -11,7 +12,6 @@ pub(super) struct Levels {
     levels: Vec<(u8, VecDeque<Ready>)>,
     /// Every level before this one is empty.
     highest: usize,
-    reserved: usize,
 }
 
 impl Levels {
@@ -32,10 +32,6 @@ impl Levels {
     #[cold]
     fn pop_lower(&mut self) -> Option<Ready> {
         loop {
-            self.levels
-                .get_mut(self.highest)?
-                .1
-                .shrink_to(self.reserved.max(super::KEPT_TOKENS));
             self.highest += 1;
             if let Some(task) = self.levels.get_mut(self.highest)?.1.pop_front() {
                 return Some(task);
@@ -52,8 +48,13 @@ impl Listing for Levels {
     }
 
     fn reserve(&mut self, tokens: usize) {
-        self.reserved = tokens;
         self.level_for(Standing::default().priority).reserve(tokens);
+    }
+
+    fn trim(&mut self, keep: usize) {
+        for (_, queue) in &mut self.levels {
+            queue.trim(keep);
+        }
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use super::{Listing, Ready};
 use crate::scheduler::context;
+use crate::trim::Trim;
 
 /// From this many tasks, each draw would wait on main memory three times. So a hand of them is
 /// drawn and fetched together, which lets those waits overlap.
@@ -12,7 +13,6 @@ pub(super) struct Urn {
     tasks: Vec<Ready>,
     /// Drawn already.
     hand: Vec<Ready>,
-    reserved: usize,
     rng: fastrand::Rng,
 }
 
@@ -21,7 +21,6 @@ impl Urn {
         Self {
             tasks: Vec::new(),
             hand: Vec::new(),
-            reserved: 0,
             rng: fastrand::Rng::with_seed(seed),
         }
     }
@@ -51,8 +50,11 @@ impl Listing for Urn {
     }
 
     fn reserve(&mut self, tokens: usize) {
-        self.reserved = tokens;
         self.tasks.reserve(tokens);
+    }
+
+    fn trim(&mut self, keep: usize) {
+        self.tasks.trim(keep);
     }
 
     fn push(&mut self, task: Ready) {
@@ -67,7 +69,6 @@ impl Listing for Urn {
             return Some(task);
         }
         if self.tasks.is_empty() {
-            self.tasks.shrink_to(self.reserved.max(super::KEPT_TOKENS));
             return None;
         }
         Some(self.draw())

@@ -80,8 +80,9 @@ impl Spawner {
         let location = Location::caller();
         spawner.spawn_with(make).unwrap_or_else(|refused| {
             drop_quietly(refused);
-            let (promise, handle) = RemoteHandle::new(*address, pool.on_panic);
-            promise.fail(Origin::nameless(location), None);
+            let (promise, handle) =
+                RemoteHandle::new(*address, pool.on_panic, Origin::nameless(location), false);
+            promise.fail(None);
             handle
         })
     }

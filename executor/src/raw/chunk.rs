@@ -183,6 +183,10 @@ impl ChunkPtr {
         next.is_none()
     }
 
+    pub fn address(self) -> usize {
+        self.0.addr().get()
+    }
+
     pub fn is_full(self) -> bool {
         self.free.get().is_none()
     }

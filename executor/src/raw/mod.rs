@@ -50,8 +50,9 @@
 //! 12. **A chunk has one place.** It is its class's `current`; or else on the class's `partial`
 //!     list if it has blocks of both kinds, on a spare list if it is unused, and on no list if it
 //!     is full. Any chunk on a spare list holds a block of every class that may take it.
-//! 13. **The reserve is cut once.** Its first `taken` parts are chunks, and the rest is untouched.
-//!     It is freed whole, with the storage.
+//! 13. **The reserve is cut once.** Each of its segments is chunks up to `taken_bytes`, and untouched
+//!     after that. A segment is freed only when the table holds none of its chunks, and no more
+//!     can be cut from it.
 //! 14. **System calls only look.** None changes memory that it was not given, or a signal's action.
 //! 15. **The allocator is foreign code.** It may call back in, and a failed allocation may unwind.
 //!     So the other rules hold at every allocation, and what was read before one is read again.

@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
 use super::TaskRef;
+use crate::trim::trimmed_size;
 
 /// A short queue keeps to this many entries of its buffer, so that it stays in the cache.
 const WINDOW: usize = 512;
@@ -92,6 +93,13 @@ impl TaskQueue {
             // SAFETY: rule 10: this entry was in the queue, and no longer is.
             unsafe { last.read() }
         })
+    }
+
+    /// Gives back memory, as other buffers do.
+    pub fn trim(&self, keep: usize) {
+        if let Some(size) = trimmed_size(self.capacity(), self.len(), keep) {
+            self.edit(|tasks| tasks.shrink_to(size));
+        }
     }
 
     pub fn swap(&self, other: &Self) {

@@ -274,8 +274,27 @@ impl Storage {
         }
     }
 
-    /// Frees every unused chunk outside the reserve. After this, only tasks hold the owner.
-    pub fn release_unused(&self) {
+    /// Frees all that no task needs. After this, only tasks hold the owner.
+    pub fn close(&self) {
+        self.release_unused();
+        let Some(reserve) = self.reserve.get() else {
+            return;
+        };
+        reserve.close();
+        while let Some(chunk) = self.spare_reserved.pop() {
+            self.chunks.borrow_mut().remove(chunk.number as usize);
+        }
+        // The table is borrowed while this allocates, so the allocator cannot add to it unseen.
+        let chunks = self.chunks.borrow();
+        let mut in_use: Vec<usize> = chunks.iter().map(|(_, chunk)| chunk.address()).collect();
+        drop(chunks);
+        in_use.sort_unstable();
+        // SAFETY: rules 4 and 13: every chunk on a list or in use is in the table.
+        unsafe { reserve.free_all_but(&in_use) };
+    }
+
+    /// Frees every unused chunk outside the reserve.
+    pub(super) fn release_unused(&self) {
         for class in 0..self.classes_seen.take() {
             self.replace_current(class, None);
         }

@@ -59,7 +59,7 @@ impl Home {
 
     /// Lets go, and returns what tells whether anything else still holds on.
     fn leave(self: Rc<Self>) -> Weak<Self> {
-        self.storage.release_unused();
+        self.storage.close();
         Rc::downgrade(&self)
     }
 }

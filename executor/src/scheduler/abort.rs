@@ -27,7 +27,10 @@ impl Core {
         } else if task.flags.any(Flags::ROOT) {
             self.report_fault(RunError::Failed(doom.into_error(self.origin(&task))));
         } else {
-            let _replaced = self.dooms.borrow_mut().insert(task.id, doom);
+            // As with exits, the first one counts.
+            if !self.dooms.borrow().contains_key(&task.id) {
+                self.dooms.borrow_mut().insert(task.id, doom);
+            }
             self.abort(task);
         }
     }
@@ -48,7 +51,6 @@ impl Core {
             return;
         }
         self.withdraw(&task);
-        self.land(&task);
         self.begin_turn(&task);
         self.fail(task, None);
     }

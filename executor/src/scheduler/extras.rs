@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Core;
+use super::finished_flag::{FinishedFlag, FlagOwner};
 use super::wake::Wakeup;
 use crate::flags::Flags;
 use crate::join_error::{JoinError, Origin};
-use crate::key::{Key, Slot};
+use crate::key::{Id, Key, Slot};
 use crate::raw::TaskRef;
 use crate::table::Place;
 
@@ -24,8 +24,8 @@ pub(crate) trait Collector {
 
 /// Who is told when a task finishes.
 pub(crate) enum Watcher {
-    /// A task of the same executor.
-    Joiner(Slot),
+    /// The task of the same executor that is in this slot, unless its id is above this one.
+    Joiner(Slot, Id),
     Waker(Wakeup),
     Collector(Rc<dyn Collector>, Place),
 }
@@ -36,24 +36,7 @@ pub(super) struct Extras {
     pub watcher: Option<Watcher>,
     pub name: Option<Arc<str>>,
     /// Shared with abort handles, which may be on any thread.
-    pub finished: Option<(Rc<FlagWord>, u8)>,
-}
-
-/// The finished flags of 64 tasks, so that one allocation serves them all. Only the executor's
-/// thread writes it, and the `Rc` around it spares that thread the atomic count.
-#[derive(Default)]
-pub(super) struct FlagWord(pub Arc<AtomicU64>);
-
-/// Tells any thread whether a task has finished.
-#[derive(Clone, Debug)]
-pub(crate) struct FinishedFlag(Option<Arc<AtomicU64>>, u8);
-
-impl FinishedFlag {
-    pub fn is_set(&self) -> bool {
-        self.0
-            .as_ref()
-            .is_none_or(|word| word.load(Ordering::Acquire) >> self.1 & 1 != 0)
-    }
+    pub finished: Option<FlagOwner>,
 }
 
 impl Core {
@@ -66,7 +49,8 @@ impl Core {
             task.link.set(table.insert(Extras::default()).0);
             task.flags.insert(Flags::EXTRAS);
             if joiner != 0 {
-                table[Place(task.link.get())].watcher = Some(Watcher::Joiner(Slot(joiner)));
+                table[Place(task.link.get())].watcher =
+                    Some(Watcher::Joiner(Slot(joiner), task.id));
             }
         }
         act(&mut table[Place(task.link.get())])
@@ -96,9 +80,8 @@ impl Core {
 
     pub(super) fn announce_finish(&self, task: &TaskRef) {
         let (watcher, is_named) = self.with_extras(task, |extras| {
-            if let Some((word, bit)) = extras.finished.take() {
-                word.0
-                    .store(word.0.load(Ordering::Relaxed) | 1 << bit, Ordering::Release);
+            if let Some(flag) = extras.finished.take() {
+                flag.set();
             }
             (extras.watcher.take(), extras.name.is_some())
         });
@@ -110,7 +93,7 @@ impl Core {
         };
         let origin = || self.origin(task);
         self.guard_foreign(origin, || match watcher {
-            Watcher::Joiner(slot) => self.wake_slot(slot),
+            Watcher::Joiner(slot, _) => self.wake_slot(slot),
             Watcher::Waker(wakeup) => wakeup.wake(),
             Watcher::Collector(collector, place) => collector.finished(place),
         });
@@ -142,38 +125,29 @@ impl Core {
     #[inline]
     pub fn finished_flag(&self, task: &TaskRef, watcher: Option<Watcher>) -> FinishedFlag {
         if task.flags.any(Flags::DONE) {
-            return FinishedFlag(None, 0);
+            return FinishedFlag::SET;
         }
         let (flag, _replaced) = self.with_extras(task, |extras| {
-            let (word, bit) = extras.finished.get_or_insert_with(|| self.unused_flag());
+            let flag = match &extras.finished {
+                Some(owner) => owner.share(),
+                None => {
+                    let (owner, flag) = self.flags.allocate(self.address);
+                    extras.finished = Some(owner);
+                    flag
+                }
+            };
             let replaced = watcher.and_then(|watcher| extras.watcher.replace(watcher));
-            (FinishedFlag(Some(Arc::clone(&word.0)), *bit), replaced)
+            (flag, replaced)
         });
         flag
     }
 
-    /// Whether another thread might abort an unfinished task. It errs towards yes.
+    /// Whether an unfinished task has an `AbortHandle`, which any thread might use.
     pub(super) fn has_abort_handles(&self) -> bool {
-        let is_shared = |extras: &Extras| {
-            extras
-                .finished
-                .as_ref()
-                .is_some_and(|(word, _)| Arc::strong_count(&word.0) > 1)
-        };
-        let shared = self
-            .extras
-            .borrow()
+        let extras = self.extras.borrow();
+        let mut flags = extras
             .iter()
-            .any(|(_, extras)| is_shared(extras));
-        // Pairs with the drop of a handle, so that an abort posted before that is seen.
-        std::sync::atomic::fence(Ordering::Acquire);
-        shared
-    }
-
-    fn unused_flag(&self) -> (Rc<FlagWord>, u8) {
-        let (word, bit) = self.next_flag.take().unwrap_or_default();
-        self.next_flag
-            .set((bit < 63).then(|| (Rc::clone(&word), bit + 1)));
-        (word, bit)
+            .filter_map(|(_, extras)| extras.finished.as_ref());
+        flags.any(FlagOwner::is_shared)
     }
 }

@@ -1,6 +1,7 @@
 //! The end of a task: storing its failure, and telling whoever waits.
 
 use super::Core;
+use crate::error::RunError;
 use crate::flags::Flags;
 use crate::join_error::{JoinError, Payload, drop_quietly, keep_first};
 use crate::key::{LaneId, Slot};
@@ -11,12 +12,17 @@ impl Core {
     #[inline(never)]
     pub(super) fn fail(&self, task: TaskRef, mut panic: Option<Payload>) {
         keep_first(&mut panic, task.clear());
-        drop_quietly(self.take_exit());
+        let mut exit = self.take_exit();
         let doom = self.dooms.borrow_mut().remove(&task.id);
-        if let Some(doom) = doom.filter(|_| panic.is_none()) {
-            task.put_failure(doom.into_error(self.origin(&task)));
-        } else if panic.is_some() {
-            task.put_failure(JoinError::new(self.origin(&task), panic));
+        let doom = doom.or_else(|| exit.as_mut()?.take_doom());
+        drop_quietly(exit);
+        let failed = doom.map(|doom| doom.into_error(self.origin(&task)));
+        if panic.is_some() {
+            let mut error = JoinError::new(self.origin(&task), panic);
+            error.attach(failed.filter(JoinError::must_be_read).map(RunError::Failed));
+            task.put_failure(error);
+        } else if let Some(error) = failed {
+            task.put_failure(error);
         } else {
             task.flags.insert(Flags::CANCELLED);
         }
@@ -60,6 +66,9 @@ impl Core {
         // Read first: a watcher that drops the handle disposes of the result itself.
         let detached = task.flags.any(Flags::DETACHED);
         self.forget_kept_waker(&task);
+        if task.lane() != LaneId::DEFAULT {
+            self.leave_gate(&task);
+        }
         if task.flags.any(Flags::EXTRAS) {
             self.announce_finish(&task);
         } else if !detached {

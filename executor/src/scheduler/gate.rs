@@ -1,19 +1,25 @@
-//! A lane's `max_in_flight`: no task starts while too many wait on timers, sockets or jobs.
+//! A lane's `max_in_flight`: no task starts while too many are in flight.
 //!
-//! Started tasks must get past the tasks that are held back, so they have a queue of their own,
-//! and the lane's policy orders only those that have not started.
+//! A task is in flight from its start to its end, except while it has unfinished children in the
+//! lane. Started tasks must get past those that are held back, so they have a queue of their own,
+//! and the lane's policy orders only the tasks that have not started.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use super::Core;
-use super::turn::{self, Events};
 use crate::flags::Flags;
+use crate::key::Id;
 use crate::raw::{TaskQueue, TaskRef};
 
 pub(crate) struct Gate {
     limit: NonZeroUsize,
-    in_flight: Cell<usize>,
+    /// How many unfinished tasks have been let through.
+    admitted: Cell<usize>,
+    /// How many unfinished children each of those has, if it has any.
+    children: RefCell<BTreeMap<Id, usize>>,
+    /// The parent of each unfinished task that has one in the lane.
+    parents: RefCell<BTreeMap<Id, Id>>,
     pub(super) resumed: TaskQueue,
     /// Whether the next task is a new one, if the gate is open. This keeps new tasks from starving.
     pub(super) start_is_due: Cell<bool>,
@@ -23,58 +29,63 @@ impl Gate {
     pub fn new(limit: NonZeroUsize) -> Self {
         Self {
             limit,
-            in_flight: Cell::new(0),
+            admitted: Cell::new(0),
+            children: RefCell::default(),
+            parents: RefCell::default(),
             resumed: TaskQueue::default(),
             start_is_due: Cell::new(false),
         }
     }
 
-    pub(super) fn is_open(&self) -> bool {
-        self.in_flight.get() < self.limit.get()
+    pub(super) fn limit(&self) -> usize {
+        self.limit.get()
     }
 
-    /// The lane's next task. `start` gives the policy's.
-    pub(super) fn pop(&self, start: impl Fn() -> Option<TaskRef>) -> Option<TaskRef> {
-        let start = || self.is_open().then(&start).flatten();
+    pub(super) fn is_open(&self) -> bool {
+        self.admitted.get() - self.children.borrow().len() < self.limit.get()
+    }
+
+    pub(super) fn is_in_flight(&self, task: &TaskRef) -> bool {
+        task.flags.any(Flags::ADMITTED) && !self.children.borrow().contains_key(&task.id)
+    }
+
+    /// The lane's next task. `pop_new` gives the policy's choice among those that have not started.
+    pub(super) fn pop(&self, pop_new: impl Fn() -> Option<TaskRef>) -> Option<TaskRef> {
+        let start = || {
+            let task = self.is_open().then(&pop_new)??;
+            if !task.flags.any(Flags::DONE | Flags::ADMITTED) {
+                task.flags.insert(Flags::ADMITTED);
+                self.admitted.update(|count| count + 1);
+            }
+            Some(task)
+        };
         let due = self.start_is_due.take().then(start).flatten();
         due.or_else(|| self.resumed.pop_front()).or_else(start)
     }
-}
 
-impl Core {
-    /// Runs `poll`, the poll of a task behind a gate, and counts the task if it ends in flight.
-    pub(super) fn poll_gated(&self, gate: &Gate, task: TaskRef, poll: impl FnOnce(TaskRef)) {
-        self.land(&task);
-        poll(task.clone());
-        let events = turn::events();
-        gate.start_is_due
-            .update(|due| due || events.contains(Events::WOKEN));
-        if events.contains(Events::IN_FLIGHT) && !task.flags.any(Flags::DONE) {
-            task.flags.insert(Flags::IN_FLIGHT);
-            gate.in_flight.update(|count| count + 1);
+    /// Records that `parent`, which is being polled or dropped, has spawned `child` into the lane.
+    pub(super) fn add_child(&self, parent: &TaskRef, child: &TaskRef) {
+        if parent.lane() == child.lane() && parent.flags.any(Flags::ADMITTED) {
+            self.parents.borrow_mut().insert(child.id, parent.id);
+            *self.children.borrow_mut().entry(parent.id).or_default() += 1;
         }
     }
 
-    /// Counts a new task as in flight from now, as others will be picked before its poll.
-    pub(super) fn count_ahead(&self, task: &TaskRef) {
-        if !task.flags.any(Flags::STARTED | Flags::DONE)
-            && let Some(gate) = self.lane(task.lane()).gate.get()
+    /// Forgets a task of the lane that has ended.
+    pub(super) fn remove(&self, task: &TaskRef) {
+        let mut children = self.children.borrow_mut();
+        if task.flags.any(Flags::ADMITTED) {
+            task.flags.remove(Flags::ADMITTED);
+            self.admitted.update(|count| count - 1);
+            children.remove(&task.id);
+        }
+        if let Some(parent) = self.parents.borrow_mut().remove(&task.id)
+            && let Some(count) = children.get_mut(&parent)
         {
-            task.flags.insert(Flags::IN_FLIGHT);
-            gate.in_flight.update(|count| count + 1);
+            *count -= 1;
+            if *count == 0 {
+                children.remove(&parent);
+            }
         }
-    }
-
-    /// Stops counting a task as in flight.
-    pub(super) fn land(&self, task: &TaskRef) {
-        if !task.flags.any(Flags::IN_FLIGHT) {
-            return;
-        }
-        task.flags.remove(Flags::IN_FLIGHT);
-        let lane = self.lane(task.lane());
-        if let Some(gate) = lane.gate.get() {
-            gate.in_flight.update(|count| count - 1);
-        }
-        self.join_rotation(lane);
     }
 }

@@ -6,7 +6,7 @@ use crate::error::RunError;
 
 impl Core {
     /// Waits until a task may be ready, when none is now.
-    pub(super) fn idle(&self) {
+    pub(super) fn idle(&self, may_deadlock: bool) {
         let (mut timeout, mut jumper) = (None, None);
         for source in self.sources.iter() {
             match source.outlook(self) {
@@ -27,7 +27,7 @@ impl Core {
                 }
             });
         }
-        if timeout.is_none() && self.is_deadlocked() {
+        if may_deadlock && timeout.is_none() && self.is_deadlocked() {
             return self.report_fault(RunError::Deadlock(self.dump()));
         }
         let timeout = self

@@ -7,11 +7,12 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::{Core, Gate, Mode, run, trim_queue, trimmed_size};
+use super::{Core, Gate, Mode, run};
 use crate::flags::Flags;
 use crate::key::LaneId;
 use crate::policy::{AnyPolicy, Listing, Order, Ready, Reason};
 use crate::raw::{TaskQueue, TaskRef};
+use crate::trim::Trim;
 
 pub(crate) struct LaneState {
     pub id: LaneId,
@@ -76,10 +77,11 @@ impl LaneState {
     }
 
     pub(super) fn trim(&self, capacity: usize) {
-        trim_queue(&self.ready, capacity);
-        let mut behind = self.behind.borrow_mut();
-        if let Some(size) = trimmed_size(behind.capacity(), behind.len(), capacity) {
-            behind.shrink_to(size);
+        self.ready.trim(capacity);
+        self.behind.borrow_mut().trim(capacity);
+        self.gate.get().inspect(|gate| gate.resumed.trim(capacity));
+        if let Ok(Some(policy)) = self.policy.try_borrow_mut().as_deref_mut() {
+            policy.trim(capacity);
         }
     }
 }
@@ -123,6 +125,19 @@ impl Core {
                 self.end_turn();
             }
             self.empty_lane(&lane);
+        }
+    }
+
+    /// Lets another task start in place of one that has ended, if its lane has a `max_in_flight`.
+    pub(super) fn leave_gate(&self, task: &TaskRef) {
+        let lanes = self.lanes.borrow();
+        let lane = &lanes[task.lane().index()];
+        if let Some(gate) = lane.gate.get() {
+            gate.remove(task);
+            if self.lane_has_work(lane) {
+                self.join_rotation(Rc::clone(lane));
+                self.tell_host();
+            }
         }
     }
 
@@ -187,6 +202,8 @@ impl Core {
         if let Some(gate) = lane.gate.get().filter(|_| task.flags.any(Flags::STARTED)) {
             task.flags.insert(Flags::QUEUED);
             gate.resumed.push_back(task);
+            gate.start_is_due
+                .update(|due| due || reason == Reason::Yielded);
             self.bound_turn();
         } else if order.is_stack() && !mark.is_empty() {
             self.put_behind(&lane, &task, reason);
@@ -272,7 +289,6 @@ impl Core {
             return self.batch.swap(&self.ready);
         }
         while let Some(task) = self.pick() {
-            self.count_ahead(&task);
             self.batch.push_back(task);
         }
     }

@@ -10,10 +10,12 @@ mod detach;
 mod exit;
 mod extras;
 mod finish;
+mod finished_flag;
 mod gate;
 mod idle;
 mod lanes;
 mod listing;
+mod memory;
 mod policy_change;
 mod poll;
 mod quantum;
@@ -51,7 +53,8 @@ use crate::policy::{AnyPolicy, Order};
 use crate::raw::{Owner, Standing, Storage, TaskQueue, TaskRef};
 use crate::table::Table;
 pub(crate) use exit::Exit;
-pub(crate) use extras::{Collector, FinishedFlag, Watcher};
+pub(crate) use extras::{Collector, Watcher};
+pub(crate) use finished_flag::FinishedFlag;
 pub(crate) use gate::Gate;
 pub(crate) use lanes::LaneState;
 pub(crate) use run::{Goal, Run};
@@ -86,6 +89,7 @@ pub(crate) struct Core {
     /// `NONE` once the executor is gone, as another may then have the id.
     id: Cell<ExecutorId>,
     pub address: Address,
+    this: Weak<Self>,
     pub settings: Settings,
     mode: Cell<Mode>,
 
@@ -139,7 +143,7 @@ pub(crate) struct Core {
     kept_wakers: Cell<usize>,
     sources: sources::Sources,
     pub supervisor: OnceCell<Rc<dyn Supervisor>>,
-    pub observer: OnceCell<Box<dyn Observer>>,
+    pub observer: OnceCell<Rc<dyn Observer>>,
     spans: trace::Spans,
     /// Whether runs must repeat exactly, so that no decision may read the real clock.
     pub repeatable: Cell<bool>,
@@ -149,7 +153,8 @@ pub(crate) struct Core {
     is_disposing: Cell<bool>,
     exit: Cell<Option<Exit>>,
     extras: RefCell<Table<extras::Extras>>,
-    next_flag: Cell<Option<(Rc<extras::FlagWord>, u8)>>,
+    flags: finished_flag::FlagAllocator,
+    samples: memory::LoadSamples,
     quantum: quantum::Quantum,
     storage: Storage,
 }
@@ -173,6 +178,7 @@ impl Core {
         Rc::new_cyclic(|this: &Weak<Self>| Self {
             id: Cell::new(address.id),
             address,
+            this: this.clone(),
             settings,
             mode: Cell::new(Mode::Host),
             ready: TaskQueue::default(),
@@ -211,7 +217,8 @@ impl Core {
             is_disposing: Cell::new(false),
             exit: Cell::new(None),
             extras: RefCell::default(),
-            next_flag: Cell::new(None),
+            flags: Default::default(),
+            samples: Default::default(),
             quantum: quantum::Quantum::default(),
             storage: Storage::new(address.id, this.clone()),
         })
@@ -261,40 +268,5 @@ impl Core {
         if self.host_listens.get() && self.mode.get() == Mode::Host {
             self.address.mailbox.ring();
         }
-    }
-
-    /// Allocates all that `capacity` small tasks need.
-    fn preallocate(&self) {
-        let capacity = self.settings.capacity.min(self.settings.max_tasks);
-        self.storage.reserve(capacity);
-        let lane = self.lane(LaneId::DEFAULT);
-        self.ring_of(&lane)
-            .edit(|tasks| tasks.reserve(2 * (capacity + 1)));
-        lane.reserve(capacity + 1);
-    }
-
-    /// Gives back the memory that a burst of tasks has left unused.
-    fn trim(&self) {
-        let capacity = self.settings.capacity;
-        self.storage.trim();
-        self.extras.borrow_mut().trim(capacity);
-        for queue in [&self.ready, &self.doomed, &self.batch] {
-            trim_queue(queue, capacity);
-        }
-        self.active.borrow().trim(capacity);
-        self.sources.iter().for_each(|source| source.trim(capacity));
-        wait_nodes::trim(capacity);
-    }
-}
-
-/// The size to shrink a queue to, if it is far larger than `len` entries and `capacity` tasks need.
-fn trimmed_size(size: usize, len: usize, capacity: usize) -> Option<usize> {
-    let needed = 2 * (capacity + 1).max(len);
-    (size > 2 * needed.max(1024)).then_some(needed)
-}
-
-fn trim_queue(queue: &TaskQueue, capacity: usize) {
-    if let Some(size) = trimmed_size(queue.capacity(), queue.len(), capacity) {
-        queue.edit(|tasks| tasks.shrink_to(size));
     }
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use super::turn::{self, Events};
 use super::{Core, trace, wake};
 use crate::flags::Flags;
-use crate::key::{Key, LaneId};
+use crate::key::Key;
 use crate::policy::{Order, Reason};
 use crate::raw::TaskRef;
 
@@ -36,15 +36,14 @@ impl Core {
     /// Polls the tasks that `tick` has picked, until there are none or something needs attention.
     pub(super) fn poll_batch(&self, root: Root<'_>) {
         let pop = || self.batch.pop_front();
-        // Any other lane may have a gate.
-        if self.lanes.borrow().len() == 1 && self.observer.get().is_none() {
+        if self.observer.get().is_none() {
             self.poll_all(root, pop, |task| self.requeue(task));
         } else {
             self.poll_each(root, pop);
         }
     }
 
-    /// As `poll_all`, with each poll observed and counted by its lane's gate.
+    /// As `poll_all`, with each poll observed.
     fn poll_each(&self, root: Root<'_>, pop: impl Fn() -> Option<TaskRef>) {
         while !self.countdown.is_over()
             && !self.address.mailbox.is_urgent()
@@ -76,14 +75,7 @@ impl Core {
     /// Polls a task of any lane. The poll has been counted.
     pub(super) fn poll_one(&self, task: TaskRef, root: Root<'_>) {
         let _watched = (self.observe(&task), self.spans.enter(self, &task));
-        let mut poll = |task: TaskRef| self.poll(task, root, &|task| self.requeue(task));
-        // The lane of a task that is done may be gone.
-        let in_lane = task.lane() != LaneId::DEFAULT && !task.flags.any(Flags::DONE);
-        let lane = in_lane.then(|| self.lane(task.lane()));
-        match lane.as_ref().and_then(|lane| lane.gate.get()) {
-            Some(gate) => self.poll_gated(gate, task, poll),
-            None => poll(task),
-        }
+        self.poll(task, root, &|task| self.requeue(task));
     }
 
     /// Puts back a task of any lane that has yielded.
@@ -128,6 +120,7 @@ impl Core {
         let key = self.key_of(task);
         self.heritage.set(task.standing.get());
         turn::begin(key);
+        turn::with(|turn| turn.id.set(Some(task.id)));
         key
     }
 

@@ -49,14 +49,20 @@ impl Core {
             is_spent
         };
         if is_spent {
-            // Timers, sockets and mail have waited a whole quantum.
-            self.look_at_sources_next();
-            if self.mail_is_crowded.get() {
-                self.countdown.set(0);
-            }
+            self.samples.hasten();
+            self.countdown.set(0);
+            self.catch_up();
         }
         turn::events().contains(Events::EXITED)
             || !verdict.is_masked && (is_spent || self.must_suspend())
+    }
+
+    /// Has timers, sockets and mail looked at before the next poll, as this one may have been long.
+    pub fn catch_up(&self) {
+        self.look_at_sources_next();
+        if self.mail_is_crowded.get() {
+            self.countdown.set(0);
+        }
     }
 
     /// Whether the run, or the running task, is to end once this poll returns.

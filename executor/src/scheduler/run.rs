@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use super::context::Entered;
 use super::poll::Root;
-use super::sources::Occasion;
+use super::sources::{Occasion, Source};
 use super::{Core, Mode, Supervisor, context, turn};
 use crate::error::{Failures, RunError};
 use crate::flags::Flags;
@@ -20,6 +20,7 @@ use crate::key::Key;
 use crate::mailbox;
 use crate::policy::Reason;
 use crate::raw::{Birth, Standing, TaskRef};
+use crate::trim::Trim;
 
 /// How many polls a lane gets before the next lane, and a stack before the queue behind it.
 pub(super) const TURN: u64 = 61;
@@ -151,16 +152,20 @@ impl Core {
         first_poll: u64,
     ) -> ControlFlow<Result<(), RunError>, TaskRef> {
         loop {
-            self.countdown.set(u32::MAX.into());
+            self.countdown.set(super::memory::POLLS_PER_SAMPLE);
             let last = turn::key();
             self.end_turn();
+            // Asked before the mail is read, as a job posts its failure before it lets go.
+            let had_unfinished_work = matches!(goal, Goal::AllDone)
+                && self.sources.iter().any(Source::has_unfinished_work);
+            self.trim_if_load_is_steady();
             self.look_at_sources_if_due();
             if let Err(error) = self.settle(last) {
                 return Break(Err(error));
             }
             let (reached, after_each_poll) = match goal {
                 Goal::Root(root) => (root.flags.any(Flags::DONE), false),
-                Goal::AllDone => (self.live.get() == 0, false),
+                Goal::AllDone => (self.live.get() == 0 && !had_unfinished_work, false),
                 Goal::Stalled(None) => (false, false),
                 Goal::Stalled(Some(deadline)) => (
                     self.countdown.polls() > first_poll && Instant::now() >= deadline,
@@ -188,7 +193,8 @@ impl Core {
                 continue;
             }
             if !matches!(goal, Goal::Stalled(_)) {
-                self.idle();
+                // With no task left, `run_all` waits for blocking jobs, the last of which may just have ended.
+                self.idle(!had_unfinished_work);
                 continue;
             }
             // What this run's tasks did may have made a socket ready.
@@ -241,7 +247,7 @@ impl Core {
         for key in wakes.drain(..) {
             self.wake_key(key);
         }
-        wakes.shrink_to(self.settings.capacity.max(1024));
+        wakes.trim(self.settings.capacity);
         self.mail.set(wakes);
         for job in jobs {
             job();

@@ -89,13 +89,18 @@ impl Core {
         self.id.set(ExecutorId::NONE);
         self.address.release();
         self.sources.iter().for_each(Source::close);
-        self.observer.get().inspect(|observer| observer.close());
 
         // A policy or an exit value may hold a handle, and so this core.
         drop_quietly((self.policy_changes.take(), self.exit.take()));
         let lanes = self.all_lanes();
         lanes.iter().for_each(|lane| self.empty_lane(lane));
-        self.storage.release_unused();
+        self.hide_from_dumps();
+        for queue in [&self.ready, &self.doomed, &self.batch, &self.undisposed] {
+            queue.take();
+        }
+        self.mail.take();
+        self.extras.borrow_mut().trim(0);
+        self.storage.close();
         self.faults.take()
     }
 }

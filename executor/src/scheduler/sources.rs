@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::wait_nodes::QueueId;
 use super::{Core, Mode, run};
 use crate::dump::Wait;
 use crate::key::Key;
@@ -58,6 +59,16 @@ pub(crate) trait Source: Any {
     /// Tells which tasks wait for it, other than through a `WaitQueue`.
     fn describe(&self, _add: &mut dyn FnMut(Key, Wait)) {}
 
+    /// The numbers of the wait queues that it wakes.
+    fn queues(&self) -> Vec<QueueId> {
+        Vec::new()
+    }
+
+    /// Whether `run_all` must wait for it. The executor must be roused when this turns false.
+    fn has_unfinished_work(&self) -> bool {
+        false
+    }
+
     /// Does what `Outlook::Jump` offered.
     fn jump(&self, _core: &Core) {}
 
@@ -66,7 +77,7 @@ pub(crate) trait Source: Any {
         false
     }
 
-    /// Gives back memory. The executor is idle.
+    /// Gives back memory.
     fn trim(&self, _capacity: usize) {}
 
     /// Every task has been dropped, at the end of `run` or of the executor.
@@ -88,6 +99,7 @@ pub(crate) enum Kind {
     #[cfg(feature = "blocking")]
     Blocking,
     Interrupts,
+    Watchdog,
     Limits,
 }
 

@@ -63,7 +63,10 @@ impl Core {
             // A destructor's spawn must not panic, and the task is about to be cancelled.
             Mode::Shutdown => return Ok(()),
             _ if live >= max_tasks => return Err(Refusal::Full { max_tasks }),
-            _ if self.peak_live.get() == 0 => self.preallocate(),
+            _ if self.peak_live.get() == 0 => {
+                self.preallocate();
+                self.show_to_dumps();
+            }
             _ => {}
         }
         self.peak_live.update(|peak| peak.max(live + 1));
@@ -97,9 +100,13 @@ impl Core {
     #[inline(never)]
     fn start_in_lane(&self, task: TaskRef) {
         if task.lane() != LaneId::DEFAULT {
-            self.lanes.borrow()[task.lane().index()]
-                .users
-                .update(|users| users + 1);
+            let lane = &self.lanes.borrow()[task.lane().index()];
+            lane.users.update(|users| users + 1);
+            if let Some(gate) = lane.gate.get()
+                && let Some(parent) = self.find(super::turn::key())
+            {
+                gate.add_child(&parent, &task);
+            }
         }
         if task.lane() == self.open_lane.get() {
             self.ready.push_back(task);

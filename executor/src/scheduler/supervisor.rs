@@ -38,8 +38,6 @@ pub(crate) trait Supervisor {
 pub(crate) trait Observer {
     fn before_poll(&self, core: &Core, task: &TaskRef);
     fn after_poll(&self);
-    /// The executor is gone.
-    fn close(&self);
 }
 
 /// Calls `after_poll` when it is dropped, as the root's poll may unwind.
@@ -59,6 +57,7 @@ impl Core {
 
     pub(super) fn observe(&self, task: &TaskRef) -> Option<Observed<'_>> {
         let observer = &**self.observer.get()?;
+        self.end_turn();
         observer.before_poll(self, task);
         Some(Observed(observer))
     }

@@ -17,9 +17,13 @@ impl Tethers {
 
     /// Once this is false, all that the holders posted before they let go is in the mailbox.
     pub fn is_held(&self) -> bool {
+        self.count() != 0
+    }
+
+    pub fn count(&self) -> usize {
         self.0
             .get()
-            .is_some_and(|count| count.load(Ordering::Acquire) != 0)
+            .map_or(0, |count| count.load(Ordering::Acquire))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use crate::key::Key;
+use crate::key::{Id, Key};
 
 /// How many operations that are ready at once a task may do in one poll.
 pub(crate) const BUDGET: u32 = 128;
@@ -21,8 +21,6 @@ bitflags::bitflags! {
         const REFUSED = 1 << 3;
         /// Inside `task::unconstrained`.
         const UNCONSTRAINED = 1 << 4;
-        /// The task waits on one of our timers, sockets or blocking jobs.
-        const IN_FLIGHT = 1 << 5;
         /// One of our yields woke a waker that is not the task's own, such as a pool task's.
         #[cfg(feature = "pool")]
         const GAVE_WAY = 1 << 6;
@@ -35,6 +33,8 @@ bitflags::bitflags! {
 #[repr(C)]
 pub(crate) struct Turn {
     key: Cell<Key>,
+    /// The whole id of the task that `key` names.
+    pub id: Cell<Option<Id>>,
     pub budget: Cell<u32>,
     /// How many checkpoints may pass before one looks at the quantum.
     pub checkpoints: Cell<u32>,
@@ -48,6 +48,7 @@ thread_local! {
     static TURN: Turn = const {
         Turn {
             key: Cell::new(Key::NONE),
+            id: Cell::new(None),
             checkpoints: Cell::new(0),
             budget: Cell::new(BUDGET),
             events: Cell::new(Events::empty()),
@@ -76,7 +77,16 @@ pub(crate) fn begin(key: Key) {
 /// A turn lasts until the next begins. Call this before any code that belongs to no task.
 #[inline]
 pub(super) fn end() {
-    with(|turn| turn.key.set(Key::NONE));
+    with(|turn| {
+        turn.key.set(Key::NONE);
+        turn.id.set(None);
+    });
+}
+
+/// The id of the task being polled.
+#[inline]
+pub(crate) fn id() -> Option<Id> {
+    with(|turn| turn.id.get())
 }
 
 /// The key of the task being polled, or [`Key::NONE`].
@@ -95,13 +105,6 @@ pub(crate) fn note(event: Events) {
     with(|turn| turn.events.update(|events| events | event));
 }
 
-/// The task has given up a wait that put it in flight, and that will now never wake it. It may have
-/// others, but a lane that counts too few only starts more, where one that counts too many hangs.
-#[inline]
-pub(crate) fn give_up_flight() {
-    with(|turn| turn.events.update(|events| events - Events::IN_FLIGHT));
-}
-
 /// Keeps the turn of an outer executor's task safe while an inner executor runs.
 pub(super) struct Suspended(Turn);
 
@@ -109,6 +112,7 @@ impl Suspended {
     pub fn new(may_skip_yield: bool) -> Self {
         let outer = with(Turn::clone);
         begin(Key::NONE);
+        end();
         with(|turn| turn.may_skip_yield.set(may_skip_yield));
         Self(outer)
     }
@@ -118,6 +122,7 @@ impl Drop for Suspended {
     fn drop(&mut self) {
         with(|turn| {
             turn.key.set(self.0.key.get());
+            turn.id.set(self.0.id.get());
             turn.checkpoints.set(self.0.checkpoints.get());
             turn.budget.set(self.0.budget.get());
             turn.events.set(self.0.events.get());

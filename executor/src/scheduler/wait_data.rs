@@ -3,11 +3,11 @@
 use std::any::{Any, TypeId};
 use std::cell::{OnceCell, RefCell};
 
-use slab::Slab;
+use crate::table::{Place, Table};
 
 /// Trades a waiter's data for the one word that its node has room for. A `()` or a `usize` is the
 /// word itself; anything else goes into a slab. The type tests fold away at compile time.
-pub(super) struct Store<T>(OnceCell<Box<RefCell<Slab<T>>>>);
+pub(super) struct Store<T>(OnceCell<Box<RefCell<Table<T>>>>);
 
 impl<T: 'static> Store<T> {
     pub const fn new() -> Self {
@@ -21,7 +21,7 @@ impl<T: 'static> Store<T> {
         } else if is::<T, usize>() {
             cast(data)
         } else {
-            self.slab().borrow_mut().insert(data)
+            self.slab().borrow_mut().insert(data).0 as usize
         }
     }
 
@@ -32,14 +32,17 @@ impl<T: 'static> Store<T> {
         } else if is::<T, usize>() {
             cast(word)
         } else {
-            self.slab().borrow_mut().remove(word)
+            let mut table = self.slab().borrow_mut();
+            let data = table.remove(Place(word as u32));
+            table.trim(0);
+            data
         }
     }
 
     #[inline]
     pub fn update<R>(&self, word: &mut usize, change: impl FnOnce(&mut T) -> R) -> R {
         if !is::<T, ()>() && !is::<T, usize>() {
-            return change(&mut self.slab().borrow_mut()[*word]);
+            return change(&mut self.slab().borrow_mut()[Place(*word as u32)]);
         }
         let mut data = self.take(*word);
         let result = change(&mut data);
@@ -47,7 +50,7 @@ impl<T: 'static> Store<T> {
         result
     }
 
-    fn slab(&self) -> &RefCell<Slab<T>> {
+    fn slab(&self) -> &RefCell<Table<T>> {
         self.0.get_or_init(Box::default)
     }
 }

@@ -10,11 +10,11 @@ use std::task::Waker;
 use super::wait_nodes::{self, Link, Node, QueueId};
 use super::wait_queue::Woken;
 use super::wake::{self, Wakeup};
-use crate::key::Key;
+use crate::key::{Id, Key};
 
 pub(super) struct List {
     id: Cell<QueueId>,
-    holder: Cell<Key>,
+    holder: Cell<Option<Id>>,
     /// `drop` empties both ends, so they need no destructors of their own.
     front: ManuallyDrop<Link>,
     /// Empty unless two or more wait, which makes a lone waiter cheaper.
@@ -29,7 +29,7 @@ impl List {
     pub const fn new(label: &'static str) -> Self {
         Self {
             id: Cell::new(QueueId::NONE),
-            holder: Cell::new(Key::NONE),
+            holder: Cell::new(None),
             front: ManuallyDrop::new(Link::new()),
             back: ManuallyDrop::new(Link::new()),
             len: Cell::new(0),
@@ -41,6 +41,10 @@ impl List {
     #[inline]
     pub fn len(&self) -> usize {
         self.len.get() as usize
+    }
+
+    pub fn id(&self) -> QueueId {
+        self.id.get()
     }
 
     /// Whether the node joined this list, even if it has been woken since.
@@ -62,6 +66,7 @@ impl List {
         let waker = waker.clone();
         let node = self.push_task(data, Key::NONE);
         node.foreign.set(Some(waker));
+        node.poller.set(super::turn::id());
         node
     }
 
@@ -82,7 +87,7 @@ impl List {
             self.front.fill(Some(Rc::clone(&node)));
         } else {
             let last = self.back.take().unwrap_or_else(|| self.share_front());
-            node.holder.set(Key::NONE);
+            node.holder.set(None);
             last.next.fill(Some(Rc::clone(&node)));
             node.previous.fill(Some(last));
             self.back.fill(Some(Rc::clone(&node)));
@@ -113,7 +118,7 @@ impl List {
             self.front.fill(Some(node));
             return false;
         }
-        self.holder.set(Key::NONE);
+        self.holder.set(None);
         self.advance_front(&node);
         wake(node, how);
         true
@@ -134,7 +139,7 @@ impl List {
 
     /// Somebody must be waiting.
     pub fn wake_back(&self) {
-        self.set_holder(Key::NONE);
+        self.set_holder(None);
         let node = self.back.take().unwrap_or_else(|| self.share_front());
         self.unlink(&node);
         wake(node, Woken::Last);
@@ -180,7 +185,7 @@ impl List {
     }
 
     #[inline]
-    pub fn set_holder(&self, holder: Key) {
+    pub fn set_holder(&self, holder: Option<Id>) {
         self.holder.set(holder);
         if self.len() != 0 {
             self.front.peek(|node| node.holder.set(holder));
@@ -231,6 +236,7 @@ fn wake(node: Rc<Node>, how: Woken) {
 /// Makes `waker` the one that a waiting node wakes.
 #[cold]
 pub(super) fn set_waker(node: &Node, waker: &Waker) {
+    node.poller.set(super::turn::id());
     let kept = node.foreign.take();
     let is_kept = match &kept {
         Some(kept) => kept.will_wake(waker),

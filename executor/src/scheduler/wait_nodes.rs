@@ -4,16 +4,17 @@
 //! every task waits for.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::mem;
 use std::rc::{Rc, Weak};
 use std::task::Waker;
 
 use super::wait_queue::Woken;
 use super::wake::Wakeup;
-use crate::key::Key;
+use crate::key::{Id, Key};
 
 /// Tells one of a thread's queues from the others. Never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct QueueId(pub u64);
 
 impl QueueId {
@@ -72,8 +73,10 @@ pub(crate) struct Node {
     pub(super) woken: Cell<Option<Woken>>,
     pub queue: Cell<QueueId>,
     pub label: Cell<&'static str>,
-    /// The queue's holder in the front node, and `Key::NONE` in the others.
-    pub holder: Cell<Key>,
+    /// The task that polled it last, if its waker is foreign.
+    pub poller: Cell<Option<Id>>,
+    /// The queue's holder in the front node, and `None` in the others.
+    pub holder: Cell<Option<Id>>,
     pub(super) previous: Link,
     /// In the pool, the next spare node.
     pub(super) next: Link,
@@ -150,7 +153,8 @@ fn allocate() -> Rc<Node> {
         woken: Cell::new(Some(Woken::Alone)),
         queue: Cell::new(QueueId::NONE),
         label: Cell::new(""),
-        holder: Cell::new(Key::NONE),
+        poller: Cell::new(None),
+        holder: Cell::new(None),
         previous: Link::new(),
         next: Link::new(),
         data: Cell::new(0),
@@ -180,7 +184,18 @@ pub(super) fn recycle(node: Rc<Node>) {
         node.next.fill(pool.spare.take());
         pool.spare.fill(Some(node));
         pool.spares.update(|spares| spares + 1);
+        if pool.spares.get().is_multiple_of(4096) {
+            trim_under_other_executors();
+        }
     });
+}
+
+/// One of our executors knows better when to trim. No other will ever ask.
+#[cold]
+fn trim_under_other_executors() {
+    if super::context::current().is_none() {
+        trim(0);
+    }
 }
 
 /// Frees the spare nodes beyond `keep`, once they far outnumber it and those in use.
@@ -207,6 +222,22 @@ pub(crate) fn waiting() -> Vec<Rc<Node>> {
     POOL.try_with(scan).unwrap_or_default()
 }
 
+/// Every node on this thread that has been woken alone, and whose future has yet to notice.
+pub(crate) fn granted() -> Vec<Rc<Node>> {
+    let scan = |pool: &Pool| {
+        let share = |link: &Link| link.take().inspect(|node| link.fill(Some(Rc::clone(node))));
+        let spares = std::iter::successors(share(&pool.spare), |node| share(&node.next));
+        let spares: HashSet<*const Node> = spares.map(|node| Rc::as_ptr(&node)).collect();
+        let all = pool.all.borrow();
+        let nodes = all.iter().filter_map(Weak::upgrade);
+        nodes
+            .filter(|node| matches!(node.woken.get(), Some(Woken::Alone | Woken::Last)))
+            .filter(|node| !spares.contains(&Rc::as_ptr(node)))
+            .collect()
+    };
+    POOL.try_with(scan).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use std::task::Context;
@@ -225,7 +256,7 @@ mod tests {
             let (queue, me) = (WaitQueue::labelled("lock"), turn::key());
             queue.set_holder();
             let [mut first, _second, _third] = [(); 3].map(|()| queue.enqueue((), cx.waker()));
-            let (front, other) = ((me, "lock", me), (me, "lock", Key::NONE));
+            let (front, other) = ((me, "lock", turn::id()), (me, "lock", None));
             assert_eq!(scan(), [front, other, other]);
             queue.cancel(&mut first);
             assert_eq!(scan(), [front, other]);

@@ -9,7 +9,6 @@ use super::turn;
 use super::wait_data::Store;
 use super::wait_list::{self, List};
 use super::wait_nodes::{self, Node};
-use crate::key::Key;
 
 /// How a waiter was woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +107,10 @@ impl<T> WaitQueue<T> {
             list: List::new(label),
             data: Store::new(),
         }
+    }
+
+    pub(crate) fn id(&self) -> wait_nodes::QueueId {
+        self.list.id()
     }
 
     /// How many wait and have not been woken.
@@ -232,13 +235,13 @@ impl<T> WaitQueue<T> {
     /// cycles. This lasts until [`clear_holder`](Self::clear_holder), or until a waiter is woken.
     #[inline]
     pub fn set_holder(&self) {
-        self.list.set_holder(turn::key());
+        self.list.set_holder(turn::id());
     }
 
     /// Undoes [`set_holder`](Self::set_holder).
     #[inline]
     pub fn clear_holder(&self) {
-        self.list.set_holder(Key::NONE);
+        self.list.set_holder(None);
     }
 }
 

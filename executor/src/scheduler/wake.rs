@@ -87,7 +87,8 @@ pub(crate) fn wake_soon(waker: &Waker) {
 }
 
 /// A waker as our own waits keep it. A task's own waker is not cloned, so the task is not
-/// marked as reachable from outside. Only this thread may hold one.
+/// marked as reachable from outside. So its holder must be on this thread, or must itself keep the
+/// executor from reporting a deadlock.
 pub(crate) enum Wakeup {
     Task(Key),
     Foreign(Waker),

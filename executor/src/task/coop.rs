@@ -11,7 +11,7 @@ use std::task::{Context, Poll};
 
 use crate::key::Key;
 use crate::scheduler::turn::{self, BUDGET, Events, Turn};
-use crate::scheduler::wake;
+use crate::scheduler::{Core, context, wake};
 
 /// Spends one unit of the budget or, if none is left, wakes the task and returns `Pending`.
 ///
@@ -65,6 +65,7 @@ fn poll_exhausted(cx: &mut Context<'_>) -> Poll<()> {
     if proceeds {
         return Poll::Ready(());
     }
+    context::with_running(|core| core.map(Core::catch_up));
     wake::wake_soon(cx.waker());
     Poll::Pending
 }

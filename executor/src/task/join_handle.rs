@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 use super::{AbortHandle, AbortOnDrop, Id, JoinError};
 use crate::flags::Flags;
 use crate::raw::{Claim, TaskRef};
-use crate::scheduler::turn::{self, Events};
+use crate::scheduler::turn;
 use crate::scheduler::wake::{self, Wakeup};
 use crate::scheduler::{Core, Watcher};
 
@@ -108,10 +108,12 @@ fn take_failure(task: &TaskRef) -> JoinError {
 
 #[inline(never)]
 fn watch_through_extras(task: &TaskRef, waker: &Waker) {
-    if task.flags.any(Flags::BLOCKING) {
-        turn::note(Events::IN_FLIGHT);
-    }
-    let watcher = Watcher::Waker(Wakeup::new(waker));
+    let watcher = match (Wakeup::new(waker), turn::id()) {
+        (Wakeup::Task(key), Some(id)) if key.executor() == task.executor() => {
+            Watcher::Joiner(key.slot(), id)
+        }
+        (wakeup, _) => Watcher::Waker(wakeup),
+    };
     // Cloning the waker ran foreign code, which may have run the task to its end.
     if task.flags.any(Flags::DONE) {
         waker.wake_by_ref();
@@ -122,9 +124,6 @@ fn watch_through_extras(task: &TaskRef, waker: &Waker) {
 
 #[inline(never)]
 fn detach(task: &TaskRef) {
-    if task.flags.get() & (Flags::BLOCKING | Flags::DONE) == Flags::BLOCKING {
-        turn::give_up_flight();
-    }
     if task.flags.any(Flags::DONE | Flags::EXTRAS) {
         Core::with_owner(task, |core| core.detach(task));
     } else {
@@ -142,7 +141,13 @@ impl<T> Future for JoinHandle<T> {
         }
         let task = self.task_ref();
         match wake::own_key(cx.waker()) {
-            Some(key) if key.executor() == task.executor() && !task.flags.any(Flags::EXTRAS) => {
+            // A header has room only for the joiner's slot. Keeping that to older joiners lets a dump
+            // tell the joiner from a task that takes its slot later, which is always younger.
+            Some(key)
+                if key.executor() == task.executor()
+                    && !task.flags.any(Flags::EXTRAS)
+                    && turn::id() < Some(task.id) =>
+            {
                 task.link.set(key.slot().0);
             }
             _ => watch_through_extras(task, cx.waker()),

@@ -13,6 +13,7 @@ use crate::key::Key;
 use crate::scheduler::wake::Wakeup;
 use crate::scheduler::{Collector, Core, Watcher, context};
 use crate::table::{Place, Table};
+use crate::trim::Trim;
 
 /// Tasks whose results come back in the order in which they finish.
 ///
@@ -169,7 +170,11 @@ impl<T> JoinSet<T> {
     fn take_finished(&mut self) -> Option<JoinHandle<T>> {
         let place = self.finished.places.borrow_mut().pop_front()?;
         self.len -= 1;
-        Some(self.handles.remove(place))
+        let handle = self.handles.remove(place);
+        if self.handles.trim(0) {
+            self.finished.places.borrow_mut().trim(0);
+        }
+        Some(handle)
     }
 
     fn poll_finished(&mut self, cx: &mut Context<'_>) -> Poll<Option<JoinHandle<T>>> {

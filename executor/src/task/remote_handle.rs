@@ -1,19 +1,23 @@
 //! A task's result, carried to another thread.
 
-use std::panic::resume_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use super::{AbortHandle, JoinError};
 use crate::backlog::{self, Witness};
 use crate::join_error::{Origin, Payload};
-use crate::mailbox::{Address, Job};
+#[cfg(feature = "blocking")]
+use crate::key::Key;
+use crate::mailbox::{self, Address, Job};
 use crate::poison::IgnorePoison;
+use crate::scheduler::wake::Wakeup;
 use crate::scheduler::{OnPanic, context};
 
-/// A future of the result of a task on another thread. It is `Send`, and any executor may await it.
+/// A future of the result of a task or a blocking job on another thread.
+/// It is `Send`, and any executor may await it.
 ///
 /// Dropping it detaches the task. An unread panic follows the same rule as with a
 /// [`JoinHandle`](super::JoinHandle).
@@ -30,6 +34,7 @@ struct Shared<T> {
     /// Who hears of a panic that goes unread.
     executor: Address,
     on_panic: OnPanic,
+    is_job: bool,
     /// [`backlog::dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
     dispose: fn(Result<T, JoinError>, Arc<Self>),
 }
@@ -40,16 +45,43 @@ struct State<T> {
     detached: bool,
     /// Whether a thread waits in `join`.
     joining: bool,
-    waker: Option<Waker>,
+    waker: Option<Wakeup>,
     aborted: bool,
-    /// Known once the task has been spawned.
-    task: Option<AbortHandle>,
+    origin: Origin,
+    /// Known from when it is spawned until it has finished.
+    work: Option<Work>,
+}
+
+#[derive(Clone)]
+enum Work {
+    Task(AbortHandle),
+    #[cfg_attr(not(feature = "blocking"), expect(dead_code))]
+    Blocking(Arc<dyn BlockingJob>),
+}
+
+/// A blocking job, as its handle and its executor see it.
+pub(crate) trait BlockingJob: Send + Sync {
+    /// Runs the job on this thread, unless it has started or been aborted.
+    fn run(&self);
+    fn abort(&self);
+    /// The task that awaits its handle.
+    #[cfg(feature = "blocking")]
+    fn waiter(&self) -> Option<Key>;
 }
 
 impl<T> Shared<T> {
     /// Drops a result that nobody will read.
     fn drop_result(&self, result: Result<T, JoinError>) {
-        result.map_or_else(|error| self.report_unobserved(error), drop);
+        match result {
+            Ok(value) => catch_unwind(AssertUnwindSafe(|| drop(value)))
+                .unwrap_or_else(|panic| self.report_panic(panic)),
+            Err(error) => self.report_unobserved(error),
+        }
+    }
+
+    fn report_panic(&self, panic: Payload) {
+        let origin = self.lock().origin.clone();
+        self.report_unobserved(JoinError::new(origin, Some(panic)));
     }
 
     /// Any thread may call this.
@@ -60,7 +92,7 @@ impl<T> Shared<T> {
             && let Err(error) = self.executor.post(error, report)
         {
             // The executor may be closing on this very thread.
-            match context::current().filter(|core| core.address.id == self.executor.id) {
+            match context::current().filter(|core| core.address == self.executor) {
                 Some(core) => core.report_unobserved(error),
                 None => self.on_panic.after_shutdown(error),
             }
@@ -78,7 +110,7 @@ impl<T: 'static> Witness<Result<T, JoinError>> for Arc<Shared<T>> {
     }
 
     fn chain_panicked(&self, panic: Payload) {
-        resume_unwind(panic);
+        self.report_panic(panic);
     }
 }
 
@@ -89,18 +121,24 @@ impl<T> Promise<T> {
     /// Says which task `abort` aborts.
     pub fn bind(&self, task: AbortHandle) {
         let mut state = self.0.lock();
+        state.origin.id = task.id();
         if state.aborted {
             drop(state);
             task.abort();
         } else {
-            state.task = Some(task);
+            state.work = Some(Work::Task(task));
         }
     }
 
+    pub fn origin(&self) -> Origin {
+        self.0.lock().origin.clone()
+    }
+
     /// Hands the result over, or applies the executor's rule if the handle is gone.
-    pub fn keep(self, result: Result<T, JoinError>) {
+    pub fn keep(&self, result: Result<T, JoinError>) {
         let mut state = self.0.lock();
         state.finished = true;
+        let _work = state.work.take();
         if state.detached {
             drop(state);
             return self.0.drop_result(result);
@@ -117,13 +155,34 @@ impl<T> Promise<T> {
     }
 
     /// Ends a task that never started: with a panic, or without one as cancelled.
-    pub fn fail(self, origin: Origin, panic: Option<Payload>) {
-        self.keep(Err(JoinError::new(origin, panic)));
+    pub fn fail(self, panic: Option<Payload>) {
+        self.keep(Err(JoinError::new(self.origin(), panic)));
+    }
+}
+
+#[cfg(feature = "blocking")]
+impl<T> Promise<T> {
+    pub fn bind_job(&self, job: Arc<dyn BlockingJob>) {
+        self.0.lock().work = Some(Work::Blocking(job));
+    }
+
+    /// Drops a result that has come after the handle was given another.
+    pub fn drop_unread(&self, result: Result<T, JoinError>) {
+        self.0.drop_result(result);
+    }
+
+    pub fn waiter(&self) -> Option<Key> {
+        self.0.lock().waker.as_ref()?.key()
     }
 }
 
 impl<T> RemoteHandle<T> {
-    pub(crate) fn new(executor: Address, on_panic: OnPanic) -> (Promise<T>, Self)
+    pub(crate) fn new(
+        executor: Address,
+        on_panic: OnPanic,
+        origin: Origin,
+        is_job: bool,
+    ) -> (Promise<T>, Self)
     where
         T: 'static,
     {
@@ -135,28 +194,33 @@ impl<T> RemoteHandle<T> {
                 joining: false,
                 waker: None,
                 aborted: false,
-                task: None,
+                origin,
+                work: None,
             }),
             finish: Condvar::new(),
             executor,
             on_panic,
+            is_job,
             dispose: backlog::dispose,
         });
         (Promise(Arc::clone(&shared)), Self { shared })
     }
 
-    /// As [`JoinHandle::abort`](super::JoinHandle::abort).
+    /// Cancels a task, as [`JoinHandle::abort`](super::JoinHandle::abort) does. A blocking job that
+    /// has not started is dropped inside this call; one that has runs on, and its result is given up.
     pub fn abort(&self) {
         let mut state = self.shared.lock();
         state.aborted = true;
-        let task = state.task.take();
+        let work = state.work.clone();
         drop(state);
-        if let Some(task) = task {
-            task.abort();
+        match work {
+            Some(Work::Task(task)) => task.abort(),
+            Some(Work::Blocking(job)) => job.abort(),
+            None => {}
         }
     }
 
-    /// Whether the task has ended and its future has been dropped.
+    /// Whether the result is ready. A task's future has been dropped by then.
     pub fn is_finished(&self) -> bool {
         self.shared.lock().finished
     }
@@ -167,12 +231,19 @@ impl<T> RemoteHandle<T> {
     /// If it would block the thread of the task's own executor, which could then never run it.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
-        let is_inside = self.shared.executor.is_on_this_thread();
-        assert!(
-            !is_inside || self.is_finished(),
-            "`join` would block the thread that has to run the task: `.await` the handle instead, \
-             or pass it to `Executor::block_on`"
-        );
+        let state = self.shared.lock();
+        let (is_finished, work) = (state.finished, state.work.clone());
+        drop(state);
+        match work {
+            // The job may be queued for the very thread that is about to wait for it.
+            Some(Work::Blocking(job)) if mailbox::is_in_blocking_job() => job.run(),
+            Some(Work::Blocking(_)) => {}
+            _ => assert!(
+                is_finished || !self.shared.executor.is_on_this_thread(),
+                "`join` would block the thread that has to run the task: `.await` the handle \
+                 instead, or pass it to `Executor::block_on`"
+            ),
+        }
         let mut state = self.shared.lock();
         state.joining = true;
         let state = self
@@ -195,8 +266,18 @@ impl<T> Future for RemoteHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        // An executor reports no deadlock while one of its own jobs owes a result. So that job may
+        // wake the task without a clone of its waker, which would rule out reports for good.
+        let is_own_job = self.shared.is_job
+            && context::with_running(|core| {
+                core.is_some_and(|core| core.address == self.shared.executor)
+            });
         // Declared first, so that whichever waker is spare is dropped after the lock.
-        let mut waker = Some(cx.waker().clone());
+        let mut waker = Some(if is_own_job {
+            Wakeup::new(cx.waker())
+        } else {
+            Wakeup::Foreign(cx.waker().clone())
+        });
         let mut state = self.shared.lock();
         if state.finished {
             return Poll::Ready(state.take_result());
@@ -210,7 +291,7 @@ impl<T> Drop for RemoteHandle<T> {
     fn drop(&mut self) {
         let mut state = self.shared.lock();
         state.detached = true;
-        let (result, _waker, _task) = (state.result.take(), state.waker.take(), state.task.take());
+        let (result, _waker, _work) = (state.result.take(), state.waker.take(), state.work.take());
         drop(state);
         if let Some(result) = result.filter(|result| mem::needs_drop::<T>() || result.is_err()) {
             (self.shared.dispose)(result, Arc::clone(&self.shared));

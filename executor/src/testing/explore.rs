@@ -154,33 +154,36 @@ impl Explorer {
             Ok(future) => Ok(executor.spawn(future)),
             Err(panic) => Err(panic),
         };
-        let mut dump = Dump::new(Vec::new());
-        let dump_slot = &mut dump;
-        // The executor is dropped in here, as a panic that shutdown uncovers fails the seed too.
-        let outcome = catch_unwind(AssertUnwindSafe(move || {
-            let main = main.unwrap_or_else(|panic| {
-                *dump_slot = executor.dump();
-                resume_unwind(panic)
-            });
-            let cause = match (executor.try_block_on(main), trial.exceeded()) {
-                (_, Some(limit)) => format!(
+        let mut dump = Dump::new(Vec::new(), Vec::new(), Vec::new());
+        // Only the test's own code, or a foreign waker, can panic in here.
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let main = main.unwrap_or_else(|panic| resume_unwind(panic));
+            match (executor.try_block_on(main), trial.exceeded()) {
+                (Ok(Err(error)), _) => Some(error.to_string()),
+                (Err(RunError::Stopped) | Ok(Ok(())), Some(limit)) => Some(format!(
                     "the run went past `{limit}`: look for a loop or a wait that never ends, or raise \
                      `Explorer::{limit}`"
-                ),
-                (Ok(Ok(())), None) => return Ok(()),
-                (Ok(Err(error)), None) => error.to_string(),
+                )),
+                (Ok(Ok(())), None) => None,
                 // Its own message would repeat the dump.
-                (Err(RunError::Deadlock(_)), None) => DEADLOCK.to_owned(),
-                (Err(error), None) => error.to_string(),
-            };
-            *dump_slot = executor.dump();
-            Err(cause)
+                (Err(RunError::Deadlock(_)), _) => Some(DEADLOCK.to_owned()),
+                (Err(error), _) => Some(error.to_string()),
+            }
         }));
-        let outcome = outcome.unwrap_or_else(|panic| {
+        let cause = outcome.unwrap_or_else(|panic| {
             let cause = format!("a panic: {}", panic_text(&panic));
             discard(panic);
-            Err(cause)
+            Some(cause)
         });
-        outcome.map_err(|cause| Failure { seed, cause, dump })
+        if cause.is_some() {
+            dump = executor.dump();
+        }
+        let cause = match (cause, executor.shutdown()) {
+            (None, Ok(())) => return Ok(()),
+            (Some(cause), Ok(())) => cause,
+            (None, Err(error)) => error.to_string(),
+            (Some(cause), Err(error)) => format!("{cause}\nalso, {error}"),
+        };
+        Err(Failure { seed, cause, dump })
     }
 }

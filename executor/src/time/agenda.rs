@@ -9,6 +9,7 @@ use std::mem;
 
 use super::Instant;
 use super::arming::Arming;
+use crate::trim::Trim;
 
 /// Fewer new entries than this are not worth a sort.
 const SORT_FROM: usize = 32;
@@ -152,17 +153,9 @@ impl Agenda {
 
     /// Shrinks the buffers that are far larger than `entries` need.
     pub fn trim(&mut self, entries: usize) {
-        let needed = 2 * entries.max(self.len()).max(1024);
-        if self
-            .fresh
-            .capacity()
-            .max(self.sorted.capacity())
-            .max(self.stragglers.capacity())
-            > 4 * needed
-        {
-            self.fresh.shrink_to(needed);
-            self.sorted.shrink_to(needed);
-            self.stragglers.shrink_to(needed);
-        }
+        let keep = entries.max(self.len());
+        self.fresh.trim(keep);
+        self.sorted.trim(keep);
+        self.stragglers.trim(keep);
     }
 }

@@ -24,7 +24,8 @@ pub enum Clock {
     /// It jumps where a real clock would sleep, in `run`, `block_on` and `run_all`. A host that
     /// calls `tick` moves it with [`advance`](Executor::advance).
     Virtual,
-    /// It moves only by [`advance`](Executor::advance): for games, which pause and slow down.
+    /// It moves only by [`advance`](Executor::advance): for games, which pause and slow down. A run
+    /// that would have to sleep until it moves is a deadlock.
     Manual,
 }
 

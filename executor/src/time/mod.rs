@@ -2,7 +2,8 @@
 //!
 //! Timers are exact to the nanosecond and never early, and equal deadlines fire in the order in
 //! which their timers were made. While tasks are running, due timers fire within 61 polls, and
-//! after every poll once polls are slow. `Duration::MAX` means never, wherever it is given.
+//! after every poll that is known to be slow, or that spends its whole budget. `Duration::MAX`
+//! means never, wherever it is given.
 //!
 //! ```
 //! use std::time::Duration;

@@ -10,7 +10,6 @@ use super::timers::Timers;
 use super::{Clock, Instant};
 use crate::key::{ExecutorId, Id};
 use crate::mailbox;
-use crate::scheduler::turn::{self, Events};
 use crate::scheduler::wake::Wakeup;
 use crate::scheduler::{Core, context};
 use crate::table::Place;
@@ -114,7 +113,6 @@ impl Sleep {
         let timers = Timers::of(core);
         if self.executor == core.address.id {
             if timers.rewatch(&self.arming, waker) {
-                turn::note(Events::IN_FLIGHT);
                 return Poll::Pending;
             }
             self.executor = ExecutorId::NONE;
@@ -125,13 +123,11 @@ impl Sleep {
             return Poll::Ready(());
         }
         self.arm(core, timers, Wakeup::new(waker));
-        turn::note(Events::IN_FLIGHT);
         Poll::Pending
     }
 
     #[inline]
     fn cancel(&mut self) {
-        turn::give_up_flight();
         self.disarm(false, drop);
     }
 

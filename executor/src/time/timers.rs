@@ -224,8 +224,10 @@ impl Source for Timers {
         }
         match self.next_deadline() {
             Some(deadline) if self.clock == Clock::Real => Outlook::After(deadline - self.now()),
-            // Another thread may reset a timer that is never due.
-            _ if !self.state.borrow().armed.is_empty() => Outlook::Anytime,
+            // Another thread may reset a timer that is never due. Simulated clocks wait for none.
+            _ if self.clock == Clock::Real && !self.state.borrow().armed.is_empty() => {
+                Outlook::Anytime
+            }
             _ => Outlook::Nothing,
         }
     }
@@ -265,7 +267,10 @@ impl Source for Timers {
 
     fn close(&self) {
         // A sleep that outlives the executor arms itself again wherever it is polled next.
-        let mut armed = std::mem::take(&mut self.state.borrow_mut().armed);
+        let mut state = self.state.borrow_mut();
+        (state.agenda, state.finite) = (Agenda::new(), 0);
+        let mut armed = std::mem::take(&mut state.armed);
+        drop(state);
         let places: Vec<Place> = armed.iter().map(|(place, _)| place).collect();
         places
             .into_iter()

@@ -147,3 +147,66 @@ fn a_local_spawner_and_a_join_set_hide_no_deadlock() {
     }));
     assert_deadlocked(&executor);
 }
+
+#[test]
+fn the_report_comes_when_another_thread_drops_the_last_way_to_abort() {
+    let executor = Executor::new();
+    let handle = executor.spawn(pending::<()>()).abort_handle();
+    let copy = handle.clone();
+    drop(handle);
+    later(move || drop(copy));
+    assert_deadlocked(&executor);
+
+    let remote = executor.spawner().spawn(pending::<()>()).unwrap();
+    later(move || drop(remote));
+    assert_deadlocked(&executor);
+}
+
+#[test]
+fn the_handles_of_finished_tasks_hide_no_deadlock() {
+    let executor = Executor::new();
+    let _finished = executor.spawn(async {}).abort_handle();
+    let _remote = executor.spawner().spawn(async {}).unwrap();
+    drop(executor.spawn(pending::<()>()).abort_handle());
+    assert_deadlocked(&executor);
+}
+
+#[test]
+fn a_timer_that_a_simulated_clock_cannot_reach_is_a_deadlock() {
+    let report = |clock, duration| {
+        let executor = Executor::builder().clock(clock).build();
+        let outcome = executor.try_block_on(async { sleep(duration).await });
+        assert!(matches!(outcome, Err(RunError::Deadlock(_))), "{outcome:?}");
+        outcome.unwrap_err().to_string()
+    };
+    assert!(report(Clock::Manual, Duration::from_secs(1)).contains("Executor::advance"));
+    for clock in [Clock::Manual, Clock::Virtual] {
+        let report = report(clock, Duration::MAX);
+        assert!(
+            report.contains("never due") && !report.contains("advance"),
+            "{report}"
+        );
+    }
+
+    let executor = Executor::builder().clock(Clock::Manual).build();
+    executor.block_on(async { interrupt::set_alarm(Alarm::After(Duration::from_secs(1))) });
+    assert_deadlocked(&executor);
+}
+
+#[test]
+fn a_blocking_join_on_the_executors_own_thread_panics() {
+    let executor = Executor::new();
+    let join = || {
+        let handle = executor.spawner().spawn(async {}).unwrap();
+        let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| handle.join()));
+        assert!(
+            panic
+                .unwrap_err()
+                .downcast_ref::<&str>()
+                .unwrap()
+                .contains("`.await`")
+        );
+    };
+    join();
+    executor.block_on(async { Executor::new().block_on(async { join() }) });
+}

@@ -8,7 +8,7 @@ use fred_executor::diagnostics::{State, Wait};
 use fred_executor::policy::Fifo;
 use fred_executor::task::{self, JoinSet};
 use fred_executor::time::{Clock, Duration, sleep, timeout};
-use fred_executor::{Executor, JoinHandle, Lane, current, dump, run, spawn, yield_now};
+use fred_executor::{Executor, JoinHandle, Lane, WaitQueue, current, dump, run, spawn, yield_now};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -146,4 +146,145 @@ fn cycles_are_named_while_other_tasks_run() {
         assert_eq!(cycles, [(1, true), (3, false), (100_000, true)]);
         assert!(dump.to_string().lines().count() < 50);
     });
+}
+
+#[test]
+fn a_task_that_takes_a_joiners_slot_does_not_inherit_its_wait() {
+    for (is_named, joiner_is_older) in [(false, false), (false, true), (true, false), (true, true)]
+    {
+        let executor = Executor::new();
+        let target = Rc::new(std::cell::RefCell::new(
+            None::<fred_executor::JoinHandle<()>>,
+        ));
+        // The same future for both, so that the second gets the block of the first.
+        let task = |joins: bool| {
+            let target = Rc::clone(&target);
+            executor.spawn(async move {
+                if joins {
+                    std::future::poll_fn(|cx| {
+                        futures::FutureExt::poll_unpin(target.borrow_mut().as_mut().unwrap(), cx)
+                    })
+                    .await
+                    .unwrap();
+                }
+                std::future::pending::<()>().await
+            })
+        };
+        let older = joiner_is_older.then(|| task(true));
+        let builder = fred_executor::task::Builder::new();
+        let builder = if is_named {
+            builder.name("target")
+        } else {
+            builder
+        };
+        let handle = builder.spawn_on(std::future::pending(), &executor);
+        let id = handle.id();
+        target.replace(Some(handle));
+        let joiner = older.unwrap_or_else(|| task(true));
+        executor.run_until_stalled().unwrap();
+        assert_eq!(
+            executor.dump().task(joiner.id()).unwrap().waits,
+            [Wait::Task(id)]
+        );
+        drop(joiner.abort_on_drop());
+        executor.run_until_stalled().unwrap();
+
+        let stranger = task(false);
+        executor.run_until_stalled().unwrap();
+        assert_eq!(executor.dump().task(stranger.id()).unwrap().waits, []);
+    }
+}
+
+#[test]
+fn a_task_that_is_about_to_run_is_not_said_to_be_beyond_waking() {
+    let (executor, queue) = (Executor::new(), Rc::new(WaitQueue::new()));
+    let [woken, aborted] = [(); 2].map(|()| {
+        let queue = Rc::clone(&queue);
+        executor.spawn(async move { queue.wait().await })
+    });
+    executor.run_until_stalled().unwrap();
+    queue.wake_one();
+    aborted.abort();
+    for task in [woken, aborted] {
+        assert_eq!(executor.dump().task(task.id()).unwrap().state, State::Ready);
+    }
+}
+
+#[test]
+fn a_join_of_another_executors_task_is_listed() {
+    let (executor, other) = (Executor::new(), Executor::new());
+    let (mut set, target) = (JoinSet::new(), other.spawn(async {}));
+    let ids = [set.spawn_on(async {}, &other).id(), target.id()];
+    let joiner = executor.spawn(async move { drop(futures::join!(set.join_next(), target)) });
+    executor.run_until_stalled().unwrap();
+    let waits = executor.dump().task(joiner.id()).unwrap().waits.clone();
+    assert!(waits.len() == 2 && ids.iter().all(|&id| waits.contains(&Wait::Task(id))));
+}
+
+#[test]
+fn a_task_that_runs_another_executor_is_running() {
+    let executor = Rc::new(Executor::new());
+    let outer = Rc::clone(&executor);
+    let task = executor.spawn(async move {
+        let id = fred_executor::current().id();
+        Executor::new().block_on(async { outer.dump().task(id).unwrap().state })
+    });
+    assert_eq!(executor.block_on(task).unwrap(), State::Running);
+}
+
+#[test]
+fn a_grant_to_a_future_that_is_no_longer_polled_names_its_task() {
+    for (through_foreign_waker, is_lock) in [(false, true), (true, true), (false, false)] {
+        let (executor, queue) = (Executor::new(), Rc::new(WaitQueue::labelled("lock")));
+        let shared = Rc::clone(&queue);
+        let task = executor.spawn(async move {
+            if is_lock {
+                shared.set_holder();
+            }
+            let mut shelved = std::pin::pin!(shared.wait());
+            if through_foreign_waker {
+                assert!(futures::FutureExt::now_or_never(&mut shelved).is_none());
+            } else {
+                assert!(futures::poll!(&mut shelved).is_pending());
+            }
+            shared.wake_one();
+            shared.wait().await;
+        });
+        let Err(fred_executor::RunError::Deadlock(dump)) = executor.run_all() else {
+            panic!("no report")
+        };
+        let waits = &dump.task(task.id()).unwrap().waits;
+        assert!(matches!(waits[..], [Wait::Granted { task: Some(id), .. }] if id == task.id()));
+        assert_eq!(dump.cycles()[0].is_closed, is_lock);
+        let says = format!(
+            "granted to a future that task {} no longer polls",
+            task.id()
+        );
+        assert!(dump.to_string().contains(&says), "{dump}");
+    }
+}
+
+#[test]
+fn a_grant_that_is_taken_or_about_to_be_is_not_reported() {
+    let (executor, queue) = (Executor::new(), Rc::new(WaitQueue::new()));
+    let [_first, second] = [(); 2].map(|()| {
+        let queue = Rc::clone(&queue);
+        executor.spawn(async move {
+            queue.wait().await;
+            std::future::pending::<()>().await
+        })
+    });
+    executor.run_until_stalled().unwrap();
+    queue.wake_one();
+    for _ in 0..2 {
+        let dump = executor.dump();
+        assert!(
+            matches!(
+                dump.task(second.id()).unwrap().waits[..],
+                [Wait::Queue { .. }]
+            ),
+            "{dump}"
+        );
+        executor.run_until_stalled().unwrap();
+    }
 }

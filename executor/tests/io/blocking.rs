@@ -3,6 +3,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use fred_executor::diagnostics::Wait;
 use fred_executor::time::{Clock, Instant, timeout};
 use fred_executor::{
     Executor, Lane, OnPanic, RunError, policy, run, spawn, spawn_blocking, yield_now,
@@ -65,8 +66,13 @@ fn an_unread_panic_is_not_lost_during_a_run_or_at_shutdown() {
             .contains("late")
     );
     executor.block_on(late());
-    let dropped = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(executor)));
-    assert_eq!(dropped.unwrap_err().downcast_ref(), Some(&"late"));
+    assert!(
+        executor
+            .shutdown()
+            .unwrap_err()
+            .to_string()
+            .contains("late")
+    );
     assert!(
         Executor::builder()
             .on_unobserved_panic(OnPanic::Continue)
@@ -82,7 +88,7 @@ fn shutdown_timeout_leaves_a_stuck_job_to_run_on() {
     let executor = Executor::builder()
         .shutdown_timeout(Duration::from_millis(5))
         .build();
-    executor.run(async move { spawn_blocking(move || done.send(stuck.recv().unwrap())).abort() });
+    executor.run(async move { drop(spawn_blocking(move || done.send(stuck.recv().unwrap()))) });
     drop(executor);
     release.send(7).unwrap();
     assert_eq!(has_ended.recv(), Ok(7));
@@ -161,4 +167,110 @@ fn a_refused_thread_is_an_error_that_is_not_lost() {
         let unread = Executor::new().try_run(async { drop(spawn_blocking(|| ())) });
         assert!(matches!(unread, Err(RunError::Failed(_))), "{unread:?}");
     });
+}
+
+/// Starts a job, and keeps it running until the sender is used or dropped.
+fn running_job() -> (
+    fred_executor::task::RemoteHandle<()>,
+    mpsc::Sender<&'static str>,
+) {
+    let ((started, has_started), (release, released)) = (mpsc::channel(), mpsc::channel());
+    let job = spawn_blocking(move || {
+        started.send(()).unwrap();
+        if let Ok(text) = released.recv() {
+            panic!("{text}");
+        }
+    });
+    has_started.recv().unwrap();
+    (job, release)
+}
+
+#[test]
+fn an_aborted_job_that_is_queued_never_runs_and_answers_at_once() {
+    crate::child::passes_in_child_with(&[("BLOCKING_MAX_THREADS", "1")], || {
+        let runs = Arc::new(AtomicUsize::new(0));
+        run(async {
+            let (_first, _release) = running_job();
+            let counted = Arc::clone(&runs);
+            let queued = spawn_blocking(move || counted.fetch_add(1, SeqCst));
+            queued.abort();
+            assert_eq!(Arc::strong_count(&runs), 1);
+            assert!(queued.join().unwrap_err().is_cancelled());
+        });
+        run(async { spawn_blocking(|| ()).await.unwrap() });
+        assert_eq!(runs.load(SeqCst), 0);
+    });
+}
+
+#[test]
+fn a_job_can_join_one_that_is_queued_behind_it() {
+    crate::child::passes_in_child_with(&[("BLOCKING_MAX_THREADS", "1")], || {
+        run(async {
+            let (handles, inbox) = mpsc::channel::<fred_executor::task::RemoteHandle<u8>>();
+            let outer = spawn_blocking(move || inbox.recv().unwrap().join().unwrap());
+            handles.send(spawn_blocking(|| 7)).unwrap();
+            assert_eq!(outer.await.unwrap(), 7);
+        });
+    });
+}
+
+#[test]
+fn a_result_needs_nothing_of_the_executors_thread() {
+    Executor::builder().max_tasks(0).build().run(async {
+        assert_eq!(spawn_blocking(|| 6).join().unwrap(), 6);
+        let job = spawn_blocking(|| 7);
+        let elsewhere = thread::spawn(|| futures::executor::block_on(job));
+        assert_eq!(elsewhere.join().unwrap().unwrap(), 7);
+    });
+}
+
+#[test]
+fn an_aborted_job_that_is_running_answers_at_once_and_its_panic_is_not_lost() {
+    let executor = Executor::new();
+    let (job, release) = executor.block_on(async { running_job() });
+    job.abort();
+    assert!(job.join().unwrap_err().is_cancelled());
+    executor.run_all().unwrap();
+    release.send("too late").unwrap();
+    assert!(
+        executor
+            .shutdown()
+            .unwrap_err()
+            .to_string()
+            .contains("too late")
+    );
+}
+
+#[test]
+fn a_panic_in_the_destructor_of_an_unread_result_is_the_jobs() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("in drop");
+        }
+    }
+    let outcome = Executor::new().try_run(async { drop(spawn_blocking(|| Bomb)) });
+    let message = outcome.unwrap_err().to_string();
+    assert!(
+        message.contains("\"blocking job\"") && message.contains("in drop"),
+        "{message}"
+    );
+}
+
+#[test]
+fn a_dump_names_the_wait_and_a_later_deadlock_is_still_reported() {
+    let executor = Executor::new();
+    let (job, release) = executor.block_on(async { running_job() });
+    let task = executor.spawn(async {
+        job.await.unwrap();
+        std::future::pending::<()>().await
+    });
+    executor.run_until_stalled().unwrap();
+    executor.run_until_stalled().unwrap();
+    assert_eq!(
+        executor.dump().task(task.id()).unwrap().waits,
+        [Wait::BlockingJob]
+    );
+    drop(release);
+    assert!(matches!(executor.run_all(), Err(RunError::Deadlock(_))));
 }

@@ -5,6 +5,7 @@
 mod blocking;
 mod child;
 mod datagrams;
+mod failures;
 mod reactor;
 mod signals;
 mod sockets;

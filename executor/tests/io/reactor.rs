@@ -335,3 +335,18 @@ fn a_reader_that_was_aborted_does_not_stand_against_a_deadlock() {
     let outcome = executor.try_block_on(std::future::pending::<()>());
     assert!(matches!(outcome, Err(RunError::Deadlock(_))));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_outlives_an_executor_keeps_none_of_its_descriptors() {
+    crate::child::passes_in_child(|| {
+        let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+        let (before, executor) = (open(), Executor::new());
+        let socket = executor.block_on(async { fred_executor::net::UnixDatagram::unbound() });
+        let _kept = (executor.spawn(async {}), executor.local_spawner());
+        drop(executor);
+        assert_eq!(open(), before + 1);
+        socket.unwrap().into_std().unwrap();
+        assert_eq!(open(), before);
+    });
+}

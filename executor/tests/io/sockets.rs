@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use fred_executor::net::*;
-use fred_executor::{Executor, run, spawn, stats, yield_now};
+use fred_executor::{Executor, run, spawn, yield_now};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 
 pub async fn tcp_pair() -> (TcpStream, TcpStream) {
@@ -80,13 +80,11 @@ fn a_refused_connection_is_an_error_and_the_next_address_is_tried() {
 }
 
 #[test]
-fn only_a_name_needs_a_job() {
-    run(async {
-        let literal: Vec<SocketAddr> = lookup_host("127.0.0.1:80").await.unwrap().collect();
-        assert_eq!(
-            (literal, stats().spawned),
-            (vec![([127, 0, 0, 1], 80).into()], 0)
-        );
+fn a_lookup_needs_no_task_and_a_literal_needs_no_wait() {
+    Executor::builder().max_tasks(0).build().run(async {
+        let literal = futures::FutureExt::now_or_never(lookup_host("127.0.0.1:80"));
+        let literal: Vec<SocketAddr> = literal.unwrap().unwrap().collect();
+        assert_eq!(literal, [([127, 0, 0, 1], 80).into()]);
         assert!(
             lookup_host(("localhost", 80))
                 .await
@@ -96,7 +94,6 @@ fn only_a_name_needs_a_job() {
                 .ip()
                 .is_loopback()
         );
-        assert_eq!(stats().spawned, 1);
         assert_eq!(
             lookup_host("no port").await.err().unwrap().kind(),
             ErrorKind::InvalidInput
@@ -182,14 +179,6 @@ fn a_full_pipe_holds_its_writer_back() {
             1 << 20
         );
         writer.await.unwrap().unwrap();
-    });
-}
-
-#[test]
-fn a_lookup_at_max_tasks_is_an_error() {
-    Executor::builder().max_tasks(0).build().run(async {
-        let error = lookup_host("localhost:80").await.err().unwrap();
-        assert!(error.to_string().contains("max_tasks"), "{error}");
     });
 }
 

@@ -3,6 +3,7 @@
 // Without recycling, every task goes to the allocator on purpose.
 #![cfg(not(fred_no_recycle))]
 
+mod bursts;
 mod counting;
 
 use std::future::{pending, poll_fn};

@@ -67,13 +67,16 @@ fn a_chain_of_panics_that_outlives_its_executor_is_dropped_without_recursion() {
 }
 
 #[test]
-fn the_first_panic_in_a_chain_reaches_its_dropper_and_spares_the_rest() {
+fn each_panic_in_a_chain_is_reported_and_spares_the_rest() {
     let (executor, drops) = (Executor::new(), Counter::default());
     let chain = send(&executor, link(None, drops.on_drop()));
     let chain = send(&executor, link(chain, on_drop(|| throw("second"))));
     let chain = send(&executor, link(chain, on_drop(|| throw("first"))));
     let chain = send(&executor, link(chain, drops.on_drop()));
     executor.run_all().unwrap();
-    assert_eq!(panic_text(|| drop(chain)), "first");
+    drop(chain);
     assert_eq!(drops.get(), 2);
+    for text in ["first", "second"] {
+        assert!(executor.run_all().unwrap_err().to_string().contains(text));
+    }
 }

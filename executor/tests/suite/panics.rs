@@ -267,16 +267,14 @@ fn a_future_that_panics_in_poll_and_again_in_drop_reports_the_first() {
 }
 
 #[test]
-fn a_panic_left_unread_between_runs_is_reported_by_the_executors_drop() {
+fn a_panic_left_unread_between_runs_is_returned_by_shutdown() {
     let executor = Executor::new();
     drop(executor.block_on(panicked_task()));
-    assert_says(panic_of(|| drop(executor)).text, &["boom"]);
+    assert_eq!(unobserved(executor.shutdown()), "boom");
 }
 
 #[test]
-fn a_panic_that_outlives_its_executor_is_reported_by_the_handles_drop() {
-    let [unread] = fred_executor::run(panicked_task());
-    assert_says(panic_of(|| drop(unread)).text, &["boom"]);
+fn a_panic_that_outlives_its_executor_can_still_be_read() {
     let [read] = fred_executor::run(panicked_task());
     assert!(outcome(read).unwrap_err().is_panic());
 }

@@ -128,7 +128,7 @@ fn a_panic_in_one_destructor_does_not_spare_the_rest(order: Order) {
         }
         executor
     };
-    assert_says(panic_of(|| drop(loaded())).text, &["boom"]);
+    assert_eq!(loaded().shutdown().unwrap_err().others().len(), 2);
     assert_eq!(drops.get(), 3);
 
     let executor = order.executor();

@@ -102,3 +102,24 @@ fn an_interval_keeps_ticking_beside_a_depth_first_tree() {
         });
     }
 }
+
+#[test]
+fn a_due_timer_fires_right_after_a_poll_that_spends_its_budget() {
+    for warm_up in [1000, 1015, 1030] {
+        fred_executor::run(async move {
+            fred_executor::spawn(fred_executor::time::sleep(crate::HOUR));
+            for _ in 0..warm_up {
+                fred_executor::yield_now().await;
+            }
+            let mut timer = fred_executor::time::sleep(crate::ms(20));
+            let wakes = crate::support::Wakes::new();
+            if wakes.poll(&mut timer).is_pending() {
+                while !timer.is_elapsed() {}
+                for _ in 0..=128 {
+                    fred_executor::task::coop::consume_budget().await;
+                }
+                assert_eq!(wakes.count(), 1);
+            }
+        });
+    }
+}

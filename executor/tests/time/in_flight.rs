@@ -1,14 +1,16 @@
 //! A lane's `max_in_flight`.
 
 use std::cell::Cell;
+use std::future::pending;
 use std::rc::Rc;
 
-use fred_executor::interrupt::{Alarm, set_alarm};
+use fred_executor::diagnostics::Wait;
 use fred_executor::policy::{DepthFirst, Fifo, Lifo};
 use fred_executor::time::{Clock, Duration, Instant, sleep, timeout};
-use fred_executor::{Lane, WaitQueue, spawn, stats, yield_now};
-use futures::FutureExt;
-use futures::future::{join, join_all};
+use fred_executor::{Lane, RunError, WaitQueue, spawn, stats, yield_now};
+use futures::future::{LocalBoxFuture, join, join_all, select, try_join_all};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 
 use crate::support::{Order, assert_says, panic_of};
 use crate::{HOUR, ms, on, simulate};
@@ -16,6 +18,9 @@ use crate::{HOUR, ms, on, simulate};
 under_every_policy!(
     the_limit_is_reached_and_never_passed,
     an_aborted_task_frees_its_place,
+    the_limit_holds_however_a_task_waits,
+    a_parent_with_a_timeout_on_its_children_holds_no_place,
+    a_parent_holds_a_place_again_once_its_children_have_ended,
 );
 
 /// Each node waits once on a timer and then has ten children. Returns how many nodes there were.
@@ -99,64 +104,131 @@ fn an_aborted_task_frees_its_place(order: Order) {
     });
 }
 
-#[test]
-fn a_task_that_waits_for_another_task_is_not_in_flight() {
-    simulate(async {
-        let (lane, queue) = (Lane::new(Fifo).max_in_flight(1), Rc::new(WaitQueue::new()));
-        let shared = queue.clone();
-        let waiter = lane.spawn(async move {
+fn the_limit_holds_however_a_task_waits(order: Order) {
+    let waits: [fn() -> LocalBoxFuture<'static, ()>; 5] = [
+        || {
+            FuturesUnordered::from_iter([sleep(ms(1)), sleep(ms(2))])
+                .count()
+                .map(drop)
+                .boxed_local()
+        },
+        || select(sleep(HOUR), sleep(ms(1))).map(drop).boxed_local(),
+        || {
+            join(async { sleep(HOUR).now_or_never() }, sleep(ms(1)))
+                .map(drop)
+                .boxed_local()
+        },
+        || async { Lane::new(Fifo).spawn(sleep(ms(1))).await.unwrap() }.boxed_local(),
+        || {
+            join_all([(); 3].map(|()| yield_now()))
+                .map(drop)
+                .boxed_local()
+        },
+    ];
+    for (index, wait) in waits.into_iter().enumerate() {
+        let counts = Rc::new(Cell::new((0, 0)));
+        simulate(async {
+            let lane = Lane::new(order.policy()).max_in_flight(4);
+            let job = |_| {
+                let counts = counts.clone();
+                lane.spawn(async move {
+                    counts.update(|(now, most)| (now + 1, most.max(now + 1)));
+                    wait().await;
+                    counts.update(|(now, most)| (now - 1, most));
+                })
+            };
+            try_join_all((0..100).map(job)).await.unwrap();
+        });
+        assert_eq!(counts.get(), (0, 4), "wait {index}");
+    }
+}
+
+fn a_parent_with_a_timeout_on_its_children_holds_no_place(order: Order) {
+    async fn leaves(depth: u32) -> u32 {
+        if depth == 0 {
             sleep(ms(1)).await;
-            shared.wait().await;
+            return 1;
+        }
+        let children = try_join_all([(); 2].map(|()| spawn(leaves(depth - 1))));
+        timeout(HOUR, children).await.unwrap().unwrap().iter().sum()
+    }
+    simulate(async {
+        let (lane, start) = (Lane::new(order.policy()).max_in_flight(1), Instant::now());
+        assert_eq!(lane.spawn(leaves(5)).await.unwrap(), 32);
+        assert_eq!(start.elapsed(), ms(32));
+    });
+}
+
+fn a_parent_holds_a_place_again_once_its_children_have_ended(order: Order) {
+    simulate(async {
+        let (lane, start) = (Lane::new(order.policy()).max_in_flight(1), Instant::now());
+        lane.spawn(async {
+            spawn(async {}).await.unwrap();
+            spawn(pending::<()>()).abort();
+            sleep(HOUR).await;
         });
-        lane.spawn(async move {
-            while !queue.wake_one() {
-                yield_now().await;
-            }
+        sleep(ms(1)).await;
+        lane.spawn(async {}).await.unwrap();
+        assert_eq!(start.elapsed(), HOUR);
+
+        // A child that outlives its parent frees its own place, and no other.
+        lane.spawn(async { drop(spawn(sleep(HOUR))) })
+            .await
+            .unwrap();
+        sleep(ms(1)).await;
+        try_join_all([(); 2].map(|()| lane.spawn(sleep(HOUR))))
+            .await
+            .unwrap();
+        assert_eq!(start.elapsed(), 4 * HOUR);
+    });
+}
+
+#[test]
+#[cfg(all(unix, feature = "net"))]
+fn an_abandoned_read_does_not_keep_a_child_from_starting() {
+    use futures::AsyncReadExt;
+
+    simulate(async {
+        let parent = Lane::new(Fifo).max_in_flight(1).spawn(async {
+            let (mut near, _far) = fred_executor::net::UnixStream::pair().unwrap();
+            assert!(near.read(&mut [0]).now_or_never().is_none());
+            spawn(async { 7 }).await.unwrap()
         });
-        timeout(HOUR, waiter).await.unwrap().unwrap();
-    });
-}
-
-/// Polls what `wait` makes once, drops it, and then needs the lane's only place for a child.
-fn assert_giving_up_frees_the_place<F: Future>(wait: impl FnOnce() -> F + 'static) {
-    let executor = fred_executor::Executor::new();
-    let _entered = executor.enter();
-    let parent = Lane::new(Fifo).max_in_flight(1).spawn(async {
-        assert!(wait().now_or_never().is_none());
-        spawn(async {}).await.unwrap();
-    });
-    executor.run_until_stalled().unwrap();
-    assert!(parent.is_finished());
-}
-
-#[test]
-fn a_timer_given_up_in_the_same_poll_takes_no_place() {
-    assert_giving_up_frees_the_place(|| sleep(HOUR));
-}
-
-#[test]
-fn setting_an_alarm_takes_no_place() {
-    assert_giving_up_frees_the_place(|| {
-        set_alarm(Alarm::After(HOUR));
-        std::future::pending::<()>()
+        assert_eq!(timeout(HOUR, parent).await.unwrap().unwrap(), 7);
     });
 }
 
 #[test]
-#[cfg(feature = "net")]
-fn a_socket_wait_given_up_in_the_same_poll_takes_no_place() {
-    assert_giving_up_frees_the_place(|| async {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let listener = fred_executor::net::TcpListener::from_std(listener).unwrap();
-        listener.accept().await
-    });
-}
+fn a_deadlock_report_names_the_full_lane() {
+    let executor = on(Clock::Virtual);
+    let (_entered, lane) = (executor.enter(), Lane::new(Fifo).max_in_flight(1));
+    let queue = Rc::new(WaitQueue::new());
+    let shared = queue.clone();
+    let waiter = lane.spawn(async move { shared.wait().await });
+    let sibling = lane.spawn(async move { queue.wake_one() });
+    let Err(RunError::Deadlock(dump)) = executor.run_all() else {
+        panic!("no report")
+    };
+    let [full] = dump.full_lanes() else {
+        panic!("{dump}")
+    };
+    assert_eq!(
+        (full.limit, &full.in_flight, full.held_back),
+        (1, &vec![waiter.id()], 1)
+    );
+    assert_eq!(dump.task(sibling.id()).unwrap().waits, [Wait::FullLane]);
+    assert_says(
+        dump,
+        &[
+            "lane 1 is full",
+            "max_in_flight(1)",
+            "raise",
+            "as its lane is full",
+        ],
+    );
 
-#[test]
-#[cfg(feature = "blocking")]
-fn a_blocking_job_given_up_in_the_same_poll_takes_no_place() {
-    assert_giving_up_frees_the_place(|| fred_executor::spawn_blocking(|| ()));
+    sibling.abort();
+    assert_eq!(executor.dump().full_lanes(), []);
 }
 
 #[test]

@@ -1,0 +1,71 @@
+//! What the watchdog reports.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::dump::{Cycle, FullLane};
+use crate::join_error::Origin;
+use crate::key::Id;
+
+/// Something that keeps tasks from making progress. Its `Display` names the tasks and the remedy.
+#[derive(Clone, Debug)]
+pub struct Stall {
+    pub(super) origin: Origin,
+    pub(super) duration: Duration,
+    pub(super) cause: Cause,
+    /// The cycle or the lane in words.
+    pub(super) details: String,
+}
+
+/// What kind of [`Stall`] it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// One poll is holding the executor's thread.
+    LongPoll,
+    /// Tasks wait for each other.
+    Cycle(Cycle),
+    /// A lane holds tasks back, and all of those in flight may be waiting for one of them.
+    FullLane(FullLane),
+}
+
+impl Stall {
+    /// What kind of stall it is.
+    pub fn cause(&self) -> &Cause {
+        &self.cause
+    }
+
+    /// The id of the task that is being polled, or of the oldest in the cycle or in flight.
+    pub fn id(&self) -> Id {
+        self.origin.id
+    }
+
+    /// That task's name, if it has one.
+    pub fn name(&self) -> Option<&str> {
+        self.origin.name.as_deref()
+    }
+
+    /// The line that spawned that task.
+    pub fn location(&self) -> &'static std::panic::Location<'static> {
+        self.origin.location
+    }
+
+    /// How long the stall is known to have lasted so far.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.cause {
+            Cause::LongPoll => write!(
+                f,
+                "{} has held the thread for {:.1?}: await `checkpoint()` in long loops, and move \
+                 blocking calls to `spawn_blocking`",
+                self.origin, self.duration
+            ),
+            _ => write!(f, "stuck for {:.1?}: {}", self.duration, self.details),
+        }
+    }
+}
