@@ -10,8 +10,8 @@ use fred_executor::{Executor, JoinHandle, spawn};
 use futures::channel::oneshot;
 
 use crate::support::{
-    Counter, Log, Order, assert_cancelled, assert_says, holding, on_drop, outcome, panic_of,
-    spawn_sleeper, unobserved,
+    Counter, Log, Order, assert_cancelled, holding, on_drop, outcome, panic_of, spawn_sleeper,
+    unobserved,
 };
 
 under_every_policy!(
