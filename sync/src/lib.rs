@@ -31,6 +31,11 @@
 //! at once spends the task's [budget](fred_executor::task::coop), so a loop over such operations
 //! cannot hold the thread. The `try_` forms spend none.
 //!
+//! An operation that finds the budget spent keeps its place: it is granted the lock, permit or
+//! notification, and then yields. Like any future that has been granted one, it holds up those
+//! behind it until it is polled again or dropped. So do not wait for a lock while your task has set
+//! aside a pending future that wants it too, as the body of a loop over a `buffered` stream does.
+//!
 //! # Threads
 //!
 //! Only [`CancellationToken`] is `Send`. For values that cross threads, use

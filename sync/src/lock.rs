@@ -65,9 +65,14 @@ impl Lock {
         self.queue.wake_one();
     }
 
+    /// Joins the queue. A task that only has to yield for its budget finds the lock free, and is
+    /// granted it at once so that nobody overtakes it meanwhile.
     #[inline(never)]
-    fn enqueue(&self, cx: &mut Context<'_>) -> Ticket {
-        self.queue.enqueue((), cx.waker())
+    fn enqueue(&self, ticket: &mut Ticket, cx: &mut Context<'_>) {
+        *ticket = self.queue.enqueue((), cx.waker());
+        if self.try_acquire().is_ok() {
+            self.hand_over();
+        }
     }
 
     #[cold]
@@ -93,12 +98,11 @@ impl<G, F: Fn() -> G + Unpin> Future for Acquire<'_, F> {
         let lock = this.lock;
         if !this.ticket.is_idle() {
             ready!(lock.queue.poll(&mut this.ticket, cx));
-        } else if lock.taken.get() {
-            this.ticket = Place::new(lock.enqueue(cx));
-            return Poll::Pending;
-        } else {
-            ready!(coop::poll_consume(cx));
+        } else if !lock.taken.get() && coop::poll_consume(cx).is_ready() {
             lock.taken.set(true);
+        } else {
+            lock.enqueue(&mut this.ticket, cx);
+            return Poll::Pending;
         }
         Poll::Ready((this.guard)())
     }

@@ -81,6 +81,12 @@ impl Notify {
         self.broadcasts.update(|broadcasts| broadcasts + 1);
         self.queue.wake_all();
     }
+
+    #[cold]
+    fn grant_remembered(&self) {
+        self.remembered.set(false);
+        self.notify_one();
+    }
 }
 
 impl Default for Notify {
@@ -113,18 +119,22 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
         self.done || self.broadcasts != self.notify.broadcasts.get()
     }
 
-    /// Takes a notification that is there already, or else joins the queue.
+    /// Joins the queue. A task that only has to yield for its budget finds a notification stored,
+    /// and is granted it at once so that nobody overtakes it meanwhile.
     #[inline(always)]
-    fn start(&mut self, waker: &Waker) {
-        self.done = self.needs_no_notification() || self.notify.remembered.take();
-        if !self.done {
-            *self.ticket = self.notify.queue.enqueue((), waker);
+    fn enqueue(&mut self, waker: &Waker) {
+        *self.ticket = self.notify.queue.enqueue((), waker);
+        if self.notify.remembered.get() {
+            self.notify.grant_remembered();
         }
     }
 
     fn enable(&mut self) -> bool {
         if self.ticket.is_idle() {
-            self.start(Waker::noop());
+            self.done = self.needs_no_notification() || self.notify.remembered.take();
+            if !self.done {
+                self.enqueue(Waker::noop());
+            }
         } else if self.notify.queue.is_woken(&self.ticket) {
             self.notify.queue.cancel(&mut self.ticket);
             self.done = true;
@@ -134,13 +144,15 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.ticket.is_idle() {
-            if self.needs_no_notification() || self.notify.remembered.get() {
-                ready!(coop::poll_consume(cx));
-            }
-            self.start(cx.waker());
-        } else {
+        if !self.ticket.is_idle() {
             self.done = self.notify.queue.poll(&mut self.ticket, cx).is_ready();
+        } else if self.needs_no_notification() {
+            ready!(coop::poll_consume(cx));
+            self.done = true;
+        } else if self.notify.remembered.get() && coop::poll_consume(cx).is_ready() {
+            self.done = self.notify.remembered.take();
+        } else {
+            self.enqueue(cx.waker());
         }
         if self.done {
             Poll::Ready(())

@@ -104,19 +104,28 @@ impl Permits {
         if self.is_closed() {
             return coop::poll_consume(cx).map(|()| Err(AcquireError(())));
         }
-        let Some(left) = self.available().checked_sub(count) else {
-            *ticket = self.enqueue(count, cx);
-            return Poll::Pending;
-        };
-        ready!(coop::poll_consume(cx));
-        self.available.set(left);
-        Poll::Ready(Ok(()))
+        if let Some(left) = self.available().checked_sub(count)
+            && coop::poll_consume(cx).is_ready()
+        {
+            self.available.set(left);
+            return Poll::Ready(Ok(()));
+        }
+        self.enqueue(count, ticket, cx);
+        Poll::Pending
     }
 
+    /// Joins the queue and takes the permits that are available. A task that only has to yield for
+    /// its budget gets all that it needs, so nobody overtakes it meanwhile.
     #[inline(never)]
-    fn enqueue(&self, count: usize, cx: &mut Context<'_>) -> Ticket {
-        self.queue
-            .enqueue(count - self.available.take(), cx.waker())
+    fn enqueue(&self, count: usize, ticket: &mut Ticket, cx: &mut Context<'_>) {
+        // A request for no permits is only yielding, and no release would wake it from the queue.
+        if count == 0 {
+            return;
+        }
+        *ticket = self.queue.enqueue(count, cx.waker());
+        if self.available() != 0 {
+            self.grant(self.available.take());
+        }
     }
 
     #[inline(always)]

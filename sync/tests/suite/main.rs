@@ -1,6 +1,7 @@
 //! fred-sync through its public API.
 
 mod accessors;
+mod budget;
 mod cancel;
 mod cancellation;
 mod channels;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 
+use fred_executor::task::coop;
+
 #[derive(Default)]
 struct Flag(AtomicBool);
 
@@ -59,6 +61,13 @@ pub fn waiting<'a, T>(future: impl Future<Output = T> + 'a) -> Stepped<'a, T> {
 #[track_caller]
 pub fn at_once<T>(future: impl Future<Output = T>) -> T {
     Stepped::new(future).finish()
+}
+
+/// Spends what is left of the running task's budget.
+pub fn spend_budget() {
+    while coop::has_budget_remaining() {
+        at_once(coop::consume_budget());
+    }
 }
 
 /// The message of the panic that `act` must raise.
