@@ -18,6 +18,8 @@ use fred_executor::task::coop;
 pub struct Barrier {
     parties: usize,
     arrived: Cell<usize>,
+    /// How many times the barrier has released its waiters.
+    generation: Cell<u64>,
     queue: WaitQueue,
 }
 
@@ -27,6 +29,7 @@ impl Barrier {
         Self {
             parties,
             arrived: Cell::new(0),
+            generation: Cell::new(0),
             queue: WaitQueue::labelled("Barrier"),
         }
     }
@@ -34,21 +37,43 @@ impl Barrier {
     /// Arrives, and waits for the rest. The last to arrive is the leader.
     ///
     /// # Cancel safety
-    /// Not cancel safe: an arrival still counts after its future is dropped.
+    /// Dropping the future withdraws its arrival, unless the last task has arrived already.
     pub async fn wait(&self) -> BarrierWaitResult {
-        let completes = || self.arrived.get() + 1 >= self.parties;
-        if completes() {
+        // Only a barrier for one can be ready time after time. At any other, a leader that yielded
+        // for its budget could be overtaken, or be dropped and leave the others with no leader.
+        if self.parties <= 1 {
             coop::consume_budget().await;
         }
-        let is_leader = completes();
+        self.arrived.update(|arrived| arrived + 1);
+        let is_leader = self.arrived.get() >= self.parties;
         if is_leader {
             self.arrived.set(0);
+            self.generation.update(|generation| generation + 1);
             self.queue.wake_all();
         } else {
-            self.arrived.update(|arrived| arrived + 1);
-            self.queue.wait().await;
+            // The arrival is dropped first, as leaving the queue runs a waker's destructor.
+            let mut released = self.queue.wait();
+            let _arrival = Arrival {
+                barrier: self,
+                generation: self.generation.get(),
+            };
+            (&mut released).await;
         }
         BarrierWaitResult(is_leader)
+    }
+}
+
+/// Withdraws an arrival if it is dropped before the barrier has released its generation.
+struct Arrival<'a> {
+    barrier: &'a Barrier,
+    generation: u64,
+}
+
+impl Drop for Arrival<'_> {
+    fn drop(&mut self) {
+        if self.generation == self.barrier.generation.get() {
+            self.barrier.arrived.update(|arrived| arrived - 1);
+        }
     }
 }
 

@@ -56,6 +56,7 @@
 //! | `blocking_` methods | None, as they would block the only thread that could end the wait. |
 //! | `const_new` | `new` is `const`, except on [`RwLock`]. Use `thread_local!` for a `static`. |
 //! | `send_timeout` | Put a timeout around [`reserve`](mpsc::Sender::reserve). |
+//! | A dropped [`Barrier::wait`] still counts as an arrival | It is withdrawn. |
 //! | Sending on a [`watch`] channel while its value is borrowed deadlocks | It panics. |
 
 #![forbid(unsafe_code)]

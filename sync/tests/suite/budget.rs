@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use fred_executor::task::coop;
 use fred_executor::{run, spawn};
-use fred_sync::{Condvar, Mutex, Notify, OnceCell, RwLock, Semaphore, mpsc};
+use fred_sync::{Barrier, Condvar, Mutex, Notify, OnceCell, RwLock, Semaphore, mpsc};
 
 use crate::step::{Stepped, at_once, spend_budget, waiting};
 
@@ -128,5 +128,17 @@ fn at_the_mutex_of_a_condvar() {
         spend_budget();
         assert!(notified.poll().is_pending() && mutex.try_lock().is_err());
         drop(notified.finish());
+    });
+}
+
+#[test]
+fn as_the_last_to_arrive_at_a_barrier() {
+    let barrier = Barrier::new(2);
+    run(async {
+        spend_budget();
+        let first = waiting(barrier.wait());
+        assert!(at_once(barrier.wait()).is_leader());
+        waiting(barrier.wait());
+        assert!(!first.finish().is_leader());
     });
 }

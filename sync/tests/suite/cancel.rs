@@ -168,10 +168,26 @@ fn a_dropped_wait_for_closing_can_be_made_again() {
 }
 
 #[test]
-fn a_dropped_arrival_at_a_barrier_still_counts() {
+fn a_dropped_arrival_at_a_barrier_is_withdrawn() {
+    let barrier = Barrier::new(3);
+    let first = waiting(barrier.wait());
+    for _ in 0..3 {
+        drop(waiting(barrier.wait()));
+    }
+    let second = waiting(barrier.wait());
+    assert!(!first.is_woken() && at_once(barrier.wait()).is_leader());
+    assert!(!first.finish().is_leader() && !second.finish().is_leader());
+}
+
+#[test]
+fn a_waiter_dropped_after_its_release_does_not_affect_the_next_round() {
     let barrier = Barrier::new(2);
-    drop(waiting(barrier.wait()));
-    assert!(at_once(barrier.wait()).is_leader());
+    let released = waiting(barrier.wait());
+    at_once(barrier.wait());
+    let next = waiting(barrier.wait());
+    drop(released);
+    assert!(!next.is_woken() && at_once(barrier.wait()).is_leader());
+    next.finish();
 }
 
 #[test]

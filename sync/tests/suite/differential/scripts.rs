@@ -135,6 +135,8 @@ pub fn notify(seed: u64) -> Trace {
 pub fn barrier(seed: u64) -> Trace {
     let barrier = &sync::Barrier::new(seed as usize % 5);
     let mut world = World::new(seed);
+    // A cancelled arrival still counts in tokio, and is withdrawn here.
+    world.cancels = false;
     while world.step(1).is_some() {
         world.start(async { show(barrier.wait().await.is_leader()) });
     }

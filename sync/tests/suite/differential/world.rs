@@ -38,6 +38,8 @@ pub fn guard<'a>(guard: impl Debug + 'a) -> Outcome<'a> {
 pub struct World<'a> {
     rng: fastrand::Rng,
     steps: u32,
+    /// Whether futures are dropped before they finish.
+    pub cancels: bool,
     /// Each with whether it has returned `Pending`.
     futures: Vec<(Stepped<'a, Outcome<'a>>, bool)>,
     held: Vec<Box<dyn Held + 'a>>,
@@ -49,6 +51,7 @@ impl<'a> World<'a> {
         Self {
             rng: fastrand::Rng::with_seed(seed),
             steps: 0,
+            cancels: true,
             futures: Vec::new(),
             held: Vec::new(),
             trace: Trace::default(),
@@ -61,7 +64,7 @@ impl<'a> World<'a> {
         loop {
             match self.below(12) {
                 0..5 => self.poll_one(),
-                5 if !self.futures.is_empty() => {
+                5 if self.cancels && !self.futures.is_empty() => {
                     let index = self.below(self.futures.len());
                     self.note(("cancel", index));
                     self.futures.remove(index);
