@@ -51,8 +51,9 @@ pub fn unbounded_channel<T>() -> (UnboundedSender<T>, Receiver<T>) {
 
 /// Receives a share of the messages. Dropping the last closes the channel and drops what is queued.
 ///
-/// Prefer [`recv`](Self::recv) to the `Stream` when many receivers wait. A stream cannot tell that
-/// its `next()` was dropped, so once one is polled, each message wakes every waiting receiver.
+/// A message wakes one waiting [`recv`](Self::recv). A `Stream` cannot tell that its `next()` was
+/// dropped, so the message also wakes each stream that waits ahead of that `recv`, or every stream
+/// if no `recv` waits. Prefer `recv` when many receivers wait.
 pub struct Receiver<T>(Rx<T>);
 
 impl<T> Receiver<T> {
@@ -116,7 +117,7 @@ impl<T> Stream for Receiver<T> {
     type Item = T;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        self.get_mut().0.poll_recv_shared(cx)
+        self.get_mut().0.poll_recv(cx)
     }
 }
 

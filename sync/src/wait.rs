@@ -14,27 +14,27 @@ pub(crate) type Place = ManuallyDrop<Ticket>;
 
 /// Makes sure that `ticket` waits in `queue` with the waker of `cx`.
 #[inline(always)]
-pub(crate) fn park(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) {
+pub(crate) fn park<T>(queue: &WaitQueue<T>, data: T, ticket: &mut Ticket, cx: &mut Context<'_>) {
     if ticket.is_idle() || !still_waits(queue, ticket, cx) {
-        *ticket = queue.enqueue((), cx.waker());
+        *ticket = queue.enqueue(data, cx.waker());
     }
 }
 
 #[inline(never)]
 fn park_out_of_line(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) {
-    park(queue, ticket, cx);
+    park(queue, (), ticket, cx);
 }
 
 #[cold]
-fn still_waits(queue: &WaitQueue, ticket: &mut Ticket, cx: &mut Context<'_>) -> bool {
+fn still_waits<T>(queue: &WaitQueue<T>, ticket: &mut Ticket, cx: &mut Context<'_>) -> bool {
     queue.poll(ticket, cx).is_pending()
 }
 
 /// Gives up the ticket's place, if it has one. For destructors, where it rarely does.
 #[inline]
-pub(crate) fn leave(queue: &WaitQueue, ticket: &mut Ticket) {
+pub(crate) fn leave<T>(queue: &WaitQueue<T>, ticket: &mut Ticket) {
     #[cold]
-    fn cancel(queue: &WaitQueue, ticket: &mut Ticket) {
+    fn cancel<T>(queue: &WaitQueue<T>, ticket: &mut Ticket) {
         queue.cancel(ticket);
     }
 

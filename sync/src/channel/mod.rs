@@ -6,7 +6,7 @@
 mod recv;
 mod send;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
@@ -29,11 +29,9 @@ pub(crate) struct Channel<T> {
     /// Closed when the receiving side is.
     room: Permits,
     pub capacity: usize,
-    arrivals: WaitQueue,
+    /// Each receiver that waits carries how many messages it can be trusted to take once woken.
+    arrivals: WaitQueue<usize>,
     closing: WaitQueue,
-    /// Set once one of many receivers waits through a bare `poll`. Nothing tells when such a wait
-    /// is abandoned, so it cannot be trusted with the only wake-up for a message.
-    wakes_all: Cell<bool>,
     pub senders: Count,
     pub weak_senders: Count,
     pub receivers: Count,
@@ -52,7 +50,6 @@ pub(crate) fn bounded<T>(capacity: usize, labels: &Labels) -> (Tx<T>, Rx<T>) {
         capacity,
         arrivals: WaitQueue::labelled(labels.recv),
         closing: WaitQueue::labelled(labels.closed),
-        wakes_all: Cell::new(false),
         senders: Count::new(0),
         weak_senders: Count::new(0),
         receivers: Count::new(0),

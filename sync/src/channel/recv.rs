@@ -16,6 +16,16 @@ use crate::wait::{self, Place};
 /// A buffer that a burst has grown past this many bytes is freed once a receiver finds it empty.
 const KEPT_BYTES: usize = 1 << 20;
 
+/// How a receiver waits. The value is how many messages it can be trusted to take once woken.
+#[derive(Clone, Copy)]
+enum Waiter {
+    /// Nothing tells when a wait through a `poll_` method is abandoned, so the waiter behind it is
+    /// woken too.
+    Stream = 0,
+    /// A future passes its wake-up on if it is dropped.
+    Future = 1,
+}
+
 impl<T> Channel<T> {
     #[inline(always)]
     fn pop(&self) -> Option<T> {
@@ -45,26 +55,26 @@ impl<T> Channel<T> {
         let mut recv = self.recv();
         poll_fn(move |cx| {
             let Recv { channel, ticket } = &mut recv;
-            channel.poll_recv_many(ticket, cx, buffer, limit)
+            channel.poll_recv_many(Waiter::Future, ticket, cx, buffer, limit)
         })
     }
 
     /// Ready, with the budget spent, when there is a message or none can come.
     #[inline(always)]
-    fn poll_ready(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_ready(&self, waiter: Waiter, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
         if self.is_empty() && !self.is_finished() {
-            self.park(ticket, cx);
+            self.park(waiter, ticket, cx);
             return Poll::Pending;
         }
         coop::poll_consume(cx)
     }
 
     #[inline(always)]
-    fn park(&self, ticket: &mut Ticket, cx: &mut Context<'_>) {
+    fn park(&self, waiter: Waiter, ticket: &mut Ticket, cx: &mut Context<'_>) {
         if self.messages.borrow_mut().capacity() > KEPT_BYTES / size_of::<T>().max(1) {
             self.shrink();
         }
-        wait::park(&self.arrivals, ticket, cx);
+        wait::park(&self.arrivals, waiter as usize, ticket, cx);
     }
 
     #[cold]
@@ -74,8 +84,13 @@ impl<T> Channel<T> {
 
     // Leaving the queue may drop a foreign waker, so it comes after the message is taken.
     #[inline(always)]
-    fn poll_recv(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        ready!(self.poll_ready(ticket, cx));
+    fn poll_recv(
+        &self,
+        waiter: Waiter,
+        ticket: &mut Ticket,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<T>> {
+        ready!(self.poll_ready(waiter, ticket, cx));
         let message = self.pop();
         self.arrivals.cancel(ticket);
         Poll::Ready(message)
@@ -83,6 +98,7 @@ impl<T> Channel<T> {
 
     fn poll_recv_many(
         &self,
+        waiter: Waiter,
         ticket: &mut Ticket,
         cx: &mut Context<'_>,
         buffer: &mut Vec<T>,
@@ -91,7 +107,7 @@ impl<T> Channel<T> {
         if limit == 0 {
             return coop::poll_consume(cx).map(|()| 0);
         }
-        ready!(self.poll_ready(ticket, cx));
+        ready!(self.poll_ready(waiter, ticket, cx));
         let count = limit.min(self.len());
         buffer.extend(self.messages.borrow_mut().drain(..count));
         self.release(count);
@@ -102,7 +118,7 @@ impl<T> Channel<T> {
     /// Leaves the queue, and passes on a wake-up whose message is still there.
     #[cold]
     fn cancel_recv(&self, ticket: &mut Ticket) {
-        if let Some(((), Some(_))) = self.arrivals.cancel(ticket)
+        if let Some((_, Some(_))) = self.arrivals.cancel(ticket)
             && !self.is_empty()
         {
             self.wake_receiver();
@@ -121,7 +137,7 @@ impl<T> Future for Recv<'_, T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
         let this = self.get_mut();
-        this.channel.poll_recv(&mut this.ticket, cx)
+        this.channel.poll_recv(Waiter::Future, &mut this.ticket, cx)
     }
 }
 
@@ -160,13 +176,7 @@ impl<T> Rx<T> {
 
     #[inline]
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        self.channel.poll_recv(&mut self.ticket, cx)
-    }
-
-    /// As `poll_recv`, for one of many receivers.
-    pub fn poll_recv_shared(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        self.wakes_all.set(true);
-        self.poll_recv(cx)
+        self.channel.poll_recv(Waiter::Stream, &mut self.ticket, cx)
     }
 
     pub fn poll_recv_many(
@@ -176,7 +186,7 @@ impl<T> Rx<T> {
         limit: usize,
     ) -> Poll<usize> {
         let Self { channel, ticket } = self;
-        channel.poll_recv_many(ticket, cx, buffer, limit)
+        channel.poll_recv_many(Waiter::Stream, ticket, cx, buffer, limit)
     }
 }
 

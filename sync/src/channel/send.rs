@@ -17,23 +17,14 @@ impl<T> Channel<T> {
     #[inline(always)]
     pub fn push(&self, message: T) {
         self.messages.borrow_mut().push_back(message);
-        if !self.arrivals.is_empty() {
-            self.wake_receiver();
-        }
+        self.wake_receiver();
     }
 
+    /// Wakes receivers in order, up to the first that is sure to take a message or pass it on.
     #[inline(always)]
     pub(super) fn wake_receiver(&self) {
-        if self.wakes_all.get() {
-            self.wake_receivers();
-        } else {
-            self.arrivals.wake_one();
-        }
-    }
-
-    #[cold]
-    fn wake_receivers(&self) {
-        self.arrivals.wake_all();
+        // A waker may take the message and wait again, so the loop also ends with the messages.
+        while !self.arrivals.is_empty() && self.arrivals.pay_front(1) != 0 && !self.is_empty() {}
     }
 
     /// Takes `count` permits, and hands `value` back either way.
@@ -191,7 +182,7 @@ impl<T> Deref for Tx<T> {
 impl<T> Drop for Tx<T> {
     fn drop(&mut self) {
         if self.senders.remove() {
-            self.wake_receivers();
+            self.wake_if_finished();
         }
     }
 }

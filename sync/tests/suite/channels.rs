@@ -7,7 +7,7 @@ use fred_sync::broadcast::error::RecvError;
 use fred_sync::{broadcast, mpmc, mpsc, oneshot, watch};
 use futures::StreamExt;
 
-use crate::step::{at_once, panic_of, waiting};
+use crate::step::{Stepped, at_once, panic_of, waiting};
 
 #[test]
 fn many_receivers_get_each_message_once_in_any_order_of_tasks() {
@@ -55,6 +55,53 @@ fn an_abandoned_stream_does_not_swallow_a_wake_up() {
     let worker = waiting(rx.recv());
     tx.send(1).unwrap();
     assert_eq!(worker.finish(), Some(1));
+}
+
+#[test]
+fn a_message_wakes_one_worker_after_a_stream_was_polled() {
+    let (tx, mut rx) = mpmc::unbounded_channel();
+    drop(waiting(rx.next()));
+    let workers = [(); 4].map(|()| waiting(rx.recv()));
+    for sent in 1..=4 {
+        tx.send(sent).unwrap();
+        let woken = workers.iter().filter(|worker| worker.is_woken());
+        assert_eq!(woken.count(), sent);
+    }
+    assert_eq!(workers.map(Stepped::finish), [1, 2, 3, 4].map(Some));
+}
+
+#[test]
+fn a_message_wakes_streams_only_up_to_the_first_recv() {
+    let (tx, rx) = mpmc::unbounded_channel();
+    let [mut early, mut abandoned, mut late] = [(); 3].map(|()| rx.clone());
+    let (early, worker) = (waiting(early.next()), waiting(rx.recv()));
+    drop(waiting(abandoned.next()));
+    let late = waiting(late.next());
+    tx.send(1).unwrap();
+    assert!(early.is_woken() && worker.is_woken() && !late.is_woken());
+    drop((early, worker));
+    assert_eq!(late.finish(), Some(1));
+}
+
+#[test]
+fn an_abandoned_stream_of_any_channel_hides_no_message() {
+    let (tx, mut rx) = mpsc::unbounded_channel();
+    drop(waiting(rx.next()));
+    let next = waiting(rx.recv());
+    tx.send(1).unwrap();
+    assert_eq!(next.finish(), Some(1));
+
+    let (tx, mut rx) = broadcast::channel(1);
+    drop(waiting(rx.next()));
+    let next = waiting(rx.recv());
+    tx.send(2).unwrap();
+    assert_eq!(next.finish(), Ok(2));
+
+    let (tx, mut rx) = watch::channel(0);
+    drop(waiting(rx.next()));
+    let next = waiting(rx.changed());
+    tx.send(3).unwrap();
+    assert!(next.finish().is_ok());
 }
 
 #[test]
