@@ -36,6 +36,12 @@
 //! behind it until it is polled again or dropped. So do not wait for a lock while your task has set
 //! aside a pending future that wants it too, as the body of a loop over a `buffered` stream does.
 //!
+//! # Memory
+//!
+//! The buffer of an [`mpsc`] or [`mpmc`] channel grows as it is needed. One that has outgrown both
+//! 256 KiB and 256 messages shrinks as it drains, and is freed when it is empty. A [`broadcast`]
+//! channel allocates its whole capacity when it is made, and never grows.
+//!
 //! # Threads
 //!
 //! Only [`CancellationToken`] is `Send`. For values that cross threads, use
@@ -78,7 +84,7 @@ pub mod oneshot;
 mod permits;
 mod rwlock;
 mod semaphore;
-
+mod shrink;
 mod wait;
 pub mod watch;
 

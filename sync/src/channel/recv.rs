@@ -1,5 +1,6 @@
 //! The receiving side.
 
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::ops::Deref;
 use std::pin::Pin;
@@ -11,10 +12,8 @@ use fred_executor::wait_queue::Ticket;
 
 use super::Channel;
 use crate::mpsc::error::TryRecvError;
+use crate::shrink;
 use crate::wait::{self, Place};
-
-/// A buffer that a burst has grown past this many bytes is freed once a receiver finds it empty.
-const KEPT_BYTES: usize = 1 << 20;
 
 /// How a receiver waits. The value is how many messages it can be trusted to take once woken.
 #[derive(Clone, Copy)]
@@ -26,10 +25,25 @@ enum Waiter {
     Future = 1,
 }
 
+#[inline(always)]
+fn trim<T>(messages: &mut VecDeque<T>) {
+    #[cold]
+    fn shrink_to<T>(messages: &mut VecDeque<T>, capacity: usize) {
+        messages.shrink_to(capacity);
+    }
+
+    if let Some(capacity) = shrink::target::<T>(messages.len(), messages.capacity()) {
+        shrink_to(messages, capacity);
+    }
+}
+
 impl<T> Channel<T> {
     #[inline(always)]
     fn pop(&self) -> Option<T> {
-        let message = self.messages.borrow_mut().pop_front()?;
+        let mut messages = self.messages.borrow_mut();
+        let message = messages.pop_front()?;
+        trim(&mut messages);
+        drop(messages);
         self.release(1);
         Some(message)
     }
@@ -63,23 +77,10 @@ impl<T> Channel<T> {
     #[inline(always)]
     fn poll_ready(&self, waiter: Waiter, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
         if self.is_empty() && !self.is_finished() {
-            self.park(waiter, ticket, cx);
+            wait::park(&self.arrivals, waiter as usize, ticket, cx);
             return Poll::Pending;
         }
         coop::poll_consume(cx)
-    }
-
-    #[inline(always)]
-    fn park(&self, waiter: Waiter, ticket: &mut Ticket, cx: &mut Context<'_>) {
-        if self.messages.borrow_mut().capacity() > KEPT_BYTES / size_of::<T>().max(1) {
-            self.shrink();
-        }
-        wait::park(&self.arrivals, waiter as usize, ticket, cx);
-    }
-
-    #[cold]
-    fn shrink(&self) {
-        self.messages.borrow_mut().shrink_to_fit();
     }
 
     // Leaving the queue may drop a foreign waker, so it comes after the message is taken.
@@ -91,9 +92,13 @@ impl<T> Channel<T> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<T>> {
         ready!(self.poll_ready(waiter, ticket, cx));
-        let message = self.pop();
+        // Giving the end of the channel its own branch saves instructions on every message.
+        let Some(message) = self.pop() else {
+            wait::leave(&self.arrivals, ticket);
+            return Poll::Ready(None);
+        };
         self.arrivals.cancel(ticket);
-        Poll::Ready(message)
+        Poll::Ready(Some(message))
     }
 
     fn poll_recv_many(
@@ -110,6 +115,7 @@ impl<T> Channel<T> {
         ready!(self.poll_ready(waiter, ticket, cx));
         let count = limit.min(self.len());
         buffer.extend(self.messages.borrow_mut().drain(..count));
+        trim(&mut self.messages.borrow_mut());
         self.release(count);
         self.arrivals.cancel(ticket);
         Poll::Ready(count)

@@ -10,7 +10,9 @@ use fred_sync::{
     Barrier, CancellationToken, Condvar, Mutex, Notify, RwLock, Semaphore, broadcast, mpmc, mpsc,
     oneshot, watch,
 };
-use futures::join;
+use futures::{StreamExt, join};
+
+use crate::step::{at_once, waiting};
 
 fn waits(future: Pin<&mut impl Future>) {
     assert!(
@@ -92,18 +94,70 @@ fn waits_that_are_started_and_cancelled_leave_memory_flat() {
     assert!(cost.bytes_max < 4_096, "{cost:?}");
 }
 
-#[test]
-fn a_burst_of_messages_gives_its_memory_back() {
-    let (tx, mut rx) = mpsc::unbounded_channel();
-    let cost = measure(|| {
-        (0..20_000).for_each(|_| tx.send([0u8; 128]).unwrap());
-        while rx.try_recv().is_ok() {}
-        waits(pin!(rx.recv()));
-    });
+type Message = [u8; 128];
+
+const BURST: usize = 40_000;
+
+/// Asserts that `burst` takes megabytes, and leaves fewer than `limit` bytes allocated.
+#[track_caller]
+fn leaves_under(limit: i64, burst: impl FnOnce()) {
+    let cost = measure(burst);
     assert!(
-        cost.bytes_max > 2_000_000 && cost.bytes_current < 4_096,
+        cost.bytes_max > 1_500_000 && cost.bytes_current < limit,
         "{cost:?}"
     );
+}
+
+#[test]
+fn an_emptied_channel_gives_its_memory_back_however_it_was_read() {
+    let drains: [fn(&mut mpsc::Receiver<Message>); 4] = [
+        |rx| while rx.try_recv().is_ok() {},
+        |rx| (0..BURST).for_each(|_| _ = at_once(rx.recv())),
+        |rx| (0..BURST).for_each(|_| _ = at_once(rx.next())),
+        |rx| _ = at_once(rx.recv_many(&mut Vec::new(), BURST)),
+    ];
+    for drain in drains {
+        let (tx, mut rx) = mpsc::channel(BURST);
+        leaves_under(4_096, || {
+            (0..BURST).for_each(|_| tx.try_send([0; 128]).unwrap());
+            drain(&mut rx);
+        });
+    }
+}
+
+#[test]
+fn a_channel_that_never_empties_gives_most_of_its_memory_back() {
+    let (tx, rx) = mpmc::unbounded_channel::<Message>();
+    leaves_under(600_000, || {
+        (0..BURST).for_each(|_| tx.send([0; 128]).unwrap());
+        (1..BURST).for_each(|_| _ = rx.try_recv());
+    });
+    assert_eq!(rx.len(), 1);
+}
+
+#[test]
+fn a_broadcast_channel_keeps_nothing_of_a_burst_that_was_read() {
+    let (tx, mut rx) = broadcast::channel(BURST);
+    leaves_under(1, || {
+        (0..BURST).for_each(|_| _ = tx.send(Box::new([0u8; 128])));
+        while rx.try_recv().is_ok() {}
+    });
+}
+
+#[test]
+fn a_steady_load_never_reallocates() {
+    for backlog in [0, 1, 2_047, 4_095, 8_191, 16_383] {
+        let (tx, mut rx) = mpsc::unbounded_channel::<Message>();
+        (0..BURST).for_each(|_| tx.send([0; 128]).unwrap());
+        (backlog..BURST).for_each(|_| _ = rx.try_recv());
+        let mut swing = || {
+            (0..2_000).for_each(|_| tx.send([0; 128]).unwrap());
+            (0..2_000).for_each(|_| _ = rx.try_recv());
+        };
+        swing();
+        let cost = measure(|| (0..5).for_each(|_| swing()));
+        assert_eq!(cost.count_total, 0, "with a backlog of {backlog}");
+    }
 }
 
 /// A queue that searched for the waiter to remove would take 10^9 steps in at least two of these
@@ -119,7 +173,7 @@ fn a_hundred_thousand_waiters_are_cancelled_in_any_order() {
             .iter_mut()
             .flatten()
             .for_each(|waiter| waits(waiter.as_mut()));
-        let last = crate::step::waiting(mutex.lock());
+        let last = waiting(mutex.lock());
         drop(held);
         let mut order: Vec<usize> = (0..waiters.len()).collect();
         arrange(&mut order);
