@@ -39,8 +39,9 @@
 //! # Memory
 //!
 //! The buffer of an [`mpsc`] or [`mpmc`] channel grows as it is needed. One that has outgrown both
-//! 256 KiB and 256 messages shrinks as it drains, and is freed when it is empty. A [`broadcast`]
-//! channel allocates its whole capacity when it is made, and never grows.
+//! 256 KiB and 256 messages shrinks as it drains, and is freed when it is empty. The lists of
+//! a [`CancellationToken`]'s descendants and waiters follow the same rule. A [`broadcast`] channel
+//! allocates its whole capacity when it is made, and never grows.
 //!
 //! # Threads
 //!

@@ -1,6 +1,5 @@
 //! The receiving side.
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::ops::Deref;
 use std::pin::Pin;
@@ -25,24 +24,12 @@ enum Waiter {
     Future = 1,
 }
 
-#[inline(always)]
-fn trim<T>(messages: &mut VecDeque<T>) {
-    #[cold]
-    fn shrink_to<T>(messages: &mut VecDeque<T>, capacity: usize) {
-        messages.shrink_to(capacity);
-    }
-
-    if let Some(capacity) = shrink::target::<T>(messages.len(), messages.capacity()) {
-        shrink_to(messages, capacity);
-    }
-}
-
 impl<T> Channel<T> {
     #[inline(always)]
     fn pop(&self) -> Option<T> {
         let mut messages = self.messages.borrow_mut();
         let message = messages.pop_front()?;
-        trim(&mut messages);
+        shrink::deque(&mut messages);
         drop(messages);
         self.release(1);
         Some(message)
@@ -115,7 +102,7 @@ impl<T> Channel<T> {
         ready!(self.poll_ready(waiter, ticket, cx));
         let count = limit.min(self.len());
         buffer.extend(self.messages.borrow_mut().drain(..count));
-        trim(&mut self.messages.borrow_mut());
+        shrink::deque(&mut self.messages.borrow_mut());
         self.release(count);
         self.arrivals.cancel(ticket);
         Poll::Ready(count)

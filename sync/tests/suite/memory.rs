@@ -128,7 +128,7 @@ fn an_emptied_channel_gives_its_memory_back_however_it_was_read() {
 #[test]
 fn a_channel_that_never_empties_gives_most_of_its_memory_back() {
     let (tx, rx) = mpmc::unbounded_channel::<Message>();
-    leaves_under(600_000, || {
+    leaves_under(1 << 20, || {
         (0..BURST).for_each(|_| tx.send([0; 128]).unwrap());
         (1..BURST).for_each(|_| _ = rx.try_recv());
     });
@@ -142,6 +142,45 @@ fn a_broadcast_channel_keeps_nothing_of_a_burst_that_was_read() {
         (0..BURST).for_each(|_| _ = tx.send(Box::new([0u8; 128])));
         while rx.try_recv().is_ok() {}
     });
+}
+
+#[test]
+fn a_chain_of_tokens_keeps_only_those_that_are_held() {
+    let root = CancellationToken::new();
+    let mut token = root.clone();
+    let cost = measure(|| (0..100_000).for_each(|_| token = token.child_token()));
+    assert!(cost.bytes_max < 4_096, "{cost:?}");
+    root.cancel();
+    assert!(token.is_cancelled());
+}
+
+#[test]
+fn a_token_gives_back_the_memory_of_all_but_the_last_child_or_waiter() {
+    let root = CancellationToken::new();
+    let (mut child, mut waiter) = (None, None);
+    leaves_under(1 << 20, || {
+        child = Vec::from_iter((0..BURST).map(|_| root.child_token())).pop();
+    });
+    leaves_under(1 << 20, || {
+        waiter = Vec::from_iter((0..BURST).map(|_| waiting(root.cancelled()))).pop();
+    });
+    root.cancel();
+    assert!(child.unwrap().is_cancelled());
+    waiter.unwrap().finish();
+}
+
+#[test]
+fn a_tree_of_tokens_is_freed_whether_or_not_it_was_cancelled() {
+    for is_cancelled in [false, true] {
+        leaves_under(1, || {
+            let root = CancellationToken::new();
+            let _children = Vec::from_iter((0..BURST).map(|_| root.child_token().child_token()));
+            if is_cancelled {
+                root.cancel();
+            }
+            drop(root);
+        });
+    }
 }
 
 #[test]

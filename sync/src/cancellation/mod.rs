@@ -1,42 +1,16 @@
 //! A request to stop, which any thread can make.
 
+mod node;
+mod tree;
+mod wakers;
+
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::Arc;
 use std::task::Poll;
 
-use event_listener::{Event, listener};
-use fred_executor::task::coop;
-use slab::Slab;
-
-#[derive(Default)]
-struct Node {
-    cancelled: AtomicBool,
-    event: Event,
-    children: Mutex<Slab<Weak<Node>>>,
-    /// With this node's key among its children. It is kept alive, to pass on a cancellation from
-    /// further up.
-    parent: Option<(Arc<Node>, usize)>,
-}
-
-impl Node {
-    fn children(&self) -> MutexGuard<'_, Slab<Weak<Node>>> {
-        self.children.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for Node {
-    // A loop, so that a long chain does not overflow the stack.
-    fn drop(&mut self) {
-        let mut link = self.parent.take();
-        while let Some((parent, key)) = link {
-            parent.children().remove(key);
-            link = Arc::into_inner(parent).and_then(|mut parent| parent.parent.take());
-        }
-    }
-}
+use self::node::Node;
 
 /// Tells tasks to stop. It is `Send` and `Sync`, so another thread can cancel.
 ///
@@ -51,45 +25,34 @@ impl Drop for Node {
 /// assert_eq!(outcome, None);
 /// # operator.join().unwrap();
 /// ```
-#[derive(Clone, Default)]
 pub struct CancellationToken(Arc<Node>);
 
 impl CancellationToken {
     /// Makes a token that is not cancelled.
     pub fn new() -> Self {
-        Self::default()
+        Self(Node::root())
     }
 
     /// Makes a token that is cancelled when this one is, and can also be cancelled alone.
     pub fn child_token(&self) -> Self {
-        let mut children = self.0.children();
-        Self(Arc::new_cyclic(|child| Node {
-            cancelled: AtomicBool::new(self.is_cancelled()),
-            event: Event::new(),
-            children: Mutex::default(),
-            parent: Some((Arc::clone(&self.0), children.insert(child.clone()))),
-        }))
+        Self(self.0.child())
     }
 
     /// Cancels this token and all its descendants, and then wakes their waiters.
+    ///
+    /// When it returns, every descendant is cancelled, even if another thread is cancelling too.
+    /// Cancelling a second time does nothing.
+    ///
+    /// # Panics
+    /// If a waker panics, once all the other waiters have been woken.
     pub fn cancel(&self) {
-        let mut nodes = vec![Arc::clone(&self.0)];
-        let mut visited = 0;
-        while let Some(node) = nodes.get(visited).cloned() {
-            // Before the lock, so that a new child either is listed or sees the flag.
-            node.cancelled.store(true, Ordering::SeqCst);
-            let children = node.children();
-            nodes.extend(children.iter().filter_map(|(_, child)| child.upgrade()));
-            visited += 1;
-        }
-        for node in nodes {
-            node.event.notify(usize::MAX);
-        }
+        self.0.cancel();
     }
 
     /// Whether it has been cancelled.
+    #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.0.cancelled.load(Ordering::SeqCst)
+        self.0.is_cancelled()
     }
 
     /// Waits until it is cancelled.
@@ -97,13 +60,7 @@ impl CancellationToken {
     /// # Cancel safety
     /// Dropping the future loses nothing.
     pub async fn cancelled(&self) {
-        if self.is_cancelled() {
-            return coop::consume_budget().await;
-        }
-        listener!(self.0.event => cancellation);
-        if !self.is_cancelled() {
-            cancellation.await;
-        }
+        self.0.cancelled().await;
     }
 
     /// As [`cancelled`](Self::cancelled), for a future that owns the token.
@@ -120,7 +77,7 @@ impl CancellationToken {
     /// # Cancel safety
     /// That of `future`.
     pub async fn run_until_cancelled<F: Future>(&self, future: F) -> Option<F::Output> {
-        let (mut future, mut cancelled) = (pin!(future), pin!(self.cancelled()));
+        let (mut future, mut cancelled) = (pin!(future), pin!(self.0.cancelled()));
         poll_fn(|cx| {
             if !self.is_cancelled()
                 && let Poll::Ready(output) = future.as_mut().poll(cx)
@@ -146,6 +103,25 @@ impl CancellationToken {
             token: self,
             armed: true,
         }
+    }
+}
+
+impl Default for CancellationToken {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Clone for CancellationToken {
+    fn clone(&self) -> Self {
+        self.0.add_token();
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl Drop for CancellationToken {
+    fn drop(&mut self) {
+        self.0.remove_token();
     }
 }
 
