@@ -20,6 +20,14 @@ impl<T> Channel<T> {
         self.wake_receiver();
     }
 
+    /// As `push`, for a permit that may have outlived the receivers. Nobody would ever take the
+    /// message then, and whoever waits for a reply channel inside it would hang.
+    pub fn push_reserved(&self, message: T) {
+        if self.receivers.get() != 0 {
+            self.push(message);
+        }
+    }
+
     /// Wakes receivers in order, up to the first that is sure to take a message or pass it on.
     #[inline(always)]
     pub(super) fn wake_receiver(&self) {

@@ -16,11 +16,12 @@ impl<'a, T> Permit<'a, T> {
         Self(channel)
     }
 
-    /// Queues a message, even if the channel has been closed since.
+    /// Queues a message, even if the channel has been closed since. If no receiver is left, the
+    /// message is dropped, as the queued ones were.
     pub fn send(self, message: T) {
         let channel = self.0;
         mem::forget(self);
-        channel.push(message);
+        channel.push_reserved(message);
     }
 }
 
@@ -79,10 +80,10 @@ impl<T> OwnedPermit<T> {
         Self { sender, used }
     }
 
-    /// Queues a message, even if the channel has been closed since, and returns the sender.
+    /// As [`Permit::send`], and returns the sender.
     pub fn send(mut self, message: T) -> Sender<T> {
         self.used = true;
-        self.sender.0.push(message);
+        self.sender.0.push_reserved(message);
         self.sender.clone()
     }
 

@@ -159,6 +159,17 @@ fn dropping_the_receiver_drops_unread_messages() {
 }
 
 #[test]
+fn a_message_sent_with_a_permit_that_outlived_the_receiver_is_dropped() {
+    let (tx, rx) = mpsc::channel(2);
+    let (borrowed, owned) = (tx.try_reserve(), tx.clone().try_reserve_owned());
+    let [(first, first_reply), (second, second_reply)] = [(); 2].map(|()| oneshot::channel::<()>());
+    drop(rx);
+    borrowed.unwrap().send(first);
+    owned.unwrap().send(second);
+    assert!(at_once(first_reply).is_err() && at_once(second_reply).is_err());
+}
+
+#[test]
 fn misuse_names_the_remedy() {
     assert!(panic_of(|| mpsc::channel::<u8>(0)).contains("unbounded_channel"));
     assert!(panic_of(|| broadcast::channel::<u8>(0)).contains("choose from 1"));
