@@ -49,7 +49,7 @@ struct Turn<'a>(&'a Permits);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.0.release(1);
+        self.0.release_all(1);
     }
 }
 
@@ -94,7 +94,8 @@ impl<T> OnceCell<T> {
         set.map_err(SetError::AlreadyInitializedError)
     }
 
-    /// The value, which `make` makes if nobody has. If `make` uses this cell, it waits for ever.
+    /// The value, which `make` makes if nobody has. A `make` that waits for this same cell
+    /// deadlocks.
     ///
     /// # Cancel safety
     /// If the future is dropped or `make` panics, the cell stays empty and the next waiter tries.
@@ -125,6 +126,7 @@ impl<T> OnceCell<T> {
         if let Some(value) = self.get() {
             return Ok(value);
         }
+        self.turn.set_holder();
         let value = make().await?;
         let value = self.value.get_or_init(|| value);
         self.turn.close();

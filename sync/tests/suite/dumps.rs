@@ -6,7 +6,7 @@ use std::rc::Rc;
 use fred_executor::diagnostics::Wait;
 use fred_executor::{Executor, RunError, dump, run, spawn, task, yield_now};
 use fred_sync::{
-    Barrier, Condvar, Mutex, Notify, RwLock, Semaphore, broadcast, mpsc, oneshot, watch,
+    Barrier, Condvar, Mutex, Notify, OnceCell, RwLock, Semaphore, broadcast, mpsc, oneshot, watch,
 };
 
 #[test]
@@ -62,6 +62,29 @@ fn a_cycle_of_a_join_and_a_mutex_is_named_while_others_run() {
             "{dump}"
         );
     });
+}
+
+#[test]
+fn cells_whose_initializers_need_each_other_are_named_as_a_cycle() {
+    let (executor, cells) = (Executor::new(), Rc::new([(); 2].map(|()| OnceCell::new())));
+    let ids = [0, 1].map(|own| {
+        let cells = Rc::clone(&cells);
+        let task = executor.spawn(async move {
+            let from_other = async || {
+                yield_now().await;
+                *cells[1 - own].get_or_init(async || 0).await
+            };
+            *cells[own].get_or_init(from_other).await
+        });
+        task.id()
+    });
+    let Err(RunError::Deadlock(dump)) = executor.run_all() else {
+        panic!("no deadlock");
+    };
+    assert!(
+        matches!(dump.cycles(), [cycle] if cycle.tasks == ids),
+        "{dump}"
+    );
 }
 
 #[test]
