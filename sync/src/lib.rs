@@ -26,15 +26,15 @@
 //!
 //! # Waiting
 //!
-//! Waiters are served in the order in which they were first polled, and waiting allocates nothing
-//! once warm. Everything works under any executor. Under fred-executor, an operation that is ready
-//! at once spends the task's [budget](fred_executor::task::coop), so a loop over such operations
-//! cannot hold the thread. The `try_` forms spend none.
+//! Waiters are served in the order in which they were first polled, except that a running [`mpmc`]
+//! receiver may take a message first. Waiting allocates nothing once warm. Everything works under
+//! any executor. Under fred-executor, an operation that is ready at once spends the task's
+//! [budget](fred_executor::task::coop), so a loop over such operations cannot hold the thread. The
+//! `try_` forms spend none, and nor does the leader of a [`Barrier`] for several tasks.
 //!
-//! An operation that finds the budget spent keeps its place: it is granted the lock, permit or
-//! notification, and then yields. Like any future that has been granted one, it holds up those
-//! behind it until it is polled again or dropped. So do not wait for a lock while your task has set
-//! aside a pending future that wants it too, as the body of a loop over a `buffered` stream does.
+//! A task whose budget is spent still takes a lock, permit, channel slot or notification that is
+//! free, so nobody overtakes it. It can do that twice in one poll. The third time it yields first,
+//! and its wait starts when it is polled again.
 //!
 //! # Memory
 //!
@@ -70,6 +70,7 @@
 
 mod barrier;
 pub mod broadcast;
+mod budget;
 mod cancellation;
 mod channel;
 mod condvar;

@@ -7,11 +7,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use fred_executor::WaitQueue;
-use fred_executor::task::coop;
 use fred_executor::wait_queue::Ticket;
 
-use crate::TryLockError;
 use crate::wait::Place;
+use crate::{TryLockError, budget};
 
 pub(crate) struct Lock {
     taken: Cell<bool>,
@@ -65,14 +64,9 @@ impl Lock {
         self.queue.wake_one();
     }
 
-    /// Joins the queue. A task that only has to yield for its budget finds the lock free, and is
-    /// granted it at once so that nobody overtakes it meanwhile.
     #[inline(never)]
-    fn enqueue(&self, ticket: &mut Ticket, cx: &mut Context<'_>) {
-        *ticket = self.queue.enqueue((), cx.waker());
-        if self.try_acquire().is_ok() {
-            self.hand_over();
-        }
+    fn enqueue(&self, cx: &mut Context<'_>) -> Ticket {
+        self.queue.enqueue((), cx.waker())
     }
 
     #[cold]
@@ -98,11 +92,12 @@ impl<G, F: Fn() -> G + Unpin> Future for Acquire<'_, F> {
         let lock = this.lock;
         if !this.ticket.is_idle() {
             ready!(lock.queue.poll(&mut this.ticket, cx));
-        } else if !lock.taken.get() && coop::poll_consume(cx).is_ready() {
-            lock.taken.set(true);
-        } else {
-            lock.enqueue(&mut this.ticket, cx);
+        } else if lock.taken.get() {
+            this.ticket = Place::new(lock.enqueue(cx));
             return Poll::Pending;
+        } else {
+            ready!(budget::poll_acquire(cx));
+            lock.taken.set(true);
         }
         Poll::Ready((this.guard)())
     }

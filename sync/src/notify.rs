@@ -7,9 +7,9 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use fred_executor::WaitQueue;
-use fred_executor::task::coop;
 use fred_executor::wait_queue::Woken;
 
+use crate::budget;
 use crate::wait::Place;
 
 /// Wakes one waiting task or all of them. It remembers one `notify_one` that found nobody waiting.
@@ -81,12 +81,6 @@ impl Notify {
         self.broadcasts.update(|broadcasts| broadcasts + 1);
         self.queue.wake_all();
     }
-
-    #[cold]
-    fn grant_remembered(&self) {
-        self.remembered.set(false);
-        self.notify_one();
-    }
 }
 
 impl Default for Notify {
@@ -119,22 +113,18 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
         self.done || self.broadcasts != self.notify.broadcasts.get()
     }
 
-    /// Joins the queue. A task that only has to yield for its budget finds a notification stored,
-    /// and is granted it at once so that nobody overtakes it meanwhile.
+    /// Takes a notification that is there already, or else joins the queue.
     #[inline(always)]
-    fn enqueue(&mut self, waker: &Waker) {
-        *self.ticket = self.notify.queue.enqueue((), waker);
-        if self.notify.remembered.get() {
-            self.notify.grant_remembered();
+    fn start(&mut self, waker: &Waker) {
+        self.done = self.needs_no_notification() || self.notify.remembered.take();
+        if !self.done {
+            *self.ticket = self.notify.queue.enqueue((), waker);
         }
     }
 
     fn enable(&mut self) -> bool {
         if self.ticket.is_idle() {
-            self.done = self.needs_no_notification() || self.notify.remembered.take();
-            if !self.done {
-                self.enqueue(Waker::noop());
-            }
+            self.start(Waker::noop());
         } else if self.notify.queue.is_woken(&self.ticket) {
             self.notify.queue.cancel(&mut self.ticket);
             self.done = true;
@@ -144,15 +134,13 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if !self.ticket.is_idle() {
-            self.done = self.notify.queue.poll(&mut self.ticket, cx).is_ready();
-        } else if self.needs_no_notification() {
-            ready!(coop::poll_consume(cx));
-            self.done = true;
-        } else if self.notify.remembered.get() && coop::poll_consume(cx).is_ready() {
-            self.done = self.notify.remembered.take();
+        if self.ticket.is_idle() {
+            if self.needs_no_notification() || self.notify.remembered.get() {
+                ready!(budget::poll_acquire(cx));
+            }
+            self.start(cx.waker());
         } else {
-            self.enqueue(cx.waker());
+            self.done = self.notify.queue.poll(&mut self.ticket, cx).is_ready();
         }
         if self.done {
             Poll::Ready(())

@@ -11,6 +11,7 @@ use fred_executor::WaitQueue;
 use fred_executor::task::coop;
 use fred_executor::wait_queue::Ticket;
 
+use crate::budget;
 use crate::wait::Place;
 
 pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
@@ -104,28 +105,19 @@ impl Permits {
         if self.is_closed() {
             return coop::poll_consume(cx).map(|()| Err(AcquireError(())));
         }
-        if let Some(left) = self.available().checked_sub(count)
-            && coop::poll_consume(cx).is_ready()
-        {
-            self.available.set(left);
-            return Poll::Ready(Ok(()));
-        }
-        self.enqueue(count, ticket, cx);
-        Poll::Pending
+        let Some(left) = self.available().checked_sub(count) else {
+            *ticket = self.enqueue(count, cx);
+            return Poll::Pending;
+        };
+        ready!(budget::poll_acquire(cx));
+        self.available.set(left);
+        Poll::Ready(Ok(()))
     }
 
-    /// Joins the queue and takes the permits that are available. A task that only has to yield for
-    /// its budget gets all that it needs, so nobody overtakes it meanwhile.
     #[inline(never)]
-    fn enqueue(&self, count: usize, ticket: &mut Ticket, cx: &mut Context<'_>) {
-        // A request for no permits is only yielding, and no release would wake it from the queue.
-        if count == 0 {
-            return;
-        }
-        *ticket = self.queue.enqueue(count, cx.waker());
-        if self.available() != 0 {
-            self.grant(self.available.take());
-        }
+    fn enqueue(&self, count: usize, cx: &mut Context<'_>) -> Ticket {
+        self.queue
+            .enqueue(count - self.available.take(), cx.waker())
     }
 
     #[inline(always)]

@@ -1,144 +1,114 @@
-//! An operation that has to yield for its task's budget keeps its place in the order.
+//! A task whose budget is spent is not overtaken at something that is free.
 
+use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
 
 use fred_executor::task::coop;
-use fred_executor::{run, spawn};
+use fred_executor::{Executor, policy, run, spawn, yield_now};
 use fred_sync::{Barrier, Condvar, Mutex, Notify, OnceCell, RwLock, Semaphore, mpsc};
+use futures::FutureExt;
 
-use crate::step::{Stepped, at_once, spend_budget, waiting};
+use crate::step::{at_once, spend_budget, waiting};
 
-/// Polls `future` once with the budget spent, and checks that it yields.
+/// Runs `future` in a task whose budget is spent, and checks that it does not yield.
 #[track_caller]
-fn yielding<'a, T>(future: impl Future<Output = T> + 'a) -> Stepped<'a, T> {
-    spend_budget();
-    let stepped = waiting(future);
-    assert!(stepped.is_woken(), "it waits instead of yielding");
-    stepped
-}
-
-/// Checks that `later` cannot overtake `earlier`, and is served once `earlier` is dropped or done.
-#[track_caller]
-fn keeps_its_place<A: Future, B: Future>(earlier: impl Fn() -> A, later: impl Fn() -> B) {
-    for is_cancelled in [true, false] {
-        run(async {
-            let first = yielding(earlier());
-            let second = waiting(coop::unconstrained(later()));
-            assert!(!second.is_woken());
-            match is_cancelled {
-                true => drop(first),
-                false => drop(first.finish()),
-            }
-            second.finish();
-        });
-    }
+fn without_yielding<F: Future>(future: F) -> F::Output {
+    let output = Executor::new().block_on(async {
+        spend_budget();
+        future.now_or_never()
+    });
+    output.expect("it yielded")
 }
 
 #[test]
 fn tasks_get_a_free_mutex_in_the_order_in_which_they_asked() {
-    let order = Rc::new(Mutex::new(Vec::new()));
-    run(async {
-        let tasks = [0, 1].map(|number| {
-            let order = Rc::clone(&order);
-            spawn(async move {
-                if number == 0 {
-                    spend_budget();
-                }
-                order.lock().await.push(number);
-            })
+    for seed in 0..20 {
+        let logs = Rc::new((RefCell::new(Vec::new()), Mutex::new(Vec::new())));
+        let executor = Executor::builder().policy(policy::Random::new(seed));
+        executor.build().block_on(async {
+            let tasks = [0, 1, 2].map(|number| {
+                let logs = Rc::clone(&logs);
+                spawn(async move {
+                    for round in 0..30 {
+                        if (round + number) % 3 != 0 {
+                            spend_budget();
+                        }
+                        logs.0.borrow_mut().push(number);
+                        logs.1.lock().await.push(number);
+                        yield_now().await;
+                    }
+                })
+            });
+            futures::future::try_join_all(tasks).await.unwrap();
         });
-        futures::future::try_join_all(tasks).await.unwrap();
-    });
-    assert_eq!(*order.try_lock().unwrap(), [0, 1]);
+        assert_eq!(*logs.0.borrow(), *logs.1.try_lock().unwrap(), "seed {seed}");
+    }
 }
 
 #[test]
-fn at_a_free_lock() {
-    let (mutex, lock) = (Rc::new(Mutex::new(())), Rc::new(RwLock::new(())));
-    keeps_its_place(|| mutex.lock(), || mutex.lock());
-    keeps_its_place(|| mutex.clone().lock_owned(), || mutex.lock());
-    keeps_its_place(|| lock.read(), || lock.write());
-    keeps_its_place(|| lock.write(), || lock.read());
-    keeps_its_place(|| lock.clone().write_owned(), || lock.write());
-    assert!(mutex.try_lock().is_ok() && lock.try_write().is_ok());
+fn it_takes_a_free_lock_or_permit() {
+    let (mutex, lock) = (Rc::new(Mutex::new(1)), RwLock::new(2));
+    assert_eq!(*without_yielding(mutex.lock()), 1);
+    assert_eq!(*without_yielding(mutex.lock_owned()), 1);
+    assert_eq!(*without_yielding(lock.read()), 2);
+    assert_eq!(*without_yielding(lock.write()), 2);
+    assert!(without_yielding(Semaphore::new(3).acquire_many(3)).is_ok());
 }
 
 #[test]
-fn at_available_permits() {
-    let semaphore = Semaphore::new(3);
-    keeps_its_place(|| semaphore.acquire_many(2), || semaphore.acquire_many(2));
-    assert_eq!(semaphore.available_permits(), 3);
+fn it_takes_a_channels_capacity() {
+    let (tx, mut rx) = mpsc::channel(2);
+    without_yielding(tx.send(1)).unwrap();
+    without_yielding(tx.reserve()).unwrap().send(2);
+    assert_eq!((rx.try_recv(), rx.try_recv()), (Ok(1), Ok(2)));
 }
 
 #[test]
-fn a_request_for_no_permits_does_not_queue() {
-    let semaphore = Semaphore::new(0);
-    let _ahead = waiting(semaphore.acquire());
-    run(async {
-        let nothing = yielding(semaphore.acquire_many(0));
-        let permit = coop::unconstrained(async { nothing.finish() }).await;
-        assert_eq!(permit.unwrap().num_permits(), 0);
-    });
-}
-
-#[test]
-fn at_a_channel_with_capacity() {
-    let (tx, mut rx) = mpsc::channel(1);
-    keeps_its_place(|| tx.reserve(), || tx.reserve());
-    run(async {
-        let first = yielding(tx.send(1));
-        assert!(tx.try_send(2).is_err());
-        first.finish().unwrap();
-    });
-    assert_eq!(rx.try_recv(), Ok(1));
-}
-
-#[test]
-fn at_a_stored_notification() {
+fn it_takes_a_stored_notification() {
     let notify = Notify::new();
-    run(async {
-        notify.notify_one();
-        let first = yielding(notify.notified());
-        let second = waiting(coop::unconstrained(notify.notified()));
-        drop(first);
-        second.finish();
-
-        notify.notify_one();
-        yielding(notify.notified()).finish();
-        waiting(coop::unconstrained(notify.notified()));
-    });
+    notify.notify_one();
+    without_yielding(notify.notified());
+    waiting(notify.notified());
 }
 
 #[test]
-fn at_an_empty_cell() {
-    let cell = OnceCell::new();
-    run(async {
-        let first = yielding(cell.get_or_init(async || 1));
-        let second = waiting(coop::unconstrained(cell.get_or_init(async || 2)));
-        assert_eq!((first.finish(), second.finish()), (&1, &1));
-    });
+fn it_initializes_an_empty_cell() {
+    assert_eq!(
+        without_yielding(OnceCell::new().get_or_init(async || 1)),
+        &1
+    );
 }
 
 #[test]
-fn at_the_mutex_of_a_condvar() {
-    let (mutex, condvar) = (Mutex::new(()), Condvar::new());
-    let mut notified = waiting(condvar.wait(at_once(mutex.lock())));
+fn it_takes_the_mutex_back_after_a_condvar() {
+    let (mutex, condvar) = (Mutex::new(1), Condvar::new());
+    let mut wait = pin!(condvar.wait(at_once(mutex.lock())));
+    drop(waiting(wait.as_mut()));
     condvar.notify_one();
-    run(async {
-        spend_budget();
-        assert!(notified.poll().is_pending() && mutex.try_lock().is_err());
-        drop(notified.finish());
-    });
+    assert_eq!(*without_yielding(wait), 1);
 }
 
 #[test]
-fn as_the_last_to_arrive_at_a_barrier() {
+fn it_leads_a_barrier() {
     let barrier = Barrier::new(2);
+    let first = waiting(barrier.wait());
+    assert!(without_yielding(barrier.wait()).is_leader());
+    assert!(!first.finish().is_leader());
+}
+
+#[test]
+fn it_yields_after_two_acquisitions_and_reserves_nothing() {
+    let mutex = Mutex::new(());
     run(async {
-        spend_budget();
-        let first = waiting(barrier.wait());
-        assert!(at_once(barrier.wait()).is_leader());
-        waiting(barrier.wait());
-        assert!(!first.finish().is_leader());
+        for _ in 0..3 {
+            spend_budget();
+            (0..2).for_each(|_| drop(at_once(mutex.lock())));
+            assert!(!coop::has_budget_remaining());
+            let set_aside = waiting(mutex.lock());
+            assert!(set_aside.is_woken());
+            yield_now().await;
+            drop(at_once(mutex.lock()));
+        }
     });
 }
