@@ -44,9 +44,9 @@ impl Condvar {
     /// Dropping the future leaves the mutex unlocked. If it had been notified, another waiter may
     /// be woken in its place, so a `notify_one` is never lost.
     pub async fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-        struct PassOn<'a>(&'a Condvar);
+        struct NotifyOnDrop<'a>(&'a Condvar);
 
-        impl Drop for PassOn<'_> {
+        impl Drop for NotifyOnDrop<'_> {
             fn drop(&mut self) {
                 self.0.notify_one();
             }
@@ -54,15 +54,16 @@ impl Condvar {
 
         let mutex = MutexGuard::mutex(&guard);
         let (mut guard, mut notified) = (Some(guard), self.queue.wait());
+        // The task joins the queue before it unlocks, as unlocking may run a waker that notifies.
         poll_fn(|cx| {
             let poll = Pin::new(&mut notified).poll(cx);
             guard = None;
             poll
         })
         .await;
-        let pass_on = PassOn(self);
+        let notify_on_drop = NotifyOnDrop(self);
         let guard = mutex.lock().await;
-        mem::forget(pass_on);
+        mem::forget(notify_on_drop);
         guard
     }
 

@@ -1,8 +1,36 @@
 //! What the guards of the locks share.
 
-/// Makes a guard print as the value that it guards.
-macro_rules! format_as_target {
+/// Makes a guard dereference to, and print as, the value that it guards. The short forms are for a
+/// guard whose `value` field points to that value.
+macro_rules! guard_traits {
+    (mut $guard:ty $(, ?$sized:ident)?) => {
+        guard_traits!($guard $(, ?$sized)?; |this| &this.value, &mut this.value);
+    };
     ($guard:ty $(, ?$sized:ident)?) => {
+        guard_traits!($guard $(, ?$sized)?; |this| &this.value);
+    };
+    ($guard:ty $(, ?$sized:ident)?; |$this:ident| $get:expr, $get_mut:expr) => {
+        guard_traits!($guard $(, ?$sized)?; |$this| $get);
+
+        impl<T $(: ?$sized)?> std::ops::DerefMut for $guard {
+            #[inline]
+            fn deref_mut(&mut self) -> &mut T {
+                let $this = self;
+                $get_mut
+            }
+        }
+    };
+    ($guard:ty $(, ?$sized:ident)?; |$this:ident| $get:expr) => {
+        impl<T $(: ?$sized)?> std::ops::Deref for $guard {
+            type Target = T;
+
+            #[inline]
+            fn deref(&self) -> &T {
+                let $this = self;
+                $get
+            }
+        }
+
         impl<T: std::fmt::Debug $(+ ?$sized)?> std::fmt::Debug for $guard {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 std::fmt::Debug::fmt(&**self, f)
@@ -17,31 +45,7 @@ macro_rules! format_as_target {
     };
 }
 
-/// Makes a guard stand for its `value` field, which points to a `T`.
-macro_rules! deref_to_value {
-    (mut $guard:ty $(, ?$sized:ident)?) => {
-        deref_to_value!($guard $(, ?$sized)?);
-
-        impl<T $(: ?$sized)?> std::ops::DerefMut for $guard {
-            #[inline]
-            fn deref_mut(&mut self) -> &mut T {
-                &mut self.value
-            }
-        }
-    };
-    ($guard:ty $(, ?$sized:ident)?) => {
-        impl<T $(: ?$sized)?> std::ops::Deref for $guard {
-            type Target = T;
-
-            #[inline]
-            fn deref(&self) -> &T {
-                &self.value
-            }
-        }
-    };
-}
-
-/// Gives an exclusive guard, with the fields `value: RefMut` and `unlock`, its projections.
+/// Defines `map` and `try_map` for an exclusive guard with the fields `value: RefMut` and `unlock`.
 macro_rules! map_to {
     ($mapped:ident) => {
         /// Narrows the guard to a part of the value. The whole stays locked.
@@ -71,11 +75,11 @@ macro_rules! map_to {
     };
 }
 
-pub(crate) use {deref_to_value, format_as_target, map_to};
+pub(crate) use {guard_traits, map_to};
 
 /// Unwraps the value of a lock or of an owned guard. An owned guard cannot borrow from the lock
 /// that it owns, so it takes the value out, and puts it back before it unlocks.
 #[inline]
-pub(crate) fn present<T>(value: Option<T>) -> T {
+pub(crate) fn expect_value<T>(value: Option<T>) -> T {
     value.expect("the value is with whoever holds the lock")
 }

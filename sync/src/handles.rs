@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 /// How many handles of one kind a channel has.
-pub(crate) struct Count(Cell<usize>);
+pub(crate) struct HandleCount(Cell<usize>);
 
-impl Count {
+impl HandleCount {
     #[inline]
     pub const fn new(handles: usize) -> Self {
         Self(Cell::new(handles))
@@ -21,7 +21,7 @@ impl Count {
         self.0.update(|handles| handles + 1);
     }
 
-    /// Tells whether that was the last.
+    /// Counts one handle fewer, and tells whether it was the last.
     #[inline]
     pub fn remove(&self) -> bool {
         self.0.update(|handles| handles - 1);

@@ -1,33 +1,32 @@
-//! The lock under `Mutex`. It goes straight to the next waiter, so a newcomer cannot overtake.
+//! The raw lock of `Mutex`. Unlocking hands it to the next waiter, so a newcomer cannot overtake.
 //!
-//! A single permit would do the same, but would pay for counting and closing.
+//! A semaphore with one permit would behave the same, but counting and closing make it slower.
 
 use std::cell::Cell;
-use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use fred_executor::WaitQueue;
 use fred_executor::wait_queue::Ticket;
 
-use crate::wait::Place;
+use crate::wait::{self, NoDropTicket};
 use crate::{TryLockError, budget};
 
 pub(crate) struct Lock {
-    taken: Cell<bool>,
+    locked: Cell<bool>,
     queue: WaitQueue,
 }
 
 impl Lock {
     pub const fn new(label: &'static str) -> Self {
         Self {
-            taken: Cell::new(false),
+            locked: Cell::new(false),
             queue: WaitQueue::labelled(label),
         }
     }
 
     #[inline]
     pub fn try_acquire(&self) -> Result<(), TryLockError> {
-        match self.taken.replace(true) {
+        match self.locked.replace(true) {
             true => Err(TryLockError(())),
             false => Ok(()),
         }
@@ -35,12 +34,27 @@ impl Lock {
 
     /// Waits for the lock, and then calls `guard`.
     #[inline]
-    pub fn acquire<F>(&self, guard: F) -> Acquire<'_, F> {
-        Acquire {
-            lock: self,
-            ticket: Place::default(),
-            guard,
+    pub fn acquire<G>(&self, guard: impl Fn() -> G) -> impl Future<Output = G> {
+        wait::future(
+            self,
+            #[inline(always)]
+            move |lock, ticket, cx| lock.poll_acquire(ticket, cx).map(|()| guard()),
+            Self::cancel,
+        )
+    }
+
+    #[inline(always)]
+    fn poll_acquire(&self, ticket: &mut NoDropTicket, cx: &mut Context<'_>) -> Poll<()> {
+        if !ticket.is_idle() {
+            ready!(self.queue.poll(ticket, cx));
+        } else if self.locked.get() {
+            *ticket = NoDropTicket::new(self.enqueue(cx));
+            return Poll::Pending;
+        } else {
+            ready!(budget::poll_acquire(cx));
+            self.locked.set(true);
         }
+        Poll::Ready(())
     }
 
     /// Tells diagnostics that the running task has the lock, until it is released.
@@ -53,14 +67,14 @@ impl Lock {
     pub fn release(&self) {
         if self.queue.is_empty() {
             self.queue.clear_holder();
-            self.taken.set(false);
+            self.locked.set(false);
         } else {
-            self.hand_over();
+            self.hand_off();
         }
     }
 
     #[inline(never)]
-    fn hand_over(&self) {
+    fn hand_off(&self) {
         self.queue.wake_one();
     }
 
@@ -73,41 +87,6 @@ impl Lock {
     fn cancel(&self, ticket: &mut Ticket) {
         if let Some(((), Some(_))) = self.queue.cancel(ticket) {
             self.release();
-        }
-    }
-}
-
-pub(crate) struct Acquire<'a, F> {
-    lock: &'a Lock,
-    ticket: Place,
-    guard: F,
-}
-
-impl<G, F: Fn() -> G + Unpin> Future for Acquire<'_, F> {
-    type Output = G;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<G> {
-        let this = self.get_mut();
-        let lock = this.lock;
-        if !this.ticket.is_idle() {
-            ready!(lock.queue.poll(&mut this.ticket, cx));
-        } else if lock.taken.get() {
-            this.ticket = Place::new(lock.enqueue(cx));
-            return Poll::Pending;
-        } else {
-            ready!(budget::poll_acquire(cx));
-            lock.taken.set(true);
-        }
-        Poll::Ready((this.guard)())
-    }
-}
-
-impl<F> Drop for Acquire<'_, F> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.ticket.is_idle() {
-            self.lock.cancel(&mut self.ticket);
         }
     }
 }

@@ -22,6 +22,7 @@ use futures_core::Stream;
 use self::error::TryRecvError;
 use crate::channel::{self, Labels, Rx};
 use crate::handles::debug_as_name;
+use crate::mpsc::receiver_basics;
 pub use crate::mpsc::{
     OwnedPermit, Permit, PermitIterator, Sender, UnboundedSender, WeakSender, WeakUnboundedSender,
     error,
@@ -86,21 +87,6 @@ impl<T> Receiver<T> {
         self.0.close();
     }
 
-    /// Whether it has been closed, or all senders are gone.
-    pub fn is_closed(&self) -> bool {
-        self.0.is_closed()
-    }
-
-    /// Whether no message is queued.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// How many messages are queued.
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     /// How many receivers there are.
     pub fn receiver_count(&self) -> usize {
         self.0.receivers.get()
@@ -113,12 +99,4 @@ impl<T> Clone for Receiver<T> {
     }
 }
 
-impl<T> Stream for Receiver<T> {
-    type Item = T;
-
-    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        self.get_mut().0.poll_recv(cx)
-    }
-}
-
-debug_as_name!(Receiver);
+receiver_basics!(Receiver);

@@ -2,10 +2,9 @@
 
 use std::cell::{RefCell, RefMut};
 use std::fmt;
-use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
-use crate::guard::{deref_to_value, format_as_target, map_to, present};
+use crate::guard::{expect_value, guard_traits, map_to};
 use crate::lock::Lock;
 
 /// The lock is held, or promised to a waiter.
@@ -87,19 +86,21 @@ impl<T> Mutex<T> {
 
     /// The value, with no locking, as nobody else can reach it.
     pub fn get_mut(&mut self) -> &mut T {
-        present(self.value.get_mut().as_mut())
+        expect_value(self.value.get_mut().as_mut())
     }
 
     /// Takes the value out.
     pub fn into_inner(self) -> T {
-        present(self.value.into_inner())
+        expect_value(self.value.into_inner())
     }
 
     #[inline(always)]
     fn guard(&self) -> MutexGuard<'_, T> {
         self.lock.set_holder();
         MutexGuard {
-            value: RefMut::map(self.value.borrow_mut(), |value| present(value.as_mut())),
+            value: RefMut::map(self.value.borrow_mut(), |value| {
+                expect_value(value.as_mut())
+            }),
             unlock: Unlock(&self.lock),
             mutex: self,
         }
@@ -136,7 +137,8 @@ impl<T: fmt::Debug> fmt::Debug for Mutex<T> {
     }
 }
 
-/// Comes after the borrow in a guard, so that the borrow has ended when the next waiter wakes.
+/// Unlocks when it is dropped. A guard declares it after its borrow of the value, so that the
+/// borrow has ended when the next waiter wakes.
 struct Unlock<'a>(&'a Lock);
 
 impl Drop for Unlock<'_> {
@@ -164,8 +166,7 @@ impl<'a, T> MutexGuard<'a, T> {
     }
 }
 
-deref_to_value!(mut MutexGuard<'_, T>);
-format_as_target!(MutexGuard<'_, T>);
+guard_traits!(mut MutexGuard<'_, T>);
 
 /// Access to a part of the value of a [`Mutex`]. Dropping it unlocks.
 #[must_use = "the mutex unlocks when this is dropped"]
@@ -179,8 +180,7 @@ impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
     map_to!(MappedMutexGuard);
 }
 
-deref_to_value!(mut MappedMutexGuard<'_, T>, ?Sized);
-format_as_target!(MappedMutexGuard<'_, T>, ?Sized);
+guard_traits!(mut MappedMutexGuard<'_, T>, ?Sized);
 
 /// Access to the value of a [`Mutex`], which it keeps alive. Dropping it unlocks.
 ///
@@ -199,19 +199,10 @@ impl<T> OwnedMutexGuard<T> {
     }
 }
 
-impl<T> Deref for OwnedMutexGuard<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        present(self.value.as_ref())
-    }
-}
-
-impl<T> DerefMut for OwnedMutexGuard<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        present(self.value.as_mut())
-    }
-}
+guard_traits!(OwnedMutexGuard<T>; |this|
+    expect_value(this.value.as_ref()),
+    expect_value(this.value.as_mut())
+);
 
 impl<T> Drop for OwnedMutexGuard<T> {
     fn drop(&mut self) {
@@ -219,5 +210,3 @@ impl<T> Drop for OwnedMutexGuard<T> {
         self.mutex.lock.release();
     }
 }
-
-format_as_target!(OwnedMutexGuard<T>);

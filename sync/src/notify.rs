@@ -10,7 +10,7 @@ use fred_executor::WaitQueue;
 use fred_executor::wait_queue::Woken;
 
 use crate::budget;
-use crate::wait::Place;
+use crate::wait::NoDropTicket;
 
 /// Wakes one waiting task or all of them. It remembers one `notify_one` that found nobody waiting.
 ///
@@ -25,9 +25,9 @@ use crate::wait::Place;
 /// ```
 #[derive(Debug)]
 pub struct Notify {
-    remembered: Cell<bool>,
+    stored: Cell<bool>,
     /// How many times `notify_waiters` has been called.
-    broadcasts: Cell<u64>,
+    generation: Cell<u64>,
     queue: WaitQueue,
 }
 
@@ -35,8 +35,8 @@ impl Notify {
     /// Makes one with no notification remembered.
     pub const fn new() -> Self {
         Self {
-            remembered: Cell::new(false),
-            broadcasts: Cell::new(0),
+            stored: Cell::new(false),
+            generation: Cell::new(0),
             queue: WaitQueue::labelled("Notify"),
         }
     }
@@ -65,20 +65,20 @@ impl Notify {
     #[inline]
     pub fn notify_one(&self) {
         if !self.queue.wake_one() {
-            self.remembered.set(true);
+            self.stored.set(true);
         }
     }
 
     /// As [`notify_one`](Self::notify_one), but wakes the newest waiter.
     pub fn notify_last(&self) {
         if !self.queue.wake_last() {
-            self.remembered.set(true);
+            self.stored.set(true);
         }
     }
 
     /// Completes every future that exists now. Nothing is remembered for later ones.
     pub fn notify_waiters(&self) {
-        self.broadcasts.update(|broadcasts| broadcasts + 1);
+        self.generation.update(|generation| generation + 1);
         self.queue.wake_all();
     }
 }
@@ -92,8 +92,8 @@ impl Default for Notify {
 #[derive(Debug)]
 struct Waiter<N: Deref<Target = Notify>> {
     notify: N,
-    broadcasts: u64,
-    ticket: Place,
+    generation: u64,
+    ticket: NoDropTicket,
     done: bool,
 }
 
@@ -101,22 +101,22 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
     #[inline]
     fn new(notify: N) -> Self {
         Self {
-            broadcasts: notify.broadcasts.get(),
+            generation: notify.generation.get(),
             notify,
-            ticket: Place::default(),
+            ticket: NoDropTicket::default(),
             done: false,
         }
     }
 
     #[inline]
-    fn needs_no_notification(&self) -> bool {
-        self.done || self.broadcasts != self.notify.broadcasts.get()
+    fn is_notified(&self) -> bool {
+        self.done || self.generation != self.notify.generation.get()
     }
 
     /// Takes a notification that is there already, or else joins the queue.
     #[inline(always)]
     fn start(&mut self, waker: &Waker) {
-        self.done = self.needs_no_notification() || self.notify.remembered.take();
+        self.done = self.is_notified() || self.notify.stored.take();
         if !self.done {
             *self.ticket = self.notify.queue.enqueue((), waker);
         }
@@ -135,7 +135,7 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if self.ticket.is_idle() {
-            if self.needs_no_notification() || self.notify.remembered.get() {
+            if self.is_notified() || self.notify.stored.get() {
                 ready!(budget::poll_acquire(cx));
             }
             self.start(cx.waker());
@@ -168,44 +168,30 @@ impl<N: Deref<Target = Notify>> Drop for Waiter<N> {
     }
 }
 
-/// The future of [`Notify::notified`].
-#[derive(Debug)]
-#[must_use = "futures do nothing unless they are awaited"]
-pub struct Notified<'a>(Waiter<&'a Notify>);
+macro_rules! notified {
+    ($future:ident $(<$lifetime:lifetime>)?, $method:literal, $notify:ty) => {
+        #[doc = concat!("The future of [`Notify::", $method, "`].")]
+        #[derive(Debug)]
+        #[must_use = "futures do nothing unless they are awaited"]
+        pub struct $future$(<$lifetime>)?(Waiter<$notify>);
 
-impl Notified<'_> {
-    /// Joins the queue without being polled, and tells whether it has been notified.
-    pub fn enable(self: Pin<&mut Self>) -> bool {
-        self.get_mut().0.enable()
-    }
+        impl$(<$lifetime>)? $future$(<$lifetime>)? {
+            /// Joins the queue without being polled, and tells whether it has been notified.
+            pub fn enable(self: Pin<&mut Self>) -> bool {
+                self.get_mut().0.enable()
+            }
+        }
+
+        impl$(<$lifetime>)? Future for $future$(<$lifetime>)? {
+            type Output = ();
+
+            #[inline(always)]
+            fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+                self.get_mut().0.poll(cx)
+            }
+        }
+    };
 }
 
-impl Future for Notified<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.get_mut().0.poll(cx)
-    }
-}
-
-/// The future of [`Notify::notified_owned`].
-#[derive(Debug)]
-#[must_use = "futures do nothing unless they are awaited"]
-pub struct OwnedNotified(Waiter<Rc<Notify>>);
-
-impl OwnedNotified {
-    /// Joins the queue without being polled, and tells whether it has been notified.
-    pub fn enable(self: Pin<&mut Self>) -> bool {
-        self.get_mut().0.enable()
-    }
-}
-
-impl Future for OwnedNotified {
-    type Output = ();
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.get_mut().0.poll(cx)
-    }
-}
+notified!(Notified<'a>, "notified", &'a Notify);
+notified!(OwnedNotified, "notified_owned", Rc<Notify>);

@@ -18,8 +18,8 @@ use crate::permits::Permits;
 /// ```
 pub struct OnceCell<T> {
     value: cell::OnceCell<T>,
-    /// The right to make the value. Closing it sends all waiters to look at the value.
-    turn: Permits,
+    /// The task that makes the value holds the only permit, and closes this to wake all the others.
+    init_lock: Permits,
 }
 
 /// Why [`OnceCell::set`] failed, with the value that it was given.
@@ -45,9 +45,9 @@ impl<T> SetError<T> {
     }
 }
 
-struct Turn<'a>(&'a Permits);
+struct InitGuard<'a>(&'a Permits);
 
-impl Drop for Turn<'_> {
+impl Drop for InitGuard<'_> {
     fn drop(&mut self) {
         self.0.release_all(1);
     }
@@ -58,7 +58,7 @@ impl<T> OnceCell<T> {
     pub const fn new() -> Self {
         Self {
             value: cell::OnceCell::new(),
-            turn: Permits::new(1, "OnceCell"),
+            init_lock: Permits::new(1, "OnceCell"),
         }
     }
 
@@ -87,7 +87,7 @@ impl<T> OnceCell<T> {
 
     /// Gives it a value, unless it has one or a task is making one.
     pub fn set(&self, value: T) -> Result<(), SetError<T>> {
-        if !self.initialized() && self.turn.available() == 0 {
+        if !self.initialized() && self.init_lock.available() == 0 {
             return Err(SetError::InitializingError(value));
         }
         let set = self.value.set(value);
@@ -122,14 +122,15 @@ impl<T> OnceCell<T> {
             coop::consume_budget().await;
             return Ok(value);
         }
-        let _turn = self.turn.acquire(1).await.map(|()| Turn(&self.turn));
+        let guard = |acquired: Result<(), _>| acquired.map(|()| InitGuard(&self.init_lock));
+        let _guard = self.init_lock.acquire(1, guard).await;
         if let Some(value) = self.get() {
             return Ok(value);
         }
-        self.turn.set_holder();
+        self.init_lock.set_holder();
         let value = make().await?;
         let value = self.value.get_or_init(|| value);
-        self.turn.close();
+        self.init_lock.close();
         Ok(value)
     }
 

@@ -19,7 +19,7 @@ use fred_executor::wait_queue::Ticket;
 
 use self::error::{RecvError, TryRecvError};
 use crate::handles::debug_as_name;
-use crate::wait::{self, Place};
+use crate::wait::{self, NoDropTicket};
 
 /// Why receiving failed.
 pub mod error {
@@ -42,11 +42,11 @@ pub mod error {
 
 struct Shared<T> {
     value: Cell<Option<T>>,
-    /// Set by the side that finishes first, which is all that the other side can wait for.
+    /// The first side to send, close or be dropped sets this. It is all that either side waits for.
     closed: Cell<bool>,
-    closing: WaitQueue,
-    /// Kept here, so that a sender is one word and travels in a register.
-    senders_ticket: Cell<Place>,
+    waiters: WaitQueue,
+    /// The ticket of `poll_closed` lives here, so that a `Sender` is one word and fits a register.
+    sender_ticket: Cell<NoDropTicket>,
 }
 
 impl<T> Default for Shared<T> {
@@ -55,8 +55,8 @@ impl<T> Default for Shared<T> {
         Self {
             value: Cell::new(None),
             closed: Cell::new(false),
-            closing: WaitQueue::labelled("oneshot"),
-            senders_ticket: Cell::default(),
+            waiters: WaitQueue::labelled("oneshot"),
+            sender_ticket: Cell::default(),
         }
     }
 }
@@ -65,34 +65,35 @@ impl<T> Shared<T> {
     #[inline(always)]
     fn close(&self, ticket: &mut Ticket) {
         self.closed.set(true);
-        if !ticket.is_idle() || !self.closing.is_empty() {
-            leave_and_wake(&self.closing, ticket);
+        if !ticket.is_idle() || !self.waiters.is_empty() {
+            cancel_and_wake(&self.waiters, ticket);
         }
     }
 
     #[inline(always)]
     fn poll_closed(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
-        wait::poll_until(&self.closing, ticket, cx, self.closed.get())
+        wait::poll_until(&self.waiters, ticket, cx, self.closed.get())
     }
 }
 
 #[inline(never)]
-fn leave_and_wake(queue: &WaitQueue, ticket: &mut Ticket) {
-    wait::leave(queue, ticket);
+fn cancel_and_wake(queue: &WaitQueue, ticket: &mut Ticket) {
+    wait::cancel(queue, ticket);
     queue.wake_all();
 }
 
 /// Makes a channel.
 #[inline]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    // Unlike `Rc::new`, this builds it in place. A copy of fresh fields would stall the processor.
+    // `Rc::default` builds the value in place. `Rc::new` would copy fields that were just written,
+    // which stalls store forwarding.
     let shared = Rc::default();
     let sender = Sender {
         shared: Rc::clone(&shared),
     };
     let receiver = Receiver {
         shared: Some(shared),
-        ticket: Place::default(),
+        ticket: NoDropTicket::default(),
     };
     (sender, receiver)
 }
@@ -118,22 +119,22 @@ impl<T> Sender<T> {
     /// # Cancel safety
     /// Dropping the future loses nothing.
     pub async fn closed(&mut self) {
-        wait::until(&self.shared.closing, || self.is_closed()).await;
+        wait::until(&self.shared.waiters, || self.is_closed()).await;
     }
 
     /// Polls as [`closed`](Self::closed) does. Only the newest waker is woken.
     pub fn poll_closed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         /// Puts the ticket back even if a waker panics.
-        struct Loan<'a>(&'a Cell<Place>, Place);
-        impl Drop for Loan<'_> {
+        struct RestoreTicket<'a>(&'a Cell<NoDropTicket>, NoDropTicket);
+        impl Drop for RestoreTicket<'_> {
             fn drop(&mut self) {
                 self.0.set(mem::take(&mut self.1));
             }
         }
 
-        let kept = &self.shared.senders_ticket;
-        let mut loan = Loan(kept, kept.take());
-        self.shared.poll_closed(&mut loan.1, cx)
+        let slot = &self.shared.sender_ticket;
+        let mut restore = RestoreTicket(slot, slot.take());
+        self.shared.poll_closed(&mut restore.1, cx)
     }
 
     /// Whether the receiver is closed or gone.
@@ -146,7 +147,7 @@ impl<T> Sender<T> {
 impl<T> Drop for Sender<T> {
     #[inline]
     fn drop(&mut self) {
-        self.shared.close(&mut self.shared.senders_ticket.take());
+        self.shared.close(&mut self.shared.sender_ticket.take());
     }
 }
 
@@ -159,9 +160,9 @@ impl<T> Drop for Sender<T> {
 /// If it is polled once it [is terminated](Self::is_terminated).
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Receiver<T> {
-    /// `None` once it has given its result.
+    /// This is `None` once the receiver has given its result.
     shared: Option<Rc<Shared<T>>>,
-    ticket: Place,
+    ticket: NoDropTicket,
 }
 
 impl<T> Receiver<T> {
@@ -178,7 +179,7 @@ impl<T> Receiver<T> {
         if !shared.closed.get() {
             return Err(TryRecvError::Empty);
         }
-        wait::leave(&shared.closing, &mut self.ticket);
+        wait::cancel(&shared.waiters, &mut self.ticket);
         self.terminate().ok_or(TryRecvError::Closed)
     }
 
@@ -197,7 +198,7 @@ impl<T> Receiver<T> {
         })
     }
 
-    /// The ticket must be idle.
+    /// Takes the value and lets go of the channel. The caller must have left the wait queue.
     #[inline(always)]
     fn terminate(&mut self) -> Option<T> {
         self.shared.take()?.value.take()

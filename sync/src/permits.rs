@@ -1,18 +1,16 @@
-//! The fair counter under `RwLock`, the semaphore and the channels' capacity.
+//! The raw fair semaphore of `Semaphore`, `RwLock`, `OnceCell` and the channels' capacity.
 //!
 //! Returned permits go straight to the waiter at the front, even if it needs more. So none is
 //! available while anybody waits, and a newcomer cannot overtake.
 
 use std::cell::Cell;
-use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use fred_executor::WaitQueue;
 use fred_executor::task::coop;
 use fred_executor::wait_queue::Ticket;
 
-use crate::budget;
-use crate::wait::Place;
+use crate::{budget, wait};
 
 pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
 
@@ -35,7 +33,7 @@ pub enum TryAcquireError {
 pub(crate) struct Permits {
     available: Cell<usize>,
     closed: Cell<bool>,
-    /// Each waiter carries how many permits it still lacks.
+    /// Each waiter carries how many permits it still needs.
     queue: WaitQueue<usize>,
 }
 
@@ -82,13 +80,19 @@ impl Permits {
         Ok(())
     }
 
+    /// Waits for `count` permits, and then calls `guard`, which is also told of a failure.
     #[inline]
-    pub fn acquire(&self, count: usize) -> Acquire<'_> {
-        Acquire {
-            permits: self,
-            count,
-            ticket: Place::default(),
-        }
+    pub fn acquire<G>(
+        &self,
+        count: usize,
+        guard: impl Fn(Result<(), AcquireError>) -> G,
+    ) -> impl Future<Output = G> {
+        wait::future(
+            (self, count),
+            #[inline(always)]
+            move |(permits, count), ticket, cx| permits.poll_acquire(count, ticket, cx).map(&guard),
+            |(permits, count), ticket| permits.cancel(count, ticket),
+        )
     }
 
     /// A caller that gives up after `Pending` must [`cancel`](Self::cancel).
@@ -127,9 +131,9 @@ impl Permits {
         ticket: &mut Ticket,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), AcquireError>> {
-        let (lacking, _) = ready!(self.queue.poll(ticket, cx));
+        let (needed, _) = ready!(self.queue.poll(ticket, cx));
         if self.is_closed() {
-            self.grant(count - lacking);
+            self.grant(count - needed);
             return Poll::Ready(Err(AcquireError(())));
         }
         Poll::Ready(Ok(()))
@@ -138,8 +142,8 @@ impl Permits {
     /// Leaves the queue, and passes on whatever part of `count` had been granted.
     #[cold]
     pub fn cancel(&self, count: usize, ticket: &mut Ticket) {
-        if let Some((lacking, _)) = self.queue.cancel(ticket) {
-            self.release(count - lacking);
+        if let Some((needed, _)) = self.queue.cancel(ticket) {
+            self.release(count - needed);
         }
     }
 
@@ -170,61 +174,15 @@ impl Permits {
         self.queue.clear_holder();
     }
 
-    /// Returns every permit, which are `count`, and undoes [`set_holder`](Self::set_holder).
+    /// Releases `count` permits, which must be all that exist, and clears the holder.
     #[inline]
     pub fn release_all(&self, count: usize) {
         if self.queue.is_empty() {
             self.queue.clear_holder();
             self.available.set(count);
         } else {
-            // This is sure to wake a waiter, which clears the holder.
+            // All the permits are enough for any waiter, and waking one clears the holder.
             self.grant(count);
-        }
-    }
-}
-
-pub(crate) struct Acquire<'a> {
-    permits: &'a Permits,
-    count: usize,
-    ticket: Place,
-}
-
-impl<'a> Acquire<'a> {
-    /// Makes a guard of the result. It compiles to less than an `async` block would.
-    #[inline]
-    pub fn map<G, F: Fn(Result<(), AcquireError>) -> G>(self, guard: F) -> Guarded<'a, F> {
-        Guarded(self, guard)
-    }
-}
-
-pub(crate) struct Guarded<'a, F>(Acquire<'a>, F);
-
-impl<G, F: Fn(Result<(), AcquireError>) -> G + Unpin> Future for Guarded<'_, F> {
-    type Output = G;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<G> {
-        let Self(acquire, guard) = self.get_mut();
-        let acquired = ready!(Pin::new(acquire).poll(cx));
-        Poll::Ready(guard(acquired))
-    }
-}
-
-impl Future for Acquire<'_> {
-    type Output = Result<(), AcquireError>;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.get_mut();
-        this.permits.poll_acquire(this.count, &mut this.ticket, cx)
-    }
-}
-
-impl Drop for Acquire<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.ticket.is_idle() {
-            self.permits.cancel(self.count, &mut self.ticket);
         }
     }
 }

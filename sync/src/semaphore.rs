@@ -33,7 +33,7 @@ impl Semaphore {
     #[track_caller]
     pub const fn new(permits: usize) -> Self {
         Self {
-            permits: Permits::new(checked(permits), "Semaphore"),
+            permits: Permits::new(within_limit(permits), "Semaphore"),
         }
     }
 
@@ -48,7 +48,7 @@ impl Semaphore {
     /// If more than [`MAX_PERMITS`](Self::MAX_PERMITS) would be available.
     #[track_caller]
     pub fn add_permits(&self, count: usize) {
-        checked(self.available_permits().saturating_add(count));
+        within_limit(self.available_permits().saturating_add(count));
         self.permits.release(count);
     }
 
@@ -75,8 +75,9 @@ impl Semaphore {
         &self,
         count: u32,
     ) -> impl Future<Output = Result<SemaphorePermit<'_>, AcquireError>> {
-        let acquire = self.permits.acquire(count as usize);
-        acquire.map(move |result| result.map(|()| SemaphorePermit::new(self, count)))
+        self.permits.acquire(count as usize, move |result| {
+            result.map(|()| SemaphorePermit::new(self, count))
+        })
     }
 
     /// Takes a permit if one is available.
@@ -108,7 +109,7 @@ impl Semaphore {
         self: Rc<Self>,
         count: u32,
     ) -> Result<OwnedSemaphorePermit, AcquireError> {
-        self.permits.acquire(count as usize).await?;
+        self.acquire_many(count).await?.forget();
         Ok(OwnedSemaphorePermit::new(self, count))
     }
 
@@ -138,7 +139,7 @@ impl Semaphore {
 }
 
 #[track_caller]
-const fn checked(permits: usize) -> usize {
+const fn within_limit(permits: usize) -> usize {
     assert!(
         permits <= MAX_PERMITS,
         "too many permits: keep a semaphore within `Semaphore::MAX_PERMITS`"

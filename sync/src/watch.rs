@@ -25,8 +25,8 @@ use fred_executor::task::coop;
 use futures_core::Stream;
 
 use self::error::{RecvError, SendError};
-use crate::handles::{Count, debug_as_name};
-use crate::wait::{self, Place};
+use crate::handles::{HandleCount, debug_as_name};
+use crate::wait::{self, NoDropTicket};
 
 /// Why sending or receiving failed.
 pub mod error {
@@ -41,10 +41,10 @@ pub mod error {
 struct Shared<T> {
     value: RefCell<T>,
     version: Cell<u64>,
-    changes: WaitQueue,
-    closing: WaitQueue,
-    senders: Count,
-    receivers: Count,
+    recv_waiters: WaitQueue,
+    close_waiters: WaitQueue,
+    senders: HandleCount,
+    receivers: HandleCount,
 }
 
 impl<T> Shared<T> {
@@ -57,7 +57,7 @@ impl<T> Shared<T> {
         }
     }
 
-    fn has_news(&self, seen: u64) -> bool {
+    fn is_changed_or_closed(&self, seen: u64) -> bool {
         seen != self.version.get() || self.senders.get() == 0
     }
 }
@@ -103,10 +103,10 @@ impl<T> Sender<T> {
         Self(Rc::new(Shared {
             value: RefCell::new(initial),
             version: Cell::new(0),
-            changes: WaitQueue::labelled("watch::changed"),
-            closing: WaitQueue::labelled("watch::closed"),
-            senders: Count::new(1),
-            receivers: Count::new(0),
+            recv_waiters: WaitQueue::labelled("watch::changed"),
+            close_waiters: WaitQueue::labelled("watch::closed"),
+            senders: HandleCount::new(1),
+            receivers: HandleCount::new(0),
         }))
     }
 
@@ -145,7 +145,7 @@ impl<T> Sender<T> {
         ));
         if modified {
             self.0.version.update(|version| version.wrapping_add(1));
-            self.0.changes.wake_all();
+            self.0.recv_waiters.wake_all();
         }
         modified
     }
@@ -166,7 +166,7 @@ impl<T> Sender<T> {
     /// # Cancel safety
     /// Dropping the future loses nothing.
     pub fn closed(&self) -> impl Future<Output = ()> {
-        wait::until(&self.0.closing, || self.is_closed())
+        wait::until(&self.0.close_waiters, || self.is_closed())
     }
 
     /// Makes a receiver that has seen the present value.
@@ -206,7 +206,7 @@ impl<T> Clone for Sender<T> {
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
         if self.0.senders.remove() {
-            self.0.changes.wake_all();
+            self.0.recv_waiters.wake_all();
         }
     }
 }
@@ -218,8 +218,8 @@ impl<T> Drop for Sender<T> {
 pub struct Receiver<T> {
     shared: Rc<Shared<T>>,
     seen: u64,
-    /// The stream's place.
-    ticket: Place,
+    /// The `Stream` waits with this, as it has no future to keep one in.
+    ticket: NoDropTicket,
 }
 
 impl<T> Receiver<T> {
@@ -228,12 +228,12 @@ impl<T> Receiver<T> {
         Self {
             shared: Rc::clone(shared),
             seen,
-            ticket: Place::default(),
+            ticket: NoDropTicket::default(),
         }
     }
 
     /// Marks the value as seen, and returns the version that was seen before.
-    fn see(&mut self) -> u64 {
+    fn mark_seen(&mut self) -> u64 {
         mem::replace(&mut self.seen, self.shared.version.get())
     }
 
@@ -246,7 +246,7 @@ impl<T> Receiver<T> {
     /// Borrows the value, and marks it as seen.
     #[track_caller]
     pub fn borrow_and_update(&mut self) -> Ref<'_, T> {
-        let seen = self.see();
+        let seen = self.mark_seen();
         self.shared.borrow(seen)
     }
 
@@ -270,7 +270,7 @@ impl<T> Receiver<T> {
 
     /// Marks the value as seen.
     pub fn mark_unchanged(&mut self) {
-        self.see();
+        self.mark_seen();
     }
 
     /// Waits for an unseen value, and marks it as seen. Fails if none can come.
@@ -278,8 +278,8 @@ impl<T> Receiver<T> {
     /// # Cancel safety
     /// Dropping the future marks nothing as seen.
     pub async fn changed(&mut self) -> Result<(), RecvError> {
-        self.news().await;
-        let changed = self.see() != self.seen;
+        self.changed_or_closed().await;
+        let changed = self.mark_seen() != self.seen;
         changed.then_some(()).ok_or(RecvError(()))
     }
 
@@ -294,19 +294,21 @@ impl<T> Receiver<T> {
     ) -> Result<Ref<'_, T>, RecvError> {
         coop::consume_budget().await;
         loop {
-            let seen = self.see();
+            let seen = self.mark_seen();
             if condition(&self.borrow()) {
                 return Ok(self.shared.borrow(seen));
             }
-            self.news().await;
+            self.changed_or_closed().await;
             if self.seen == self.shared.version.get() {
                 return Err(RecvError(()));
             }
         }
     }
 
-    fn news(&self) -> impl Future<Output = ()> {
-        wait::until(&self.shared.changes, || self.shared.has_news(self.seen))
+    fn changed_or_closed(&self) -> impl Future<Output = ()> {
+        wait::until(&self.shared.recv_waiters, || {
+            self.shared.is_changed_or_closed(self.seen)
+        })
     }
 
     /// Whether both belong to one channel.
@@ -320,8 +322,9 @@ impl<T: Clone> Stream for Receiver<T> {
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
         let this = self.get_mut();
-        let (changes, has_news) = (&this.shared.changes, this.shared.has_news(this.seen));
-        ready!(wait::poll_until(changes, &mut this.ticket, cx, has_news));
+        let is_ready = this.shared.is_changed_or_closed(this.seen);
+        let waiters = &this.shared.recv_waiters;
+        ready!(wait::poll_until(waiters, &mut this.ticket, cx, is_ready));
         let value = this.borrow_and_update();
         Poll::Ready(value.has_changed().then(|| T::clone(&value)))
     }
@@ -335,9 +338,9 @@ impl<T> Clone for Receiver<T> {
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        wait::leave(&self.shared.changes, &mut self.ticket);
+        wait::cancel(&self.shared.recv_waiters, &mut self.ticket);
         if self.shared.receivers.remove() {
-            self.shared.closing.wake_all();
+            self.shared.close_waiters.wake_all();
         }
     }
 }

@@ -17,7 +17,7 @@
 //! ```
 
 pub mod error;
-mod ring;
+mod ring_buffer;
 
 use std::pin::Pin;
 use std::rc::Rc;
@@ -27,17 +27,17 @@ use fred_executor::WaitQueue;
 use futures_core::Stream;
 
 use self::error::{RecvError, SendError, TryRecvError};
-use self::ring::Ring;
-use crate::handles::{Count, debug_as_name};
-use crate::wait::{self, Place};
+use self::ring_buffer::RingBuffer;
+use crate::handles::{HandleCount, debug_as_name};
+use crate::wait::{self, NoDropTicket};
 
 struct Shared<T> {
-    ring: Ring<T>,
-    arrivals: WaitQueue,
-    closing: WaitQueue,
-    senders: Count,
-    weak_senders: Count,
-    receivers: Count,
+    buffer: RingBuffer<T>,
+    recv_waiters: WaitQueue,
+    close_waiters: WaitQueue,
+    senders: HandleCount,
+    weak_senders: HandleCount,
+    receivers: HandleCount,
 }
 
 /// Makes a channel that keeps `capacity` messages, rounded up to a power of two.
@@ -64,16 +64,16 @@ impl<T> Sender<T> {
              `usize::MAX / 2`"
         );
         Self(Rc::new(Shared {
-            ring: Ring::new(capacity),
-            arrivals: WaitQueue::labelled("broadcast::recv"),
-            closing: WaitQueue::labelled("broadcast::closed"),
-            senders: Count::new(1),
-            weak_senders: Count::new(0),
-            receivers: Count::new(0),
+            buffer: RingBuffer::new(capacity),
+            recv_waiters: WaitQueue::labelled("broadcast::recv"),
+            close_waiters: WaitQueue::labelled("broadcast::closed"),
+            senders: HandleCount::new(1),
+            weak_senders: HandleCount::new(0),
+            receivers: HandleCount::new(0),
         }))
     }
 
-    fn join(shared: &Rc<Shared<T>>) -> Self {
+    fn from_shared(shared: &Rc<Shared<T>>) -> Self {
         shared.senders.add();
         Self(Rc::clone(shared))
     }
@@ -84,8 +84,8 @@ impl<T> Sender<T> {
         if receivers == 0 {
             return Err(SendError(message));
         }
-        let _overwritten = self.0.ring.push(message, receivers);
-        self.0.arrivals.wake_all();
+        let _overwritten = self.0.buffer.push(message, receivers);
+        self.0.recv_waiters.wake_all();
         Ok(receivers)
     }
 
@@ -101,7 +101,7 @@ impl<T> Sender<T> {
 
     /// How many messages are kept for a receiver that has not read them.
     pub fn len(&self) -> usize {
-        self.0.ring.kept()
+        self.0.buffer.len()
     }
 
     /// Whether every receiver has read every message.
@@ -119,7 +119,7 @@ impl<T> Sender<T> {
     /// # Cancel safety
     /// Dropping the future loses nothing.
     pub fn closed(&self) -> impl Future<Output = ()> {
-        wait::until(&self.0.closing, || self.receiver_count() == 0)
+        wait::until(&self.0.close_waiters, || self.receiver_count() == 0)
     }
 
     /// Whether both belong to one channel.
@@ -140,14 +140,14 @@ impl<T> Sender<T> {
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        Self::join(&self.0)
+        Self::from_shared(&self.0)
     }
 }
 
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
         if self.0.senders.remove() {
-            self.0.arrivals.wake_all();
+            self.0.recv_waiters.wake_all();
         }
     }
 }
@@ -163,7 +163,7 @@ impl<T> WeakSender<T> {
 
     /// Makes a sender, unless all senders are gone.
     pub fn upgrade(&self) -> Option<Sender<T>> {
-        (self.strong_count() != 0).then(|| Sender::join(&self.0))
+        (self.strong_count() != 0).then(|| Sender::from_shared(&self.0))
     }
 
     /// How many senders there are.
@@ -195,8 +195,8 @@ impl<T> Drop for WeakSender<T> {
 pub struct Receiver<T> {
     shared: Rc<Shared<T>>,
     next: u64,
-    /// The stream's place.
-    ticket: Place,
+    /// The `Stream` waits with this, as it has no future to keep one in.
+    ticket: NoDropTicket,
 }
 
 impl<T> Receiver<T> {
@@ -204,8 +204,8 @@ impl<T> Receiver<T> {
         shared.receivers.add();
         Self {
             shared: Rc::clone(shared),
-            next: shared.ring.sent(),
-            ticket: Place::default(),
+            next: shared.buffer.sent(),
+            ticket: NoDropTicket::default(),
         }
     }
 
@@ -216,12 +216,12 @@ impl<T> Receiver<T> {
 
     /// How many messages it has not received, overwritten ones included.
     pub fn len(&self) -> usize {
-        (self.shared.ring.sent() - self.next) as usize
+        (self.shared.buffer.sent() - self.next) as usize
     }
 
     /// Whether it has received every message.
     pub fn is_empty(&self) -> bool {
-        self.next == self.shared.ring.sent()
+        self.next == self.shared.buffer.sent()
     }
 
     /// Whether all senders are gone.
@@ -244,7 +244,8 @@ impl<T> Receiver<T> {
         self.shared.weak_senders.get()
     }
 
-    fn has_news(&self) -> bool {
+    /// Whether `take_next` has a message or an error to return.
+    fn is_ready(&self) -> bool {
         !self.is_empty() || self.is_closed()
     }
 }
@@ -255,32 +256,32 @@ impl<T: Clone> Receiver<T> {
     /// # Cancel safety
     /// Dropping the future loses no message.
     pub async fn recv(&mut self) -> Result<T, RecvError> {
-        wait::until(&self.shared.arrivals, || self.has_news()).await;
-        self.take_news()
+        wait::until(&self.shared.recv_waiters, || self.is_ready()).await;
+        self.take_next()
     }
 
     /// Takes the next message if there is one.
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        if !self.has_news() {
+        if !self.is_ready() {
             return Err(TryRecvError::Empty);
         }
-        self.take_news().map_err(|error| match error {
+        self.take_next().map_err(|error| match error {
             RecvError::Closed => TryRecvError::Closed,
             RecvError::Lagged(missed) => TryRecvError::Lagged(missed),
         })
     }
 
-    fn take_news(&mut self) -> Result<T, RecvError> {
+    fn take_next(&mut self) -> Result<T, RecvError> {
         if self.is_empty() {
             return Err(RecvError::Closed);
         }
-        let (number, oldest) = (self.next, self.shared.ring.oldest());
+        let (number, oldest) = (self.next, self.shared.buffer.oldest());
         if number < oldest {
             self.next = oldest;
             return Err(RecvError::Lagged(oldest - number));
         }
         self.next += 1;
-        Ok(self.shared.ring.read(number))
+        Ok(self.shared.buffer.read(number))
     }
 }
 
@@ -289,9 +290,9 @@ impl<T: Clone> Stream for Receiver<T> {
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
-        let (arrivals, has_news) = (&this.shared.arrivals, this.has_news());
-        ready!(wait::poll_until(arrivals, &mut this.ticket, cx, has_news));
-        Poll::Ready(match this.take_news() {
+        let (waiters, is_ready) = (&this.shared.recv_waiters, this.is_ready());
+        ready!(wait::poll_until(waiters, &mut this.ticket, cx, is_ready));
+        Poll::Ready(match this.take_next() {
             Err(RecvError::Closed) => None,
             item => Some(item),
         })
@@ -301,13 +302,13 @@ impl<T: Clone> Stream for Receiver<T> {
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         let shared = &*self.shared;
-        wait::leave(&shared.arrivals, &mut self.ticket);
-        let unread = self.next.max(shared.ring.oldest())..shared.ring.sent();
+        wait::cancel(&shared.recv_waiters, &mut self.ticket);
+        let unread = self.next.max(shared.buffer.oldest())..shared.buffer.sent();
         let was_last = shared.receivers.remove();
-        // Collected first, as their destructors may use the channel.
-        let _orphans: Vec<T> = unread.filter_map(|n| shared.ring.pass(n)).collect();
+        // The messages are dropped last, as their destructors may use the channel.
+        let _released: Vec<T> = unread.filter_map(|n| shared.buffer.release(n)).collect();
         if was_last {
-            shared.closing.wake_all();
+            shared.close_waiters.wake_all();
         }
     }
 }

@@ -164,8 +164,8 @@ impl Future for Cancelled<'_> {
         {
             return Poll::Pending;
         }
-        // The waker is declared before the guard, so whichever one it ends up holding is dropped
-        // after the lock is released.
+        // `waker` is declared before the guard, so an unused or replaced waker is dropped after the
+        // lock is released.
         let mut waker = cx.waker().clone();
         let mut wakers = lock(&node.wakers);
         // A cancellation sets the flag before it takes the wakers, so one side sees the other.

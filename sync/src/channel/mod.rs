@@ -1,6 +1,6 @@
-//! The queue of messages under `mpsc` and `mpmc`.
+//! The queue of messages that `mpsc` and `mpmc` share.
 //!
-//! Each message, and each reservation, holds one permit of `room`. An unbounded channel has more
+//! Each message, and each reservation, holds one permit. An unbounded channel has more
 //! permits than memory could hold messages.
 
 mod recv;
@@ -14,7 +14,7 @@ use fred_executor::WaitQueue;
 
 pub(crate) use self::recv::Rx;
 pub(crate) use self::send::{Tx, WeakTx};
-use crate::handles::Count;
+use crate::handles::HandleCount;
 use crate::permits::{MAX_PERMITS, Permits};
 
 /// What diagnostics call a channel's three queues.
@@ -26,15 +26,15 @@ pub(crate) struct Labels {
 
 pub(crate) struct Channel<T> {
     messages: RefCell<VecDeque<T>>,
-    /// Closed when the receiving side is.
-    room: Permits,
+    /// Closing the receiving side closes these.
+    permits: Permits,
     pub capacity: usize,
-    /// Each receiver that waits carries how many messages it can be trusted to take once woken.
-    arrivals: WaitQueue<usize>,
-    closing: WaitQueue,
-    pub senders: Count,
-    pub weak_senders: Count,
-    pub receivers: Count,
+    /// Each waiter carries its `WaitKind` as a number.
+    recv_waiters: WaitQueue<usize>,
+    close_waiters: WaitQueue,
+    pub senders: HandleCount,
+    pub weak_senders: HandleCount,
+    pub receivers: HandleCount,
 }
 
 #[track_caller]
@@ -46,13 +46,13 @@ pub(crate) fn bounded<T>(capacity: usize, labels: &Labels) -> (Tx<T>, Rx<T>) {
     );
     let channel = Rc::new(Channel {
         messages: RefCell::default(),
-        room: Permits::new(capacity, labels.send),
+        permits: Permits::new(capacity, labels.send),
         capacity,
-        arrivals: WaitQueue::labelled(labels.recv),
-        closing: WaitQueue::labelled(labels.closed),
-        senders: Count::new(0),
-        weak_senders: Count::new(0),
-        receivers: Count::new(0),
+        recv_waiters: WaitQueue::labelled(labels.recv),
+        close_waiters: WaitQueue::labelled(labels.closed),
+        senders: HandleCount::new(0),
+        weak_senders: HandleCount::new(0),
+        receivers: HandleCount::new(0),
     });
     (Tx::new(&channel), Rx::new(&channel))
 }
@@ -72,39 +72,39 @@ impl<T> Channel<T> {
         self.len() == 0
     }
 
-    pub fn room(&self) -> usize {
-        self.room.available()
+    pub fn available(&self) -> usize {
+        self.permits.available()
     }
 
     /// Whether either side has closed it.
     pub fn is_closed(&self) -> bool {
-        self.room.is_closed() || self.senders.get() == 0
+        self.permits.is_closed() || self.senders.get() == 0
     }
 
     pub fn close(&self) {
-        self.room.close();
-        self.closing.wake_all();
+        self.permits.close();
+        self.close_waiters.wake_all();
         self.wake_if_finished();
     }
 
     /// Whether no message can come any more, given that none is queued.
     #[inline]
     fn is_finished(&self) -> bool {
-        self.senders.get() == 0 || self.room.is_closed() && self.room() == self.capacity
+        self.senders.get() == 0 || self.permits.is_closed() && self.available() == self.capacity
     }
 
     #[cold]
     fn wake_if_finished(&self) {
         if self.is_finished() {
-            self.arrivals.wake_all();
+            self.recv_waiters.wake_all();
         }
     }
 
-    /// Returns permits that no message holds any more.
+    /// Releases permits that no message or reservation holds any more.
     #[inline]
     pub fn release(&self, count: usize) {
-        self.room.release(count);
-        if self.room.is_closed() {
+        self.permits.release(count);
+        if self.permits.is_closed() {
             self.wake_if_finished();
         }
     }

@@ -1,8 +1,6 @@
 //! The receiving side.
 
-use std::future::poll_fn;
 use std::ops::Deref;
-use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
@@ -12,11 +10,11 @@ use fred_executor::wait_queue::Ticket;
 use super::Channel;
 use crate::mpsc::error::TryRecvError;
 use crate::shrink;
-use crate::wait::{self, Place};
+use crate::wait::{self, NoDropTicket};
 
 /// How a receiver waits. The value is how many messages it can be trusted to take once woken.
 #[derive(Clone, Copy)]
-enum Waiter {
+enum WaitKind {
     /// Nothing tells when a wait through a `poll_` method is abandoned, so the waiter behind it is
     /// woken too.
     Stream = 0,
@@ -45,52 +43,56 @@ impl<T> Channel<T> {
     }
 
     #[inline]
-    pub fn recv(&self) -> Recv<'_, T> {
-        Recv {
-            channel: self,
-            ticket: Place::default(),
-        }
+    pub fn recv(&self) -> impl Future<Output = Option<T>> {
+        wait::future(
+            self,
+            #[inline(always)]
+            |channel, ticket, cx| channel.poll_recv(WaitKind::Future, ticket, cx),
+            Self::cancel_recv,
+        )
     }
 
     pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
-        let mut recv = self.recv();
-        poll_fn(move |cx| {
-            let Recv { channel, ticket } = &mut recv;
-            channel.poll_recv_many(Waiter::Future, ticket, cx, buffer, limit)
-        })
+        wait::future(
+            self,
+            move |this, ticket, cx| {
+                this.poll_recv_many(WaitKind::Future, ticket, cx, buffer, limit)
+            },
+            Self::cancel_recv,
+        )
     }
 
-    /// Ready, with the budget spent, when there is a message or none can come.
+    /// Waits until there is a message or none can come, and then spends the budget.
     #[inline(always)]
-    fn poll_ready(&self, waiter: Waiter, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_ready(&self, kind: WaitKind, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
         if self.is_empty() && !self.is_finished() {
-            wait::park(&self.arrivals, waiter as usize, ticket, cx);
+            wait::register(&self.recv_waiters, kind as usize, ticket, cx);
             return Poll::Pending;
         }
         coop::poll_consume(cx)
     }
 
-    // Leaving the queue may drop a foreign waker, so it comes after the message is taken.
     #[inline(always)]
     fn poll_recv(
         &self,
-        waiter: Waiter,
+        kind: WaitKind,
         ticket: &mut Ticket,
         cx: &mut Context<'_>,
     ) -> Poll<Option<T>> {
-        ready!(self.poll_ready(waiter, ticket, cx));
+        ready!(self.poll_ready(kind, ticket, cx));
         // Giving the end of the channel its own branch saves instructions on every message.
         let Some(message) = self.pop() else {
-            wait::leave(&self.arrivals, ticket);
+            wait::cancel(&self.recv_waiters, ticket);
             return Poll::Ready(None);
         };
-        self.arrivals.cancel(ticket);
+        // This may drop a waker whose destructor uses the channel, so the message is taken first.
+        self.recv_waiters.cancel(ticket);
         Poll::Ready(Some(message))
     }
 
     fn poll_recv_many(
         &self,
-        waiter: Waiter,
+        kind: WaitKind,
         ticket: &mut Ticket,
         cx: &mut Context<'_>,
         buffer: &mut Vec<T>,
@@ -99,19 +101,19 @@ impl<T> Channel<T> {
         if limit == 0 {
             return coop::poll_consume(cx).map(|()| 0);
         }
-        ready!(self.poll_ready(waiter, ticket, cx));
+        ready!(self.poll_ready(kind, ticket, cx));
         let count = limit.min(self.len());
         buffer.extend(self.messages.borrow_mut().drain(..count));
         shrink::deque(&mut self.messages.borrow_mut());
         self.release(count);
-        self.arrivals.cancel(ticket);
+        self.recv_waiters.cancel(ticket);
         Poll::Ready(count)
     }
 
     /// Leaves the queue, and passes on a wake-up whose message is still there.
     #[cold]
     fn cancel_recv(&self, ticket: &mut Ticket) {
-        if let Some((_, Some(_))) = self.arrivals.cancel(ticket)
+        if let Some((_, Some(_))) = self.recv_waiters.cancel(ticket)
             && !self.is_empty()
         {
             self.wake_receiver();
@@ -119,35 +121,11 @@ impl<T> Channel<T> {
     }
 }
 
-pub(crate) struct Recv<'a, T> {
-    channel: &'a Channel<T>,
-    ticket: Place,
-}
-
-impl<T> Future for Recv<'_, T> {
-    type Output = Option<T>;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        let this = self.get_mut();
-        this.channel.poll_recv(Waiter::Future, &mut this.ticket, cx)
-    }
-}
-
-impl<T> Drop for Recv<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.ticket.is_idle() {
-            self.channel.cancel_recv(&mut self.ticket);
-        }
-    }
-}
-
 /// A handle that counts as a receiver.
 pub(crate) struct Rx<T> {
     channel: Rc<Channel<T>>,
-    /// The place of a wait through a bare `poll`.
-    ticket: Place,
+    /// The `Stream` and the `poll_` methods wait with this, as they have no future to keep one in.
+    ticket: NoDropTicket,
 }
 
 impl<T> Rx<T> {
@@ -155,21 +133,21 @@ impl<T> Rx<T> {
         channel.receivers.add();
         Self {
             channel: Rc::clone(channel),
-            ticket: Place::default(),
+            ticket: NoDropTicket::default(),
         }
     }
 
-    /// The channel, once any wait through a bare `poll` has been given up. The only receiver
-    /// waits through this, so that the wake-up goes to its newest wait.
+    /// Cancels any wait left by a `poll_` method, so that its waker is not woken by mistake.
     #[inline]
-    pub fn afresh(&mut self) -> &Channel<T> {
-        wait::leave(&self.channel.arrivals, &mut self.ticket);
+    pub fn cancel_poll(&mut self) -> &Channel<T> {
+        wait::cancel(&self.channel.recv_waiters, &mut self.ticket);
         &self.channel
     }
 
     #[inline]
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        self.channel.poll_recv(Waiter::Stream, &mut self.ticket, cx)
+        self.channel
+            .poll_recv(WaitKind::Stream, &mut self.ticket, cx)
     }
 
     pub fn poll_recv_many(
@@ -179,7 +157,7 @@ impl<T> Rx<T> {
         limit: usize,
     ) -> Poll<usize> {
         let Self { channel, ticket } = self;
-        channel.poll_recv_many(Waiter::Stream, ticket, cx, buffer, limit)
+        channel.poll_recv_many(WaitKind::Stream, ticket, cx, buffer, limit)
     }
 }
 
@@ -200,7 +178,7 @@ impl<T> Deref for Rx<T> {
 
 impl<T> Drop for Rx<T> {
     fn drop(&mut self) {
-        wait::leave(&self.channel.arrivals, &mut self.ticket);
+        wait::cancel(&self.channel.recv_waiters, &mut self.ticket);
         if self.receivers.remove() {
             self.close();
             let unread = self.messages.take();

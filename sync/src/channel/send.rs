@@ -1,7 +1,6 @@
 //! The sending side.
 
 use std::ops::Deref;
-use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
@@ -10,7 +9,7 @@ use fred_executor::wait_queue::Ticket;
 use super::Channel;
 use crate::mpsc::error::{SendError, TrySendError};
 use crate::permits::TryAcquireError;
-use crate::wait::{self, Place};
+use crate::wait;
 
 impl<T> Channel<T> {
     /// Queues a message, for which the caller has a permit.
@@ -20,8 +19,8 @@ impl<T> Channel<T> {
         self.wake_receiver();
     }
 
-    /// As `push`, for a permit that may have outlived the receivers. Nobody would ever take the
-    /// message then, and whoever waits for a reply channel inside it would hang.
+    /// As `push`, but drops the message if the permit has outlived the receivers. Nobody would ever
+    /// take it from the queue, so a task that waits on a reply channel inside it would hang.
     pub fn push_reserved(&self, message: T) {
         if self.receivers.get() != 0 {
             self.push(message);
@@ -32,13 +31,16 @@ impl<T> Channel<T> {
     #[inline(always)]
     pub(super) fn wake_receiver(&self) {
         // A waker may take the message and wait again, so the loop also ends with the messages.
-        while !self.arrivals.is_empty() && self.arrivals.pay_front(1) != 0 && !self.is_empty() {}
+        while !self.recv_waiters.is_empty()
+            && self.recv_waiters.pay_front(1) != 0
+            && !self.is_empty()
+        {}
     }
 
     /// Takes `count` permits, and hands `value` back either way.
     #[inline]
     pub fn try_reserve<V>(&self, count: usize, value: V) -> Result<V, TrySendError<V>> {
-        match self.room.try_acquire(count) {
+        match self.permits.try_acquire(count) {
             Ok(()) => Ok(value),
             Err(TryAcquireError::NoPermits) => Err(TrySendError::Full(value)),
             Err(TryAcquireError::Closed) => Err(TrySendError::Closed(value)),
@@ -52,25 +54,35 @@ impl<T> Channel<T> {
     }
 
     #[inline]
-    pub fn reserve(&self, count: usize) -> Reserve<'_, T> {
-        Reserve {
-            channel: self,
-            count,
-            ticket: Place::default(),
-        }
+    pub fn reserve(&self, count: usize) -> impl Future<Output = Result<(), SendError<()>>> {
+        wait::future(
+            (self, count),
+            |(channel, count), ticket, cx| channel.poll_reserve(count, ticket, cx),
+            |(channel, count), ticket| channel.cancel_reserve(count, ticket),
+        )
     }
 
     #[inline]
-    pub fn send(&self, message: T) -> Send<'_, T> {
-        Send {
-            channel: self,
-            message: Some(message),
-            ticket: Place::default(),
-        }
+    pub fn send(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> {
+        let mut unsent = Some(message);
+        wait::future(
+            self,
+            #[inline(always)]
+            move |channel, ticket, cx| {
+                let reserved = ready!(channel.poll_reserve(1, ticket, cx));
+                let message = unsent.take().expect("`send` polled after it ended");
+                if reserved.is_err() {
+                    return Poll::Ready(Err(SendError(message)));
+                }
+                channel.push(message);
+                Poll::Ready(Ok(()))
+            },
+            |channel, ticket| channel.cancel_reserve(1, ticket),
+        )
     }
 
     pub fn closed(&self) -> impl Future<Output = ()> {
-        wait::until(&self.closing, || self.room.is_closed())
+        wait::until(&self.close_waiters, || self.permits.is_closed())
     }
 
     #[inline(always)]
@@ -80,7 +92,7 @@ impl<T> Channel<T> {
         ticket: &mut Ticket,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), SendError<()>>> {
-        let reserved = ready!(self.room.poll_acquire(count, ticket, cx));
+        let reserved = ready!(self.permits.poll_acquire(count, ticket, cx));
         Poll::Ready(reserved.map_err(|_| {
             self.wake_if_finished();
             SendError(())
@@ -89,68 +101,8 @@ impl<T> Channel<T> {
 
     #[cold]
     fn cancel_reserve(&self, count: usize, ticket: &mut Ticket) {
-        self.room.cancel(count, ticket);
+        self.permits.cancel(count, ticket);
         self.wake_if_finished();
-    }
-}
-
-pub(crate) struct Reserve<'a, T> {
-    channel: &'a Channel<T>,
-    count: usize,
-    ticket: Place,
-}
-
-impl<T> Future for Reserve<'_, T> {
-    type Output = Result<(), SendError<()>>;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.get_mut();
-        this.channel.poll_reserve(this.count, &mut this.ticket, cx)
-    }
-}
-
-impl<T> Drop for Reserve<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.ticket.is_idle() {
-            self.channel.cancel_reserve(self.count, &mut self.ticket);
-        }
-    }
-}
-
-pub(crate) struct Send<'a, T> {
-    channel: &'a Channel<T>,
-    message: Option<T>,
-    ticket: Place,
-}
-
-// The message is never pinned.
-impl<T> Unpin for Send<'_, T> {}
-
-impl<T> Future for Send<'_, T> {
-    type Output = Result<(), SendError<T>>;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.get_mut();
-        let channel = this.channel;
-        let reserved = ready!(channel.poll_reserve(1, &mut this.ticket, cx));
-        let message = this.message.take().expect("`send` polled after it ended");
-        if reserved.is_err() {
-            return Poll::Ready(Err(SendError(message)));
-        }
-        channel.push(message);
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl<T> Drop for Send<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.ticket.is_idle() {
-            self.channel.cancel_reserve(1, &mut self.ticket);
-        }
     }
 }
 

@@ -82,7 +82,7 @@ impl<T> Sender<T> {
 
     /// How many more messages could be sent now.
     pub fn capacity(&self) -> usize {
-        self.0.room()
+        self.0.available()
     }
 
     /// The capacity that the channel was made with.

@@ -15,6 +15,7 @@ mod unbounded;
 
 pub use self::bounded::{Sender, WeakSender};
 pub use self::permit::{OwnedPermit, Permit, PermitIterator};
+pub(crate) use self::receiver::receiver_basics;
 pub use self::receiver::{Receiver, UnboundedReceiver};
 pub use self::unbounded::{UnboundedSender, WeakUnboundedSender};
 use crate::channel::{self, Labels};

@@ -18,7 +18,7 @@ pub struct UnboundedReceiver<T>(pub(super) Rx<T>);
 impl<T> Receiver<T> {
     /// How many more messages could be sent now.
     pub fn capacity(&self) -> usize {
-        self.0.room()
+        self.0.available()
     }
 
     /// The capacity that the channel was made with.
@@ -26,6 +26,41 @@ impl<T> Receiver<T> {
         self.0.capacity
     }
 }
+
+/// Gives `$receiver`, which wraps an `Rx`, what it shares with the receiver of `mpmc`.
+macro_rules! receiver_basics {
+    ($receiver:ident) => {
+        impl<T> $receiver<T> {
+            /// Whether it has been closed, or all senders are gone.
+            pub fn is_closed(&self) -> bool {
+                self.0.is_closed()
+            }
+
+            /// Whether no message is queued.
+            pub fn is_empty(&self) -> bool {
+                self.0.is_empty()
+            }
+
+            /// How many messages are queued.
+            pub fn len(&self) -> usize {
+                self.0.len()
+            }
+        }
+
+        impl<T> Stream for $receiver<T> {
+            type Item = T;
+
+            #[inline]
+            fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+                self.get_mut().0.poll_recv(cx)
+            }
+        }
+
+        debug_as_name!($receiver);
+    };
+}
+
+pub(crate) use receiver_basics;
 
 macro_rules! receiver {
     ($receiver:ident) => {
@@ -36,7 +71,7 @@ macro_rules! receiver {
             /// Dropping the future loses no message.
             #[inline]
             pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
-                self.0.afresh().recv()
+                self.0.cancel_poll().recv()
             }
 
             /// Waits for a message, appends up to `limit` to `buffer`, and tells how many. Zero
@@ -49,7 +84,7 @@ macro_rules! receiver {
                 buffer: &mut Vec<T>,
                 limit: usize,
             ) -> impl Future<Output = usize> {
-                self.0.afresh().recv_many(buffer, limit)
+                self.0.cancel_poll().recv_many(buffer, limit)
             }
 
             /// Takes the next message if one is queued.
@@ -79,21 +114,6 @@ macro_rules! receiver {
                 self.0.close();
             }
 
-            /// Whether it has been closed, or all senders are gone.
-            pub fn is_closed(&self) -> bool {
-                self.0.is_closed()
-            }
-
-            /// Whether no message is queued.
-            pub fn is_empty(&self) -> bool {
-                self.0.is_empty()
-            }
-
-            /// How many messages are queued.
-            pub fn len(&self) -> usize {
-                self.0.len()
-            }
-
             /// How many senders there are.
             pub fn sender_strong_count(&self) -> usize {
                 self.0.senders.get()
@@ -105,16 +125,7 @@ macro_rules! receiver {
             }
         }
 
-        impl<T> Stream for $receiver<T> {
-            type Item = T;
-
-            #[inline]
-            fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
-                self.get_mut().poll_recv(cx)
-            }
-        }
-
-        debug_as_name!($receiver);
+        receiver_basics!($receiver);
     };
 }
 

@@ -4,8 +4,8 @@
 use std::cell::{Ref, RefMut};
 use std::mem;
 
-use super::{RwLock, unshared};
-use crate::guard::{deref_to_value, format_as_target, map_to, present};
+use super::{RwLock, unique_mut};
+use crate::guard::{expect_value, guard_traits, map_to};
 use crate::permits::Permits;
 
 struct UnlockRead<'a>(&'a Permits);
@@ -38,7 +38,7 @@ impl<'a, T> RwLockReadGuard<'a, T> {
     #[inline]
     pub(super) fn new(lock: &'a RwLock<T>) -> Self {
         Self {
-            value: Ref::map(lock.value.borrow(), |value| present(value.as_deref())),
+            value: Ref::map(lock.value.borrow(), |value| expect_value(value.as_deref())),
             unlock: UnlockRead(&lock.permits),
         }
     }
@@ -69,8 +69,7 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
     }
 }
 
-deref_to_value!(RwLockReadGuard<'_, T>, ?Sized);
-format_as_target!(RwLockReadGuard<'_, T>, ?Sized);
+guard_traits!(RwLockReadGuard<'_, T>, ?Sized);
 
 /// Exclusive access to the value of a [`RwLock`], until it is dropped.
 #[must_use = "the lock is released when this is dropped"]
@@ -86,7 +85,7 @@ impl<'a, T> RwLockWriteGuard<'a, T> {
     pub(super) fn new(lock: &'a RwLock<T>) -> Self {
         lock.permits.set_holder();
         Self {
-            value: RefMut::map(lock.value.borrow_mut(), unshared),
+            value: RefMut::map(lock.value.borrow_mut(), unique_mut),
             unlock: UnlockWrite(&lock.permits, lock.max_readers),
             lock,
         }
@@ -105,8 +104,7 @@ impl<'a, T> RwLockWriteGuard<'a, T> {
     }
 }
 
-deref_to_value!(mut RwLockWriteGuard<'_, T>);
-format_as_target!(RwLockWriteGuard<'_, T>);
+guard_traits!(mut RwLockWriteGuard<'_, T>);
 
 /// Exclusive access to a part of the value of a [`RwLock`], until it is dropped.
 #[must_use = "the lock is released when this is dropped"]
@@ -120,5 +118,4 @@ impl<'a, T: ?Sized> RwLockMappedWriteGuard<'a, T> {
     map_to!(RwLockMappedWriteGuard);
 }
 
-deref_to_value!(mut RwLockMappedWriteGuard<'_, T>, ?Sized);
-format_as_target!(RwLockMappedWriteGuard<'_, T>, ?Sized);
+guard_traits!(mut RwLockMappedWriteGuard<'_, T>, ?Sized);

@@ -10,7 +10,7 @@ use std::rc::Rc;
 pub use self::borrowed::{RwLockMappedWriteGuard, RwLockReadGuard, RwLockWriteGuard};
 pub use self::owned::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 use crate::TryLockError;
-use crate::guard::present;
+use crate::guard::expect_value;
 use crate::permits::Permits;
 
 const MAX_READERS: u32 = u32::MAX >> 3;
@@ -31,7 +31,7 @@ const MAX_READERS: u32 = u32::MAX >> 3;
 /// # });
 /// ```
 pub struct RwLock<T> {
-    /// A reader takes one, and a writer takes all.
+    /// A reader takes one permit, and a writer takes them all.
     permits: Permits,
     max_readers: usize,
     /// Owned read guards share the `Rc`.
@@ -67,7 +67,7 @@ impl<T> RwLock<T> {
     /// Dropping the future gives up its place, and passes on whatever it had been granted.
     #[inline]
     pub fn read(&self) -> impl Future<Output = RwLockReadGuard<'_, T>> {
-        self.permits.acquire(1).map(|_| RwLockReadGuard::new(self))
+        self.permits.acquire(1, |_| RwLockReadGuard::new(self))
     }
 
     /// Waits for exclusive access.
@@ -76,8 +76,8 @@ impl<T> RwLock<T> {
     /// Dropping the future gives up its place, and lets in the readers that it held back.
     #[inline]
     pub fn write(&self) -> impl Future<Output = RwLockWriteGuard<'_, T>> {
-        let all = self.permits.acquire(self.max_readers);
-        all.map(|_| RwLockWriteGuard::new(self))
+        self.permits
+            .acquire(self.max_readers, |_| RwLockWriteGuard::new(self))
     }
 
     /// Takes shared access if no writer holds the lock or waits for it.
@@ -96,7 +96,7 @@ impl<T> RwLock<T> {
     /// # Cancel safety
     /// As for `read`.
     pub async fn read_owned(self: Rc<Self>) -> OwnedRwLockReadGuard<T> {
-        _ = self.permits.acquire(1).await;
+        self.permits.acquire(1, drop).await;
         OwnedRwLockReadGuard::new(self)
     }
 
@@ -105,7 +105,7 @@ impl<T> RwLock<T> {
     /// # Cancel safety
     /// As for `write`.
     pub async fn write_owned(self: Rc<Self>) -> OwnedRwLockWriteGuard<T> {
-        _ = self.permits.acquire(self.max_readers).await;
+        self.permits.acquire(self.max_readers, drop).await;
         OwnedRwLockWriteGuard::new(self)
     }
 
@@ -123,12 +123,12 @@ impl<T> RwLock<T> {
 
     /// The value, with no locking, as nobody else can reach it.
     pub fn get_mut(&mut self) -> &mut T {
-        unshared(self.value.get_mut())
+        unique_mut(self.value.get_mut())
     }
 
     /// Takes the value out.
     pub fn into_inner(self) -> T {
-        present(self.value.into_inner().and_then(Rc::into_inner))
+        expect_value(self.value.into_inner().and_then(Rc::into_inner))
     }
 
     fn try_acquire(&self, count: usize) -> Result<(), TryLockError> {
@@ -137,10 +137,10 @@ impl<T> RwLock<T> {
     }
 }
 
-/// The value, for one who has excluded all readers.
+/// The value, for a caller that has excluded all readers, so that the `Rc` is unique.
 #[inline]
-fn unshared<T>(value: &mut Option<Rc<T>>) -> &mut T {
-    present(value.as_mut().and_then(Rc::get_mut))
+fn unique_mut<T>(value: &mut Option<Rc<T>>) -> &mut T {
+    expect_value(value.as_mut().and_then(Rc::get_mut))
 }
 
 impl<T: Default> Default for RwLock<T> {

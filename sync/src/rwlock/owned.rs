@@ -1,10 +1,9 @@
 //! The guards that keep their lock alive.
 
-use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
-use super::{RwLock, unshared};
-use crate::guard::{deref_to_value, format_as_target, present};
+use super::{RwLock, unique_mut};
+use crate::guard::{expect_value, guard_traits};
 
 struct Unlock<T> {
     lock: Rc<RwLock<T>>,
@@ -21,14 +20,14 @@ impl<T> Drop for Unlock<T> {
 #[must_use = "the lock is released when this is dropped"]
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockReadGuard<T> {
-    // First, so that a writer that wakes finds the value unshared.
+    // This field is dropped first, so that a writer that wakes finds the `Rc` unique.
     value: Rc<T>,
     unlock: Unlock<T>,
 }
 
 impl<T> OwnedRwLockReadGuard<T> {
     pub(super) fn new(lock: Rc<RwLock<T>>) -> Self {
-        let value = present(lock.value.borrow().clone());
+        let value = expect_value(lock.value.borrow().clone());
         let unlock = Unlock { lock, permits: 1 };
         Self { value, unlock }
     }
@@ -39,8 +38,7 @@ impl<T> OwnedRwLockReadGuard<T> {
     }
 }
 
-deref_to_value!(OwnedRwLockReadGuard<T>);
-format_as_target!(OwnedRwLockReadGuard<T>);
+guard_traits!(OwnedRwLockReadGuard<T>);
 
 /// Exclusive access to the value of a [`RwLock`], which it keeps alive, until it is dropped.
 #[must_use = "the lock is released when this is dropped"]
@@ -59,7 +57,7 @@ impl<T> OwnedRwLockWriteGuard<T> {
 
     /// Turns exclusive access into shared access, with no writer in between.
     pub fn downgrade(mut self) -> OwnedRwLockReadGuard<T> {
-        let value = present(self.value.clone());
+        let value = expect_value(self.value.clone());
         let lock = Rc::clone(&self.unlock.lock);
         self.unlock.permits -= 1;
         let unlock = Unlock { lock, permits: 1 };
@@ -72,24 +70,13 @@ impl<T> OwnedRwLockWriteGuard<T> {
     }
 }
 
-impl<T> Deref for OwnedRwLockWriteGuard<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        present(self.value.as_deref())
-    }
-}
-
-impl<T> DerefMut for OwnedRwLockWriteGuard<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        unshared(&mut self.value)
-    }
-}
+guard_traits!(OwnedRwLockWriteGuard<T>; |this|
+    expect_value(this.value.as_deref()),
+    unique_mut(&mut this.value)
+);
 
 impl<T> Drop for OwnedRwLockWriteGuard<T> {
     fn drop(&mut self) {
         self.unlock.lock.value.replace(self.value.take());
     }
 }
-
-format_as_target!(OwnedRwLockWriteGuard<T>);

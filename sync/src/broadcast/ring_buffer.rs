@@ -8,14 +8,14 @@ struct Slot<T> {
 }
 
 /// Messages are numbered from zero, in the order in which they were sent.
-pub(super) struct Ring<T> {
-    /// A power of two of them.
+pub(super) struct RingBuffer<T> {
+    /// Their number is a power of two, so that a mask turns a message number into an index.
     slots: Box<[Slot<T>]>,
     sent: Cell<u64>,
-    kept: Cell<usize>,
+    len: Cell<usize>,
 }
 
-impl<T> Ring<T> {
+impl<T> RingBuffer<T> {
     pub fn new(capacity: usize) -> Self {
         let empty = |_| Slot {
             message: RefCell::new(None),
@@ -24,7 +24,7 @@ impl<T> Ring<T> {
         Self {
             slots: (0..capacity.next_power_of_two()).map(empty).collect(),
             sent: Cell::new(0),
-            kept: Cell::new(0),
+            len: Cell::new(0),
         }
     }
 
@@ -39,30 +39,30 @@ impl<T> Ring<T> {
     }
 
     /// How many messages still have a reader to come.
-    pub fn kept(&self) -> usize {
-        self.kept.get()
+    pub fn len(&self) -> usize {
+        self.len.get()
     }
 
-    /// Returns the message that this one overwrites.
+    /// Stores a message, and returns the one that it overwrites.
     pub fn push(&self, message: T, readers: usize) -> Option<T> {
         let slot = self.slot(self.sent());
         let overwritten = slot.message.replace(Some(message));
         slot.readers.set(readers);
         self.sent.update(|sent| sent + 1);
         if overwritten.is_none() {
-            self.kept.update(|kept| kept + 1);
+            self.len.update(|len| len + 1);
         }
         overwritten
     }
 
-    /// Counts one reader off, and gives the message up if that was its last.
-    pub fn pass(&self, number: u64) -> Option<T> {
+    /// Records that one reader is done with a message, and returns it if that reader was the last.
+    pub fn release(&self, number: u64) -> Option<T> {
         let slot = self.slot(number);
         slot.readers.update(|readers| readers - 1);
         if slot.readers.get() != 0 {
             return None;
         }
-        self.kept.update(|kept| kept - 1);
+        self.len.update(|len| len - 1);
         slot.message.take()
     }
 
@@ -71,7 +71,7 @@ impl<T> Ring<T> {
     where
         T: Clone,
     {
-        self.pass(number)
+        self.release(number)
             .or_else(|| self.slot(number).message.borrow().clone())
             .expect("a message is kept for its readers")
     }
