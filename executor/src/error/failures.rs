@@ -45,7 +45,7 @@ pub(crate) fn print_unless_panic(error: &JoinError) {
     }
 }
 
-fn print(error: impl std::fmt::Display) {
+pub(crate) fn print(error: impl std::fmt::Display) {
     // A closed standard error, or the `Display` of a user's error, may panic.
     catch_unwind(AssertUnwindSafe(|| eprintln!("fred-executor: {error}"))).unwrap_or_else(discard);
 }

@@ -5,6 +5,8 @@ mod run;
 mod spawn;
 
 pub use failures::OnPanic;
+#[cfg(feature = "pool")]
+pub(crate) use failures::print;
 pub(crate) use failures::{Failures, print_unless_panic};
 #[cfg(feature = "time")]
 pub(crate) use run::DEADLOCK;

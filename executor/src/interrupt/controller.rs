@@ -15,10 +15,9 @@ use crate::error::RunError;
 use crate::flags::Flags;
 use crate::join_error::{Doom, JoinError, Origin, drop_quietly};
 use crate::key::Key;
-use crate::raw::TaskRef;
 use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
 use crate::scheduler::{Core, Supervisor, Verdict, trace, turn};
-use crate::task::Task;
+use crate::task::{Task, guest};
 
 pub(super) struct Controller {
     pub line: Arc<Line>,
@@ -136,9 +135,7 @@ impl Controller {
             return;
         }
         for (key, id, doom) in self.line.take_failures() {
-            if let Some(task) = core.find(key).filter(|task| task.id == id) {
-                self.masks.fail(core, task, doom);
-            }
+            self.masks.fail(core, key, id, doom);
         }
         self.raise_due(core);
         if masked & Signal::Error.bit() == 0 {
@@ -158,10 +155,7 @@ impl Controller {
             if signal == Signal::Poll {
                 self.restart_poll(core);
             }
-            let task = core
-                .find(interrupted)
-                .filter(|task| !task.flags.any(Flags::DONE));
-            self.deliver_one(core, signal, task, None);
+            self.deliver_one(core, signal, interrupted_task(core, interrupted), None);
         }
     }
 
@@ -170,14 +164,14 @@ impl Controller {
         &self,
         core: &Core,
         signal: Signal,
-        task: Option<TaskRef>,
+        task: Option<Task>,
         error: Option<JoinError>,
     ) {
         let interrupt = Interrupt {
             signal,
             task: match &error {
                 Some(error) => Some(Task::ended(error.origin())),
-                None => task.as_ref().map(|task| Task::new(core, task)),
+                None => task,
             },
             error,
             on_panic: core.settings.on_panic,
@@ -200,7 +194,7 @@ impl Controller {
         }));
         self.protected.set(false);
 
-        match (answer, interrupt.error, task) {
+        match (answer, interrupt.error, interrupt.task) {
             (Err(panic), error, _) => {
                 error
                     .into_iter()
@@ -210,15 +204,28 @@ impl Controller {
             (Ok(Action::Resume), _, _) => {}
             (Ok(_), Some(error), _) => core.report_fault(RunError::from_unobserved(error)),
             (Ok(Action::Stop), None, _) => core.stop(),
-            (Ok(Action::Fail(error)), None, Some(task)) => {
-                self.masks.fail(core, task, Doom::new(error))
-            }
+            (Ok(Action::Fail(error)), None, Some(task)) => match task.as_guest() {
+                Some(guest) => guest.fail(Doom::new(error)),
+                None => self.masks.fail(core, task.key, task.id(), Doom::new(error)),
+            },
             (Ok(Action::Fail(error)), None, None) => {
                 core.report_unobserved(Doom::new(error).into_error(origin()))
             }
         }
         drop_quietly(handler);
     }
+}
+
+/// The unfinished task that is being polled under `key`, or that was polled last under it.
+fn interrupted_task(core: &Core, key: Key) -> Option<Task> {
+    if let Some(host) = guest::host_of(key) {
+        return host
+            .running()
+            .or_else(|| host.latest())
+            .map(Task::from_guest);
+    }
+    let task = core.find(key).filter(|task| !task.flags.any(Flags::DONE))?;
+    Some(Task::new(core, &task))
 }
 
 impl Supervisor for Controller {

@@ -10,7 +10,7 @@ use super::{BoxError, Signal};
 use crate::executor::Executor;
 use crate::join_error::Doom;
 use crate::key::Key;
-use crate::scheduler::{Core, Tether, context};
+use crate::scheduler::{Core, Tether, context, turn};
 use crate::task::Task;
 
 /// Interrupts an executor from any thread: a GUI's stop button.
@@ -77,10 +77,17 @@ impl Interrupter {
 
     /// Ends `task`, unless it has finished, as [`Action::Fail`](super::Action::Fail) does.
     ///
+    /// A pool's task belongs to no one executor, so any interrupter ends it, on whichever worker.
+    ///
     /// # Panics
     /// If `task` belongs to another executor.
     #[track_caller]
     pub fn fail(&self, task: &Task, error: impl Into<BoxError>) {
+        if let Some(guest) = task.as_guest() {
+            // If the task is the caller, its very next checkpoint must see the failure.
+            turn::with(|turn| turn.checkpoints.set(0));
+            return guest.fail(Doom::new(error.into()));
+        }
         assert!(
             task.key == Key::NONE || task.key.executor() == self.tether.executor.id,
             "task {} belongs to another executor: use that one's `interrupter`",

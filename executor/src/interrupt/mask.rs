@@ -3,22 +3,22 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::rc::Rc;
 
 use super::controller::Controller;
 use super::signal::{Signal, SignalSet};
-use crate::flags::Flags;
 use crate::join_error::Doom;
 use crate::key::{Id, Key};
-use crate::raw::TaskRef;
+use crate::mailbox::Address;
 use crate::scheduler::{Core, context, turn};
+use crate::task::{Task, guest, try_current};
 
 /// Masks `signals` for the current task, until the guard is dropped. Masks nest.
 ///
 /// While a task holds any mask, its checkpoints do not yield, and no handler fails it. They take
 /// only the signals that are not masked; the rest are delivered once afterwards.
 ///
-/// A mask is that task's alone. While the task is suspended, signals are delivered as usual.
+/// A mask is that task's alone. While the task is suspended, signals are delivered as usual. A pool
+/// task takes its masks along to whichever worker resumes it.
 ///
 /// # Panics
 /// Outside a task.
@@ -51,34 +51,29 @@ pub fn mask(signals: impl IntoIterator<Item = Signal>) -> Mask {
     let signals = signals
         .into_iter()
         .fold(0, |set, signal| set | signal.bit());
-    let (core, task) = context::running_task()
-        .expect("a mask belongs to a task: call `interrupt::mask` inside one");
-    Controller::of(&core)
-        .masks
-        .0
-        .borrow_mut()
-        .entry(task.id)
-        .or_default()
-        .sets
-        .push(signals);
+    let task = try_current().expect("a mask belongs to a task: call `interrupt::mask` inside one");
+    let core = context::expect("interrupt::mask");
+    let masks = &Controller::of(&core).masks;
+    match task.as_guest() {
+        Some(guest) => guest.change_masks(|sets| sets.push(signals)),
+        None => masks.add(task.id(), signals),
+    }
     Mask {
-        key: core.key_of(&task),
-        id: task.id,
+        task,
+        executor: core.address,
         signals,
-        core,
     }
 }
 
-/// The guard of [`mask`].
+/// The guard of [`mask`]. It is `Send`, so that a pool task can hold it across an await.
 #[must_use = "the signals are masked only until this guard is dropped"]
 pub struct Mask {
-    core: Rc<Core>,
-    key: Key,
-    id: Id,
+    task: Task,
+    executor: Address,
     signals: SignalSet,
 }
 
-/// The tasks that hold masks.
+/// The executor's own tasks that hold masks. A guest task keeps its masks itself.
 #[derive(Default)]
 pub(super) struct Masks(RefCell<BTreeMap<Id, Held>>);
 
@@ -93,6 +88,9 @@ struct Held {
 impl Masks {
     /// What the running task has masked, if it holds a mask.
     pub fn of_running(&self, core: &Core) -> Option<SignalSet> {
+        if let Some(host) = guest::host_of(turn::key()) {
+            return host.latest()?.masked();
+        }
         let masks = self.0.borrow();
         if masks.is_empty() {
             return None;
@@ -101,10 +99,15 @@ impl Masks {
         Some(held.sets.iter().fold(0, |all, set| all | set))
     }
 
-    /// Fails a task, now or when it holds no mask.
-    pub fn fail(&self, core: &Core, task: TaskRef, doom: Doom) {
+    fn add(&self, id: Id, signals: SignalSet) {
         let mut masks = self.0.borrow_mut();
-        match masks.get_mut(&task.id) {
+        masks.entry(id).or_default().sets.push(signals);
+    }
+
+    /// Fails a task, unless it has finished: now, or when it holds no mask.
+    pub fn fail(&self, core: &Core, key: Key, id: Id, doom: Doom) {
+        let mut masks = self.0.borrow_mut();
+        match masks.get_mut(&id) {
             Some(Held {
                 deferred: deferred @ None,
                 ..
@@ -112,35 +115,51 @@ impl Masks {
             Some(_) => drop(masks),
             None => {
                 drop(masks);
-                core.doom(task, doom);
+                if let Some(task) = core.find(key).filter(|task| task.id == id) {
+                    core.doom(task, doom);
+                }
             }
         }
+    }
+
+    fn remove(&self, core: &Core, key: Key, id: Id, signals: SignalSet) {
+        let mut masks = self.0.borrow_mut();
+        let Some(held) = masks.get_mut(&id) else {
+            return;
+        };
+        remove_one(&mut held.sets, signals);
+        let deferred = held.sets.is_empty().then(|| masks.remove(&id)?.deferred);
+        drop(masks);
+        if let Some(doom) = deferred.flatten() {
+            self.fail(core, key, id, doom);
+        }
+    }
+}
+
+fn remove_one(sets: &mut Vec<SignalSet>, signals: SignalSet) {
+    if let Some(position) = sets.iter().rposition(|&set| set == signals) {
+        sets.swap_remove(position);
     }
 }
 
 impl Drop for Mask {
     fn drop(&mut self) {
-        let mut masks = Controller::of(&self.core).masks.0.borrow_mut();
-        let Some(held) = masks.get_mut(&self.id) else {
-            return;
-        };
-        if let Some(position) = held.sets.iter().rposition(|&set| set == self.signals) {
-            held.sets.swap_remove(position);
-        }
-        let deferred = held
-            .sets
-            .is_empty()
-            .then(|| masks.remove(&self.id)?.deferred)
-            .flatten();
-        drop(masks);
-
+        // What the mask has held back is delivered at the very next checkpoint.
         turn::with(|turn| turn.checkpoints.set(0));
-        let task = self
-            .core
-            .find(self.key)
-            .filter(|task| task.id == self.id && !task.flags.any(Flags::DONE));
-        if let Some((task, doom)) = task.zip(deferred) {
-            self.core.doom(task, doom);
+        let (key, id, signals) = (self.task.key, self.task.id(), self.signals);
+        let remove = move |core: &Core| Controller::of(core).masks.remove(core, key, id, signals);
+        match (self.task.as_guest(), context::current()) {
+            (Some(guest), core) => {
+                guest.change_masks(|sets| remove_one(sets, signals));
+                core.inspect(|core| _ = guest::exit_if_failed(core));
+            }
+            (None, Some(core)) if core.address.id == self.executor.id => remove(&core),
+            // If the executor is gone, so are the task and its masks.
+            (None, _) => {
+                _ = self.executor.post(remove, |remove| {
+                    Box::new(move || remove(&context::expect("a job")))
+                });
+            }
         }
     }
 }

@@ -97,7 +97,9 @@ impl Address {
     /// Whether the executor cannot finish its shutdown while this thread blocks.
     #[cfg(feature = "pool")]
     pub fn is_held_up_by_this_thread(self) -> bool {
-        self.is_on_this_thread() || WORKS_FOR.get() == Some(self)
+        // Another executor on the same thread holds that thread while it waits for its own jobs.
+        let shares_thread = |other: Self| other.thread == self.thread;
+        self.is_on_this_thread() || WORKS_FOR.get().is_some_and(shares_thread)
     }
 
     /// Runs a blocking job of this executor's, which must not unwind.

@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
+use super::queues::Queues;
 use super::shared::Shared;
 use super::signals::MAX_WORKERS;
 use super::{Pool, worker};
@@ -57,6 +58,7 @@ pub struct Builder {
     on_panic: OnPanic,
     quantum: Option<Duration>,
     stack_size: Option<usize>,
+    shutdown_timeout: Option<Duration>,
 }
 
 impl Builder {
@@ -91,6 +93,13 @@ impl Builder {
         self
     }
 
+    /// How long the pool's [shutdown](super#shutdown) may take, whatever starts it. By default it
+    /// takes as long as it needs. See [`Pool::shutdown_timeout`] for what happens when time is up.
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
+        self.shutdown_timeout = Some(timeout);
+        self
+    }
+
     /// Starts the workers.
     ///
     /// # Errors
@@ -107,7 +116,15 @@ impl Builder {
                 ),
             ));
         }
-        let shared = Arc::new(Shared::new(workers, self.order, self.on_panic));
+        let queues = Arc::new(Queues::new(workers));
+        let timeout = self.shutdown_timeout.unwrap_or(Duration::MAX);
+        let shared = Arc::new(Shared::new(
+            workers,
+            &queues,
+            self.order,
+            self.on_panic,
+            timeout,
+        ));
         let mut pool = Pool::without_workers(&shared);
         for index in 0..workers {
             let (started, has_started) = mpsc::channel();
@@ -115,8 +132,10 @@ impl Builder {
             if let Some(bytes) = self.stack_size {
                 thread = thread.stack_size(bytes);
             }
-            let (shared, quantum) = (Arc::clone(&shared), self.quantum);
-            let thread = thread.spawn(move || worker::live(&shared, index, quantum, started))?;
+            let (shared, queues, quantum) =
+                (Arc::clone(&shared), Arc::clone(&queues), self.quantum);
+            let thread =
+                thread.spawn(move || worker::live(&shared, queues, index, quantum, started))?;
             if has_started.recv().is_err() {
                 // Its panic has said why.
                 _ = thread.join();

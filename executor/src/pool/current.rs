@@ -5,11 +5,12 @@
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
 
 use super::job::{Label, Meta, Name};
 use crate::key::Id;
 use crate::raw::Standing;
+use crate::task::guest::Guest;
 
 bitflags::bitflags! {
     /// Empty between polls.
@@ -21,8 +22,10 @@ bitflags::bitflags! {
         /// It has just suspended for the first time.
         const FIRST_POLL = 1 << 2;
         const NAMED = 1 << 3;
-        /// Its priority is `shared_priority`.
-        const SHARED = 1 << 4;
+        /// `Current::guest` is this task's.
+        const GUEST = 1 << 4;
+        /// That was made in this poll, so the task's metadata does not have it yet.
+        const NEW_GUEST = 1 << 5;
     }
 }
 
@@ -32,11 +35,8 @@ pub(super) struct Current {
     location: Cell<&'static Location<'static>>,
     name: RefCell<Option<Name>>,
     queued_at: Cell<u8>,
-    /// Made by the task's first call of `current`, and held by each value that those give out.
-    shared_priority: RefCell<Option<Arc<AtomicU8>>>,
-    /// The pool's count of aborts before `CANCEL` was decided. An abort just after that finds the
-    /// task still queued, so its wake-up is lost, and only the count tells of it.
-    pub aborts_seen: Cell<usize>,
+    /// This stays after the poll, with the task's id, for the handlers that run between polls.
+    guest: RefCell<Option<(Id, Arc<Guest>)>>,
 }
 
 impl Current {
@@ -47,8 +47,7 @@ impl Current {
             location: Cell::new(Location::caller()),
             name: RefCell::default(),
             queued_at: Cell::new(Standing::default().priority),
-            shared_priority: RefCell::default(),
-            aborts_seen: Cell::new(0),
+            guest: RefCell::default(),
         }
     }
 
@@ -63,6 +62,15 @@ impl Current {
         if let Some(name) = &task.label.name {
             self.set_name(name);
         }
+        if let Some(guest) = task.guest.get() {
+            self.set_guest(guest);
+        }
+    }
+
+    #[cold]
+    fn set_guest(&self, guest: &Arc<Guest>) {
+        self.guest.replace(Some((self.id.get(), Arc::clone(guest))));
+        self.note(Notes::GUEST);
     }
 
     #[cold]
@@ -73,7 +81,7 @@ impl Current {
 
     #[inline(always)]
     pub fn end(&self) {
-        if self.notes.take().intersects(Notes::NAMED | Notes::SHARED) {
+        if self.notes.take().contains(Notes::NAMED) {
             self.clear();
         }
     }
@@ -81,7 +89,6 @@ impl Current {
     #[cold]
     fn clear(&self) {
         self.name.take();
-        self.shared_priority.take();
     }
 
     #[inline(always)]
@@ -105,8 +112,10 @@ impl Current {
     /// What a task spawned now inherits.
     #[inline]
     pub fn priority(&self) -> u8 {
-        if self.has(Notes::SHARED) {
-            self.share_priority(None).load(Relaxed)
+        if self.has(Notes::GUEST)
+            && let Some(guest) = self.guest()
+        {
+            guest.priority()
         } else if self.has(Notes::POLLING) {
             self.queued_at.get()
         } else {
@@ -114,16 +123,33 @@ impl Current {
         }
     }
 
-    /// How its priority now compares with the one that it was queued at.
-    pub fn priority_change(&self) -> std::cmp::Ordering {
-        self.priority().cmp(&self.queued_at.get())
+    /// Whether its priority has fallen below the one that it was queued at.
+    pub fn is_demoted(&self) -> bool {
+        self.priority() < self.queued_at.get()
     }
 
-    /// Its priority, where other threads can change it: in `earlier`, if an earlier poll made that.
+    /// The `Guest` of the task that is being polled or was polled last, if it has one.
     #[cold]
-    pub fn share_priority(&self, earlier: Option<Arc<AtomicU8>>) -> Arc<AtomicU8> {
-        self.note(Notes::SHARED);
-        let make = || earlier.unwrap_or_else(|| Arc::new(self.queued_at.get().into()));
-        Arc::clone(self.shared_priority.borrow_mut().get_or_insert_with(make))
+    pub fn guest(&self) -> Option<Arc<Guest>> {
+        let guest = self.guest.borrow();
+        let (_, guest) = guest.as_ref().filter(|(id, _)| *id == self.id.get())?;
+        Some(Arc::clone(guest))
+    }
+
+    /// As [`guest`](Self::guest), for a task that is being polled, which gets one if it has none.
+    #[cold]
+    pub fn make_guest(&self, changes: &Arc<AtomicUsize>) -> Arc<Guest> {
+        self.guest().unwrap_or_else(|| {
+            let guest = Guest::new(self.label().origin(), self.priority(), Arc::clone(changes));
+            let guest = Arc::new(guest);
+            self.set_guest(&guest);
+            self.note(Notes::NEW_GUEST);
+            guest
+        })
+    }
+
+    /// Leaves no task as the one that was polled last.
+    pub fn forget_guest(&self) {
+        self.guest.take();
     }
 }

@@ -55,6 +55,7 @@ impl Worker {
         self.driver.waker.get_or_init(|| cx.waker().clone());
         self.driver.is_parked.set(false);
         self.key.set(key);
+        self.current.forget_guest();
         let takes_turns = core.has_work();
         // The executor has counted one poll already.
         let mut is_counted = true;
@@ -63,7 +64,7 @@ impl Worker {
                 turn::begin(key);
                 return Poll::Ready(());
             }
-            let Some(job) = self.queues.pick().or_else(|| self.search()) else {
+            let Some(job) = self.pick().or_else(|| self.search()) else {
                 self.stop_search();
                 break false;
             };
@@ -91,14 +92,16 @@ impl Worker {
     #[inline(never)]
     fn search(&self) -> Option<Job> {
         let is_searching = &self.driver.is_searching;
-        if self.core.has_work() || !(is_searching.get() || self.pool().signals.try_start_search()) {
+        if self.core.has_work()
+            || !(is_searching.get() || self.queues.all.signals.try_start_search())
+        {
             return None;
         }
         is_searching.set(true);
         let may_go_on = |_: &u32| !self.core.has_work() && !self.pool().is_closed();
         PAUSES.into_iter().take_while(may_go_on).find_map(|pause| {
             spin(pause);
-            self.queues.pick()
+            self.pick()
         })
     }
 
@@ -112,12 +115,12 @@ impl Worker {
     #[inline(never)]
     fn hand_search_on(&self) {
         self.driver.is_searching.set(false);
-        let pool = self.pool();
-        pool.rouse(pool.signals.stop_search(|| pool.has_tasks()));
+        let all = &self.queues.all;
+        all.rouse(all.signals.stop_search(|| all.has_tasks()));
     }
 
     fn is_wanted(&self) -> bool {
-        self.pool().is_closed() || self.pool().has_tasks()
+        self.pool().is_closed() || self.queues.all.has_tasks()
     }
 }
 
@@ -136,7 +139,7 @@ impl Source for Lookout {
     /// It has no way to sleep of its own, but keeps the executor awake if there is work.
     fn sleep(&self, _: &Core, _: Option<Duration>) -> bool {
         with_worker(|worker| {
-            worker.pool().signals.lie_down(worker.index());
+            worker.queues.all.signals.lie_down(worker.index());
             worker.is_wanted()
         })
     }
@@ -145,7 +148,7 @@ impl Source for Lookout {
         with_worker(|worker| {
             let driver = &worker.driver;
             let is_summoned =
-                occasion == Occasion::Awoke && worker.pool().signals.get_up(worker.index());
+                occasion == Occasion::Awoke && worker.queues.all.signals.get_up(worker.index());
             if is_summoned {
                 driver.is_searching.set(true);
                 // A pinned task may come first, and may block.
@@ -159,7 +162,13 @@ impl Source for Lookout {
         });
     }
 
-    fn trim(&self, capacity: usize) {
-        with_worker(|worker| worker.station().suspended().trim(capacity));
+    /// The executor waits for its blocking jobs next, and one may wait for what a pinned task's
+    /// destructor has spawned.
+    fn tasks_dropped(&self, _: &Core) {
+        with_worker(Worker::cancel_tasks);
+    }
+
+    fn trim(&self, _: usize) {
+        with_worker(Worker::maintain_queues);
     }
 }

@@ -4,8 +4,6 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
 use std::task::{Context, Poll};
 
 use super::current::Notes;
@@ -14,6 +12,10 @@ use super::worker::{self, Worker};
 use crate::join_error::{JoinError, Payload, drop_quietly, keep_first};
 use crate::scheduler::turn::{self, Events};
 use crate::table::Place;
+use crate::task::guest;
+
+/// A worker's table of suspended tasks keeps room for this many after a burst.
+const SPARE_ENTRIES: usize = 4096;
 
 pin_project_lite::pin_project! {
     /// Always runs to its end, on a worker: cancelling a task is one more poll of this.
@@ -39,8 +41,6 @@ struct Record {
     /// Its entry in `Station::suspended`, or `NONE`.
     place: Place,
     station: u16,
-    /// Shared with the values that `current` has given out.
-    priority: Option<Arc<AtomicU8>>,
 }
 
 impl Default for Record {
@@ -49,30 +49,19 @@ impl Default for Record {
         Self {
             place: Place::NONE,
             station: 0,
-            priority: None,
         }
     }
 }
 
 impl Record {
-    /// Whether the task may be polled. If its priority has fallen, it must wait its new turn.
-    #[cold]
-    fn resume(&mut self, worker: &Worker, cx: &mut Context<'_>) -> bool {
-        worker.current.share_priority(self.priority.take());
-        let has_fallen = worker.current.priority_change().is_lt();
-        if has_fallen {
-            self.suspend(worker, cx);
-        }
-        !has_fallen
-    }
-
     #[inline(always)]
     fn suspend(&mut self, worker: &Worker, cx: &mut Context<'_>) {
         if self.place == Place::NONE {
             self.join_station(worker, cx);
         }
-        if worker.current.has(Notes::SHARED) {
-            self.keep_priority(worker, cx);
+        // An interrupt's handler may be told of this task between polls, too late to make a guest.
+        if worker.current.has(Notes::NEW_GUEST) || worker.core.supervisor.get().is_some() {
+            keep_guest(worker, cx);
         }
     }
 
@@ -81,15 +70,6 @@ impl Record {
         worker.current.note(Notes::FIRST_POLL);
         self.station = worker.index() as u16;
         self.place = worker.station().suspended().insert(cx.waker().clone());
-    }
-
-    #[cold]
-    fn keep_priority(&mut self, worker: &Worker, cx: &mut Context<'_>) {
-        self.priority = Some(worker.current.share_priority(None));
-        if worker.current.priority_change().is_ne() {
-            // Only a task that is being queued can have its metadata changed.
-            cx.waker().wake_by_ref();
-        }
     }
 
     #[inline]
@@ -102,9 +82,39 @@ impl Record {
     #[inline(never)]
     fn leave_station(&self, worker: &Worker) {
         let station = &worker.pool().stations[usize::from(self.station)];
-        let waker = station.suspended().remove(self.place);
-        drop(waker);
+        let mut suspended = station.suspended();
+        let _waker = suspended.remove(self.place);
+        // The worker that owns the table may never sleep, or may never wake.
+        suspended.trim(SPARE_ENTRIES);
     }
+}
+
+/// Gives the task a guest that can wake it.
+#[cold]
+fn keep_guest(worker: &Worker, cx: &mut Context<'_>) {
+    let guest = worker.current.make_guest(&worker.changes);
+    if worker.current.has(Notes::NEW_GUEST) {
+        guest.set_waker(Some(cx.waker().clone()));
+        // The task's metadata, where the guest must go, can be reached only as the task is queued.
+        cx.waker().wake_by_ref();
+    }
+}
+
+#[inline]
+fn release_guest(worker: &Worker) {
+    if worker.current.has(Notes::GUEST) {
+        worker
+            .current
+            .guest()
+            .inspect(|guest| guest.set_waker(None));
+        worker.current.forget_guest();
+    }
+}
+
+/// Whether the task must end without a poll, because it has been failed or is being cancelled.
+#[cold]
+fn must_end(worker: &Worker) -> bool {
+    guest::exit_if_failed(&worker.core) || worker.current.has(Notes::CANCEL)
 }
 
 impl<F: Future<Output: 'static>> Future for Harness<F> {
@@ -131,13 +141,16 @@ fn poll_task<F: Future<Output: 'static>>(
     cx: &mut Context<'_>,
 ) -> Poll<Outcome<F::Output>> {
     let ended = |result| Poll::Ready(Outcome::new(result, worker));
-    if worker.current.has(Notes::CANCEL) {
-        return ended(end_early(worker, future, record, Ok(()), None));
+    if worker.current.has(Notes::CANCEL | Notes::GUEST) {
+        if must_end(worker) {
+            return ended(end_early(worker, future, record, Ok(()), None));
+        }
+        if worker.current.is_demoted() {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
     }
     worker.check_for_missed_abort(cx);
-    if record.priority.is_some() && !record.resume(worker, cx) {
-        return Poll::Pending;
-    }
     let mut output = None;
     let polled = catch_unwind(AssertUnwindSafe(|| {
         let inner = future.as_mut().as_pin_mut();
@@ -154,6 +167,7 @@ fn poll_task<F: Future<Output: 'static>>(
         return Poll::Pending;
     };
     record.end(worker);
+    release_guest(worker);
     Poll::Ready(Outcome::new(Ok(value), worker))
 }
 
@@ -167,6 +181,8 @@ fn end_early<F: Future<Output: 'static>>(
     overruled: Option<F::Output>,
 ) -> Result<F::Output, JoinError> {
     let exit = worker.core.take_exit();
+    // A destructor may block, and other workers must not wait for it to leave their tables.
+    record.end(worker);
     let mut panic = polled.err();
     keep_first(
         &mut panic,
@@ -176,7 +192,7 @@ fn end_early<F: Future<Output: 'static>>(
         &mut panic,
         catch_unwind(AssertUnwindSafe(|| drop(overruled))),
     );
-    record.end(worker);
+    release_guest(worker);
     let origin = || worker.current.label().origin();
     match exit {
         Some(exit) if panic.is_none() => exit.into_result(origin),

@@ -46,14 +46,22 @@
 //!
 //! [`dump`](crate::dump()), [`stats`](crate::stats()) and [interrupts](crate::interrupt) belong to
 //! the executor of the worker that they are used on. It knows the tasks that stay on that worker,
-//! but sees all those of [`spawn`] as its one main task. A pool reports no deadlocks.
+//! but a dump shows all those of [`spawn`] as its one main task. A pool reports no deadlocks.
+//!
+//! A handler is told of the pool task that it interrupts on its worker, and may fail it. Masks go
+//! with their task, and any [`Interrupter`](crate::interrupt::Interrupter) fails any pool task.
 //!
 //! # Shutdown
 //!
 //! A pool shuts down when its main task ends, when it is dropped, and on an unobserved panic. Each
 //! worker first finishes the poll that it is in. Only then are the remaining tasks dropped, so none
 //! sees another's cancellation. A task spawned from then on is cancelled without being polled.
+//! Last, the workers wait for their blocking jobs. [`Builder::shutdown_timeout`] bounds both waits.
+//!
+//! Of several failures, one is returned with the [`others`](crate::RunError::others) attached. Those
+//! that no call is left to return are printed to standard error.
 
+mod abort;
 mod builder;
 mod current;
 mod driver;
@@ -67,17 +75,19 @@ mod owner;
 mod pinned;
 mod queues;
 mod shared;
+mod shutdown;
 mod signals;
 mod spawn;
 mod spawner;
+mod sweep;
 mod trace;
 mod worker;
 
+pub use abort::AbortHandle;
 pub use builder::{Builder, Order};
 pub use join_handle::JoinHandle;
 pub use owner::{Pool, Report, Running};
 pub use pinned::spawn_pinned;
 pub use spawn::{TaskBuilder, spawn};
 pub use spawner::Spawner;
-pub(crate) use worker::current_task;
 pub use worker::current_worker;

@@ -1,6 +1,6 @@
 //! A pool task's result, and what becomes of one that nobody reads.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::job::Label;
@@ -11,9 +11,10 @@ use crate::join_error::{JoinError, Payload};
 
 /// A task's result. Dropped unread, it follows the pool's rule for panics.
 pub(super) struct Outcome<T> {
-    result: Option<Result<T, JoinError>>,
-    /// `None` if dropping the result cannot bring a failure to light.
-    witness: Option<Witness>,
+    /// `dispose` drops both fields, so that a result with no destructor is dropped with one test.
+    result: ManuallyDrop<Option<Result<T, JoinError>>>,
+    /// This is `None` if the result has no destructor and is no error.
+    witness: ManuallyDrop<Option<Witness>>,
     /// [`dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
     dispose: fn(&mut Self),
 }
@@ -33,11 +34,11 @@ impl<T> Outcome<T> {
         worker.count_end(result.as_ref().is_err_and(JoinError::is_cancelled));
         let may_fail = mem::needs_drop::<T>() || result.is_err();
         Self {
-            witness: may_fail.then(|| Witness {
+            witness: ManuallyDrop::new(may_fail.then(|| Witness {
                 home: worker.home.clone(),
                 label: worker.current.label(),
-            }),
-            result: Some(result),
+            })),
+            result: ManuallyDrop::new(Some(result)),
             dispose,
         }
     }
@@ -52,7 +53,7 @@ impl<T> Outcome<T> {
 impl<T> Drop for Outcome<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.witness.is_some() && self.result.is_some() {
+        if self.witness.is_some() {
             (self.dispose)(self);
         }
     }

@@ -2,17 +2,20 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::{fmt, panic, thread};
+use std::time::Duration;
+use std::{fmt, thread};
 
 use super::shared::{Home, Shared};
 use super::{Builder, JoinHandle, Spawner, TaskBuilder};
 use crate::RunError;
 use crate::error::Failures;
+use crate::join_error::discard;
 
 /// Worker threads that share tasks. It spawns through the methods of [`Spawner`].
 ///
 /// Dropping it [shuts it down](super#shutdown) and joins the workers. If a panic is still unobserved
-/// by then, the drop prints it. Dropped by one of its own tasks, it cannot wait, and does not.
+/// by then, the drop prints it. Dropped by one of its own tasks or blocking jobs, it cannot wait,
+/// and does not.
 ///
 /// ```
 /// let pool = fred_executor::pool::Pool::builder().workers(2).build()?;
@@ -36,6 +39,9 @@ pub struct Report {
     pub finished: u64,
     /// Tasks that were aborted, or dropped at shutdown.
     pub cancelled: u64,
+    /// Workers that were left behind because the shutdown [timed out](Pool::shutdown_timeout). The
+    /// tasks that they still had are not counted.
+    pub abandoned_workers: usize,
 }
 
 impl fmt::Display for Report {
@@ -44,7 +50,11 @@ impl fmt::Display for Report {
             f,
             "{} finished, {} cancelled",
             self.finished, self.cancelled
-        )
+        )?;
+        match self.abandoned_workers {
+            0 => Ok(()),
+            workers => write!(f, ", {workers} of the workers abandoned"),
+        }
     }
 }
 
@@ -73,7 +83,7 @@ impl Pool {
     #[track_caller]
     pub fn run<F>(self, main: F) -> (F::Output, Report)
     where
-        F: Future<Output: Send> + Send + 'static,
+        F: Future<Output: Send + 'static> + Send + 'static,
     {
         self.start(main).join()
     }
@@ -98,7 +108,7 @@ impl Pool {
     #[track_caller]
     pub fn start<F>(self, main: F) -> Running<F::Output>
     where
-        F: Future<Output: Send> + Send + 'static,
+        F: Future<Output: Send + 'static> + Send + 'static,
     {
         struct CloseOnDrop(Home);
         impl Drop for CloseOnDrop {
@@ -124,35 +134,80 @@ impl Pool {
     /// If the pool had ended early, or a panic is still unobserved.
     ///
     /// # Panics
-    /// On one of its own workers.
+    /// On one of its own workers, and in a blocking job that one of them would wait for.
     #[track_caller]
     pub fn shutdown(mut self) -> Result<Report, RunError> {
         self.expect_outside("shutdown");
-        let (failures, report) = self.end();
-        failures.into_result().map(|()| report)
+        self.shared().close();
+        let (failures, abandoned_workers) = self.join_workers();
+        failures
+            .into_result()
+            .map(|()| self.report(abandoned_workers))
+    }
+
+    /// As [`shutdown`](Self::shutdown), but waits for at most `timeout`, whatever the builder said.
+    ///
+    /// A worker that is still in a poll after half of that time no longer keeps the others from
+    /// dropping the remaining tasks. One that has not ended when time is up, because of a poll, a
+    /// destructor or a blocking job, is counted in [`Report::abandoned_workers`]. Its thread cleans
+    /// up by itself when it can, and prints any failure.
+    ///
+    /// ```
+    /// use std::{sync::mpsc, time::Duration};
+    ///
+    /// let pool = fred_executor::pool::Pool::builder().workers(1).build()?;
+    /// let (sender, receiver) = mpsc::sync_channel(0);
+    /// pool.spawn(async move { (sender.send(1), sender.send(2)) });
+    /// assert_eq!(receiver.recv(), Ok(1));
+    /// let report = pool.shutdown_timeout(Duration::from_millis(10)).unwrap();
+    /// assert_eq!(report.abandoned_workers, 1);
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn shutdown_timeout(self, timeout: Duration) -> Result<Report, RunError> {
+        self.expect_outside("shutdown_timeout");
+        self.shared().shutdown.begin_with_timeout(timeout);
+        self.shutdown()
+    }
+
+    fn shared(&self) -> &Shared {
+        self.spawner.0.pool()
+    }
+
+    /// Whether the workers cannot end while this thread waits for them.
+    fn is_held_up(&self) -> bool {
+        let mut executors = self.shared().executors();
+        executors.any(|executor| executor.is_held_up_by_this_thread())
     }
 
     #[track_caller]
     fn expect_outside(&self, caller: &str) {
         assert!(
-            !self.spawner.is_on_worker(),
-            "`{caller}` would make a worker wait for itself: call it outside the pool, or end the \
-             pool with `fred_executor::stop`"
+            !self.is_held_up(),
+            "`{caller}` would wait for the pool on one of its workers, or in a blocking job that \
+             the pool waits for: call it outside the pool, or drop the pool instead"
         );
     }
 
-    fn end(&mut self) -> (Failures, Report) {
-        self.spawner.0.pool().close();
-        self.join_workers()
+    /// Waits for the shutdown. Returns its failures, and how many workers it has left behind.
+    fn join_workers(&mut self) -> (Failures, usize) {
+        let mut abandoned = 0;
+        let have_ended = self.shared().shutdown.wait_for_workers();
+        for (thread, has_ended) in self.threads.drain(..).zip(have_ended) {
+            if has_ended {
+                // The worker has handed over its failures, and the hook has printed any other.
+                thread.join().unwrap_or_else(discard);
+            } else {
+                abandoned += 1;
+            }
+        }
+        (self.shared().shutdown.take_failures(), abandoned)
     }
 
-    fn join_workers(&mut self) -> (Failures, Report) {
-        let threads = self.threads.drain(..);
-        let panics: Vec<_> = threads.filter_map(|thread| thread.join().err()).collect();
-        let ending = self.spawner.0.pool().collect();
-        match panics.into_iter().next() {
-            Some(panic) if !thread::panicking() => panic::resume_unwind(panic),
-            _ => ending,
+    fn report(&self, abandoned_workers: usize) -> Report {
+        Report {
+            abandoned_workers,
+            ..self.shared().report()
         }
     }
 }
@@ -167,10 +222,12 @@ impl Deref for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.spawner.is_on_worker() {
-            return self.spawner.0.pool().close();
+        self.shared().close();
+        if self.threads.is_empty() || self.is_held_up() {
+            drop(self.shared().shutdown.take_failures());
+        } else {
+            drop(self.join_workers());
         }
-        drop(self.end());
     }
 }
 
@@ -193,16 +250,17 @@ pub struct Running<T> {
 }
 
 impl<T> Running<T> {
-    /// Whether the workers have ended, so that `join` will not wait.
+    /// Whether the workers have ended or the shutdown has timed out, so that `join` will not wait.
     pub fn is_finished(&self) -> bool {
         self.pool.threads.iter().all(|thread| thread.is_finished())
+            || self.pool.shared().shutdown.has_timed_out()
     }
 
     /// Waits until the main task has ended and the pool has shut down.
     ///
     /// # Panics
-    /// If the main task panics; if the pool ends early, as [`RunError`] lists; and on one of its
-    /// own workers.
+    /// If the main task panics; if the pool ends early, as [`RunError`] lists; and where
+    /// [`Pool::shutdown`] does.
     #[track_caller]
     pub fn join(self) -> (T, Report) {
         match self.try_join() {
@@ -215,22 +273,30 @@ impl<T> Running<T> {
     #[track_caller]
     pub fn try_join(mut self) -> (Result<T, RunError>, Report) {
         self.pool.expect_outside("join");
-        let (failures, mut report) = self.pool.join_workers();
-        let output = self.main.join();
-        match &output {
-            Err(error) if error.is_cancelled() => report.cancelled -= 1,
-            _ => report.finished -= 1,
+        let (failures, abandoned_workers) = self.pool.join_workers();
+        // With no failure, it was the end of the main task that shut the pool down.
+        let has_ended = failures.is_empty() || self.main.is_finished();
+        let result = has_ended.then(|| self.main.join());
+        let mut report = self.pool.report(abandoned_workers);
+        match &result {
+            Some(Err(error)) if error.is_cancelled() => report.cancelled -= 1,
+            Some(_) => report.finished -= 1,
+            None => {}
         }
-        let output = match output {
-            Err(error) if error.is_panic() => error.raise(),
-            output => output,
+        let failures = match result {
+            Some(Ok(output)) if failures.is_empty() => return (Ok(output), report),
+            // Unwinding prints the other failures.
+            Some(Err(error)) if error.is_panic() => error.raise(),
+            Some(Err(error)) if error.must_be_read() || failures.is_empty() => {
+                failures.preceded_by(Some(RunError::Failed(error)))
+            }
+            unwanted => {
+                drop(unwanted);
+                failures
+            }
         };
-        let output = match (output, failures.into_result().err()) {
-            (_, Some(fault)) => Err(fault),
-            (Ok(output), None) => Ok(output),
-            (Err(error), None) => Err(RunError::Failed(error)),
-        };
-        (output, report)
+        let error = failures.into_result().expect_err("there is a failure");
+        (Err(error), report)
     }
 }
 

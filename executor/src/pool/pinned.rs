@@ -18,7 +18,7 @@ use crate::task::RemoteHandle;
 pub fn spawn_pinned<M, F>(make: M) -> RemoteHandle<F::Output>
 where
     M: FnOnce() -> F + Send + 'static,
-    F: Future<Output: Send> + 'static,
+    F: Future<Output: Send + 'static> + 'static,
 {
     Spawner::current().spawn_pinned(make)
 }
@@ -43,7 +43,7 @@ impl Spawner {
     pub fn spawn_pinned<M, F>(&self, make: M) -> RemoteHandle<F::Output>
     where
         M: FnOnce() -> F + Send + 'static,
-        F: Future<Output: Send> + 'static,
+        F: Future<Output: Send + 'static> + 'static,
     {
         let turn = self.0.pool().pinned.fetch_add(1, Relaxed);
         self.spawn_pinned_on(turn % self.workers(), make)
@@ -57,7 +57,7 @@ impl Spawner {
     pub fn spawn_pinned_on<M, F>(&self, worker: usize, make: M) -> RemoteHandle<F::Output>
     where
         M: FnOnce() -> F + Send + 'static,
-        F: Future<Output: Send> + 'static,
+        F: Future<Output: Send + 'static> + 'static,
     {
         let pool = self.0.pool();
         let station = pool.stations.get(worker);

@@ -1,17 +1,17 @@
 //! What the workers of a pool, and the threads around it, have in common.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, RwLockReadGuard, Weak};
 use std::task::Waker;
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
 
-use super::job::Job;
 use super::queues::Queues;
-use super::signals::{Signals, Summons};
+use super::shutdown::Shutdown;
 use super::{Order, Report};
-use crate::error::Failures;
 use crate::mailbox::Address;
 use crate::poison::IgnorePoison;
 use crate::table::Table;
@@ -20,19 +20,20 @@ use crate::{JoinError, OnPanic, RunError};
 pub(super) struct Shared {
     pub order: Order,
     pub on_panic: OnPanic,
-    pub queues: Queues,
-    pub signals: Signals,
-    pub stations: Box<[CachePadded<Station>]>,
-    /// Counts calls of `abort`. See `Current::aborts_seen`.
-    pub aborts: AtomicUsize,
+    /// This is weak so that a handle or a waker does not keep the queues of a pool that is gone.
+    pub queues: Weak<Queues>,
+    pub stations: Box<[Arc<CachePadded<Station>>]>,
+    /// Counts the tasks that were aborted, failed or given a new priority.
+    pub changes: Arc<AtomicUsize>,
     closed: AtomicBool,
     /// Read by each spawn from outside, so that none is halfway done once the pool has closed.
-    gate: CachePadded<RwLock<()>>,
-    /// Read by each worker for as long as it may poll a task.
-    pub polling: RwLock<()>,
+    /// Closing empties it.
+    gate: CachePadded<RwLock<Option<Arc<Queues>>>>,
     /// Counts pinned tasks, to deal them out in turn.
     pub pinned: AtomicUsize,
-    ending: Mutex<Ending>,
+    pub shutdown: Shutdown,
+    /// Counts the tasks that no worker counts: pinned ones, and those that came too late.
+    report: Mutex<Report>,
 }
 
 /// What other threads need of one worker.
@@ -42,6 +43,9 @@ pub(super) struct Station {
     pub executor: OnceLock<(Address, crate::Spawner)>,
     /// The unfinished tasks that first suspended here. Shutdown has no other way to find them.
     suspended: Mutex<Table<Waker>>,
+    /// Only the worker writes these counts.
+    pub finished: AtomicCell<u64>,
+    pub cancelled: AtomicCell<u64>,
 }
 
 impl Station {
@@ -49,14 +53,6 @@ impl Station {
     pub fn suspended(&self) -> MutexGuard<'_, Table<Waker>> {
         self.suspended.lock().ignore_poison()
     }
-}
-
-#[derive(Default)]
-struct Ending {
-    report: Report,
-    failures: Failures,
-    /// Whether the owner has collected this, so that nobody will see a later fault.
-    is_collected: bool,
 }
 
 /// A task's hold on its pool. Each worker has its own, so that they do not contend on one count.
@@ -75,52 +71,25 @@ impl Home {
 }
 
 impl Shared {
-    pub fn new(workers: usize, order: Order, on_panic: OnPanic) -> Self {
+    pub fn new(
+        workers: usize,
+        queues: &Arc<Queues>,
+        order: Order,
+        on_panic: OnPanic,
+        timeout: Duration,
+    ) -> Self {
         Self {
             order,
             on_panic,
-            queues: Queues::new(workers),
-            signals: Signals::default(),
-            stations: (0..workers).map(|_| CachePadded::default()).collect(),
-            aborts: AtomicUsize::new(0),
+            queues: Arc::downgrade(queues),
+            stations: (0..workers).map(|_| Arc::default()).collect(),
+            changes: Arc::default(),
             closed: AtomicBool::new(false),
-            gate: CachePadded::default(),
-            polling: RwLock::default(),
+            gate: RwLock::new(Some(Arc::clone(queues))).into(),
             pinned: AtomicUsize::new(0),
-            ending: Mutex::default(),
+            shutdown: Shutdown::new(workers, timeout),
+            report: Mutex::default(),
         }
-    }
-
-    /// Queues a task from a thread that is not one of the workers.
-    pub fn inject(&self, job: Job) {
-        let priority = job.metadata().priority();
-        self.queues.inject(job, priority);
-        self.announce(priority);
-    }
-
-    #[inline]
-    pub fn announce(&self, priority: u8) {
-        self.rouse(self.signals.announce(priority));
-    }
-
-    #[inline]
-    pub fn rouse(&self, summons: Option<Summons>) {
-        if let Some(Summons(worker)) = summons {
-            self.rouse_worker(worker);
-        }
-    }
-
-    #[cold]
-    fn rouse_worker(&self, worker: usize) {
-        if let Some((address, _)) = self.stations[worker].executor.get() {
-            address.rouse();
-        }
-    }
-
-    pub fn has_tasks(&self) -> bool {
-        self.signals
-            .marked()
-            .any(|priority| self.queues.has_tasks(priority))
     }
 
     #[inline]
@@ -128,42 +97,31 @@ impl Shared {
         self.closed.load(Acquire)
     }
 
-    /// Keeps the pool from closing until the guard is dropped, unless it has closed already.
+    /// The queues, unless the pool has closed. It cannot close until the guard is dropped.
     #[inline]
-    pub fn hold_open(&self) -> Option<impl Sized> {
-        let guard = self.gate.read().ignore_poison();
-        (!self.closed.load(Relaxed)).then_some(guard)
+    pub fn hold_open(&self) -> RwLockReadGuard<'_, Option<Arc<Queues>>> {
+        self.gate.read().ignore_poison()
     }
 
     /// Starts the shutdown.
     pub fn close(&self) {
-        let gate = self.gate.write().ignore_poison();
-        let was_closed = self.closed.swap(true, Release);
+        let mut gate = self.gate.write().ignore_poison();
+        self.closed.store(true, Release);
+        let queues = gate.take();
         drop(gate);
-        if !was_closed {
-            (0..self.stations.len()).for_each(|worker| self.rouse_worker(worker));
-        }
-    }
-
-    fn ending(&self) -> MutexGuard<'_, Ending> {
-        self.ending.lock().ignore_poison()
+        self.shutdown.begin();
+        queues.inspect(|queues| queues.rouse_all());
     }
 
     pub fn count(&self, finished: u64, cancelled: u64) {
-        let report = &mut self.ending().report;
+        let mut report = self.report.lock().ignore_poison();
         report.finished += finished;
         report.cancelled += cancelled;
     }
 
     /// Shuts down with `fault`, which is printed if it is too late to return it.
     pub fn fail(&self, fault: RunError) {
-        let mut ending = self.ending();
-        if ending.is_collected {
-            drop(ending);
-            return drop(Failures::from_iter([fault]));
-        }
-        ending.failures.push(fault);
-        drop(ending);
+        self.shutdown.record(fault);
         self.close();
     }
 
@@ -175,10 +133,17 @@ impl Shared {
         }
     }
 
-    /// How the pool ended. Its workers must have been joined.
-    pub fn collect(&self) -> (Failures, Report) {
-        let mut ending = self.ending();
-        ending.is_collected = true;
-        (std::mem::take(&mut ending.failures), ending.report)
+    pub fn report(&self) -> Report {
+        let mut report = *self.report.lock().ignore_poison();
+        for station in &self.stations {
+            report.finished += station.finished.load();
+            report.cancelled += station.cancelled.load();
+        }
+        report
+    }
+
+    pub fn executors(&self) -> impl Iterator<Item = Address> {
+        let stations = self.stations.iter();
+        stations.filter_map(|station| Some(station.executor.get()?.0))
     }
 }

@@ -30,7 +30,7 @@ use crate::raw::{Standing, fits_in_block};
 #[track_caller]
 pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
 where
-    F: Future<Output: Send> + Send + 'static,
+    F: Future<Output: Send + 'static> + Send + 'static,
 {
     TaskBuilder::new().spawn(future)
 }
@@ -88,7 +88,7 @@ impl TaskBuilder {
     #[track_caller]
     pub fn spawn<F>(self, future: F) -> JoinHandle<F::Output>
     where
-        F: Future<Output: Send> + Send + 'static,
+        F: Future<Output: Send + 'static> + Send + 'static,
     {
         let location = Location::caller();
         let Some(meta) = worker::with(|worker| Some(self.meta_on(worker?, location))) else {
@@ -103,13 +103,15 @@ impl TaskBuilder {
     #[track_caller]
     pub fn spawn_on<F>(self, future: F, pool: &Spawner) -> JoinHandle<F::Output>
     where
-        F: Future<Output: Send> + Send + 'static,
+        F: Future<Output: Send + 'static> + Send + 'static,
     {
         if pool.is_on_worker() {
             return self.spawn(future);
         }
         let (home, location) = (&pool.0, Location::caller());
-        let Some(_open) = home.pool().hold_open() else {
+        let open = home.pool().hold_open();
+        let Some(queues) = &*open else {
+            drop(open);
             drop_quietly(future);
             home.pool().count(0, 1);
             return JoinHandle::refused(JoinError::new(self.label(location).origin(), None));
@@ -119,11 +121,11 @@ impl TaskBuilder {
             future,
             Meta::new(home.clone(), self.label(location), priority),
         );
-        home.pool().inject(job);
+        queues.inject(job);
         handle
     }
 
-    #[inline]
+    #[inline(always)]
     fn meta_on(self, worker: &Worker, location: &'static Location<'static>) -> Meta {
         let priority = self.priority.unwrap_or_else(|| worker.current.priority());
         Meta::new(worker.home.clone(), self.label(location), priority)
@@ -142,7 +144,7 @@ impl TaskBuilder {
 #[inline]
 fn create<F>(future: F, meta: Meta) -> (Job, JoinHandle<F::Output>)
 where
-    F: Future<Output: Send> + Send + 'static,
+    F: Future<Output: Send + 'static> + Send + 'static,
 {
     // Each wrapper would copy a large future on the stack once more.
     let (job, claim) = if const { fits_in_block::<F>() } {

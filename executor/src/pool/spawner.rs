@@ -38,7 +38,7 @@ impl Spawner {
     #[track_caller]
     pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
     where
-        F: Future<Output: Send> + Send + 'static,
+        F: Future<Output: Send + 'static> + Send + 'static,
     {
         TaskBuilder::new().spawn_on(future, self)
     }

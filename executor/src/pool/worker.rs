@@ -1,27 +1,37 @@
 //! A worker thread: its state, how it runs and queues one task, and how it ends.
 
+use std::any::Any;
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, mpsc};
-use std::task::Context;
+use std::task::{Context, Waker};
+use std::thread;
 use std::time::Duration;
-use std::{panic, thread};
 
 use async_task::ScheduleInfo;
+use crossbeam_utils::CachePadded;
 
 use super::current::{Current, Notes};
 use super::driver::{self, Driver};
-use super::job::Job;
-use super::queues::{Local, Spot};
+use super::job::{self, Job};
+use super::queues::{Local, Queues, Spot};
 use super::shared::{Home, Shared, Station};
+use super::shutdown::Phase;
+use super::sweep::SweepTimer;
 use super::{Order, trace};
+use crate::Executor;
+use crate::error::{Failures, RunError};
+use crate::join_error::{JoinError, Origin};
 use crate::key::Key;
-use crate::poison::IgnorePoison;
+use crate::mailbox::Address;
 use crate::raw::Scoped;
 use crate::scheduler::Core;
 use crate::scheduler::turn::{self, Events};
-use crate::{Executor, Task};
+use crate::table::Table;
+use crate::task::guest::{self, Guest};
 
 thread_local! {
     static WORKER: Scoped<Worker> = const { Scoped::new() };
@@ -40,18 +50,49 @@ pub fn current_worker() -> Option<usize> {
     with(|worker| worker.map(Worker::index))
 }
 
-/// The pool task that is being polled, unless a task of an executor inside it is.
-pub(crate) fn current_task() -> Option<Task> {
-    with(|worker| {
-        let Worker { current, key, .. } = worker?;
-        (current.has(Notes::POLLING) && key.get() == turn::key()).then(|| {
-            Task::in_pool(
-                key.get(),
-                current.label().origin(),
-                current.share_priority(None),
-            )
+/// Answers for the worker that this thread is.
+struct ThisWorker;
+
+impl guest::Host for ThisWorker {
+    fn is_main(&self, key: Key) -> bool {
+        with(|worker| worker.is_some_and(|worker| worker.key.get() == key))
+    }
+
+    fn running(&self) -> Option<Arc<Guest>> {
+        with(|worker| {
+            let worker = worker.filter(|worker| worker.current.has(Notes::POLLING))?;
+            Some(worker.current.make_guest(&worker.changes))
         })
-    })
+    }
+
+    fn latest(&self) -> Option<Arc<Guest>> {
+        with(|worker| worker?.current.guest())
+    }
+
+    fn block_on_task_of(&self, executor: Address) -> Option<Box<dyn Any>> {
+        with(|worker| {
+            let worker = worker.filter(|_| !executor.is_on_this_thread())?;
+            let is_sibling = worker.pool.executors().any(|it| it.id == executor.id);
+            is_sibling.then(|| {
+                Box::new(InPhase::enter(&worker.pool, worker.index(), Phase::Joining)) as _
+            })
+        })
+    }
+}
+
+/// Puts a worker back in its earlier phase when it is dropped.
+struct InPhase(Arc<Shared>, usize, Phase);
+
+impl InPhase {
+    fn enter(pool: &Arc<Shared>, worker: usize, phase: Phase) -> Self {
+        Self(Arc::clone(pool), worker, pool.shutdown.enter(worker, phase))
+    }
+}
+
+impl Drop for InPhase {
+    fn drop(&mut self) {
+        self.0.shutdown.enter(self.1, self.2);
+    }
 }
 
 pub(super) struct Worker {
@@ -60,12 +101,18 @@ pub(super) struct Worker {
     pub queues: Local,
     pub current: Current,
     pub driver: Driver,
+    pool: Arc<Shared>,
+    /// The same count as `Shared::changes`, one load nearer.
+    pub changes: Arc<AtomicUsize>,
+    /// That count before this worker picked its task. An abort just after the task was checked for
+    /// one finds it still queued, so the abort's wake-up is lost, and only the count tells of it.
+    changes_seen: Cell<usize>,
+    sweep_timer: SweepTimer,
     /// Where a task goes that a pool task has spawned or woken.
     spot: Spot,
     /// The key of the turns that pool tasks run in.
     pub key: Cell<Key>,
-    finished: Cell<u64>,
-    cancelled: Cell<u64>,
+    station: Arc<CachePadded<Station>>,
 }
 
 /// Queues a task that has been woken.
@@ -85,14 +132,14 @@ pub(super) fn schedule(job: Job, info: ScheduleInfo) {
 
 #[inline(never)]
 fn schedule_from_outside(job: Job) {
-    let home = job.metadata().home.clone();
-    home.pool().inject(job);
+    let queues = job.metadata().home.pool().queues.upgrade();
+    queues.expect("the workers outlive every task").inject(job);
 }
 
 impl Worker {
     #[inline]
     pub fn pool(&self) -> &Shared {
-        &self.queues.pool
+        &self.pool
     }
 
     #[inline]
@@ -102,7 +149,7 @@ impl Worker {
 
     #[inline]
     pub fn station(&self) -> &Station {
-        &self.pool().stations[self.index()]
+        &self.station
     }
 
     #[inline]
@@ -130,8 +177,10 @@ impl Worker {
     #[inline(always)]
     fn requeue(&self, job: Job) {
         let mut spot = Spot::Last;
-        if self.current.has(Notes::SHARED | Notes::FIRST_POLL) {
-            job.metadata().set_priority(self.current.priority());
+        if self.current.has(Notes::NEW_GUEST | Notes::FIRST_POLL) {
+            if let Some(guest) = self.current.guest() {
+                job.metadata().guest.get_or_init(|| guest);
+            }
             // `FuturesUnordered` wakes itself when it has polled each child once. Were its task to
             // go behind for that, a tree of them would spread breadth first.
             if self.current.has(Notes::FIRST_POLL) && !turn::events().contains(Events::GAVE_WAY) {
@@ -141,12 +190,31 @@ impl Worker {
         self.queues.push(job, spot);
     }
 
+    /// The next task to poll.
+    #[inline(always)]
+    pub fn pick(&self) -> Option<Job> {
+        let changes = self.changes.load(Acquire);
+        if changes != self.changes_seen.get() {
+            self.notice_changes(changes);
+        }
+        self.queues.pick(&|| self.maintain_queues())
+    }
+
+    #[cold]
+    fn notice_changes(&self, changes: usize) {
+        self.changes_seen.set(changes);
+        self.sweep_timer.restart();
+        self.sweep_timer.run_if_due(|| self.queues.sweep());
+    }
+
+    pub fn maintain_queues(&self) {
+        self.sweep_timer.run_if_due(|| self.queues.sweep());
+        self.queues.shrink(|| job::filler(&self.home));
+    }
+
     /// Polls a task in a turn of its own, or cancels it.
     #[inline(always)]
     pub fn run(&self, job: Job, cancel: bool) {
-        self.current
-            .aborts_seen
-            .set(self.pool().aborts.load(Acquire));
         self.current.begin(job.metadata(), cancel);
         trace::run(self, job.metadata());
         turn::begin(self.key.get());
@@ -157,7 +225,7 @@ impl Worker {
     /// Has the task looked at again, if it may have been aborted as its poll was about to begin.
     #[inline]
     pub fn check_for_missed_abort(&self, cx: &Context<'_>) {
-        if self.pool().aborts.load(Relaxed) != self.current.aborts_seen.get() {
+        if self.changes.load(Relaxed) != self.changes_seen.get() {
             cx.waker().wake_by_ref();
         }
     }
@@ -165,57 +233,82 @@ impl Worker {
     #[inline]
     pub fn count_end(&self, is_cancelled: bool) {
         let count = if is_cancelled {
-            &self.cancelled
+            &self.station.cancelled
         } else {
-            &self.finished
+            &self.station.finished
         };
-        count.update(|count| count + 1);
+        count.store(count.load() + 1);
     }
 
     /// Runs tasks until the pool closes, and then cancels those that are left.
-    fn serve(&self, executor: &Executor, started: mpsc::Sender<()>) -> thread::Result<()> {
+    fn serve(&self, executor: &Executor, started: mpsc::Sender<()>) {
         let pool = self.pool();
-        let polling = pool.polling.read().ignore_poison();
         trace::worker(self.index(), "worker started");
         _ = started.send(());
-        // Only foreign code outside any task, such as a timer's waker, can panic here.
-        let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| {
-            if let Err(fault) = executor.try_block_on(driver::drive(&self.core)) {
-                pool.fail(fault);
-            }
-        }));
+        self.report_failures(|| {
+            let outcome = executor.try_block_on(driver::drive(&self.core));
+            outcome.err().into_iter().collect()
+        });
         pool.close();
-        drop(polling);
-        // This waits until no worker polls any more.
-        drop(pool.polling.write());
+        pool.shutdown.enter(self.index(), Phase::Stopping);
+        pool.shutdown.wait_for_polls();
 
         let _entered = executor.enter();
         self.cancel_tasks();
-        if let Err(fault) = self.core.clear().into_result() {
-            pool.fail(fault);
-        }
-        // The destructors of pinned tasks may have spawned more.
+        self.report_failures(|| self.core.clear());
+        // What the executor dropped last may have spawned more.
         self.cancel_tasks();
-        outcome
     }
 
-    /// Cancels the tasks that this worker holds or has on its list, and those that they spawn.
-    fn cancel_tasks(&self) {
+    /// Runs a step of the executor's, and gives the pool what fails in it. Only foreign code outside
+    /// any task, such as a timer's waker, can make it panic.
+    fn report_failures(&self, step: impl FnOnce() -> Failures) {
+        let mut failures = catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| {
+            let origin = Origin {
+                name: Some(format!("worker {}", self.index()).into()),
+                ..Origin::nameless(Location::caller())
+            };
+            let error = JoinError::new(origin, Some(panic));
+            Failures::from_iter([RunError::UnobservedPanic(error)])
+        });
+        while let Some(failure) = failures.pop() {
+            self.pool.fail(failure);
+        }
+    }
+
+    /// Cancels every task that no other worker has in hand, and those that they spawn.
+    pub fn cancel_tasks(&self) {
         self.key.set(Key::NONE);
-        let list = self.station().suspended();
-        let wakers: Vec<_> = list.iter().map(|(_, waker)| waker.clone()).collect();
-        drop(list);
-        wakers.into_iter().for_each(|waker| waker.wake());
-        loop {
-            let cancel = |job| self.run(job, true);
-            if self.queues.take_leftovers().map(cancel).count() != 0 {
-                continue;
+        let cancel_queued = || {
+            while self
+                .queues
+                .take_leftovers()
+                .map(|job| self.run(job, true))
+                .count()
+                != 0
+            {}
+        };
+        let (earlier, later) = self.pool.stations.split_at(self.index());
+        for station in later.iter().chain(earlier) {
+            loop {
+                let list = station.suspended();
+                let wakers: Vec<_> = list.iter().map(|(_, waker)| waker.clone()).collect();
+                drop(list);
+                wakers.into_iter().for_each(Waker::wake);
+                cancel_queued();
+                let mut list = station.suspended();
+                if list.is_empty() {
+                    *list = Table::new();
+                    break;
+                }
+                drop(list);
+                // A worker that is late does all this itself once its poll returns.
+                if self.pool.shutdown.has_polls() {
+                    break;
+                }
+                // Another worker is dropping one of them, or another thread is queueing one.
+                thread::sleep(Duration::from_micros(50));
             }
-            if self.station().suspended().is_empty() {
-                return;
-            }
-            // Another worker is dropping one of them, or another thread is queueing one.
-            thread::sleep(Duration::from_micros(50));
         }
     }
 }
@@ -223,10 +316,12 @@ impl Worker {
 /// The life of a worker thread. It reports on `started` once it can be given tasks.
 pub(super) fn live(
     pool: &Arc<Shared>,
+    queues: Arc<Queues>,
     index: usize,
     quantum: Option<Duration>,
     started: mpsc::Sender<()>,
 ) {
+    let _alive = InPhase::enter(pool, index, Phase::Polling);
     let mut builder = Executor::builder().on_unobserved_panic(pool.on_panic);
     if let Some(quantum) = quantum {
         builder = builder.quantum(quantum);
@@ -236,7 +331,11 @@ pub(super) fn live(
     let worker = Worker {
         core: Rc::clone(core),
         home: Home::new(pool),
-        queues: Local::new(Arc::clone(pool), index),
+        queues: Local::new(queues, index, core.address),
+        pool: Arc::clone(pool),
+        changes: Arc::clone(&pool.changes),
+        changes_seen: Cell::new(0),
+        sweep_timer: SweepTimer::default(),
         current: Current::new(),
         spot: match pool.order {
             Order::Fifo => Spot::Behind,
@@ -244,13 +343,12 @@ pub(super) fn live(
         },
         key: Cell::new(Key::NONE),
         driver: Driver::default(),
-        finished: Cell::new(0),
-        cancelled: Cell::new(0),
+        station: Arc::clone(&pool.stations[index]),
     };
+    guest::set_host(&ThisWorker);
     let contacts = (core.address, executor.spawner());
     worker.station().executor.get_or_init(|| contacts);
-    let outcome = WORKER.with(|slot| slot.lend(&worker, || worker.serve(&executor, started)));
-    pool.count(worker.finished.get(), worker.cancelled.get());
+    WORKER.with(|slot| slot.lend(&worker, || worker.serve(&executor, started)));
+    worker.report_failures(|| core.close());
     trace::worker(index, "worker stopped");
-    outcome.unwrap_or_else(|panic| panic::resume_unwind(panic));
 }

@@ -1,5 +1,6 @@
 //! Where a long computation lets itself be interrupted.
 
+use super::guest;
 use super::yield_now::YieldIf;
 use crate::key::Key;
 use crate::scheduler::{context, turn};
@@ -39,6 +40,8 @@ pub fn checkpoint() -> impl Future<Output = ()> + Send + Unpin {
 fn must_yield() -> bool {
     let key = turn::key();
     key != Key::NONE
-        && context::current()
-            .is_some_and(|core| key.executor() == core.address.id && core.checkpoint_yields())
+        && context::current().is_some_and(|core| {
+            key.executor() == core.address.id
+                && (core.checkpoint_yields() | guest::exit_if_failed(&core))
+        })
 }

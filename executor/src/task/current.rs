@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::Id;
+use super::guest::{self, Guest};
 use crate::join_error::Origin;
 use crate::key::Key;
 use crate::policy::Ready;
@@ -30,9 +31,8 @@ pub fn current() -> Task {
 
 /// The task that is running, or `None` outside a task.
 pub fn try_current() -> Option<Task> {
-    #[cfg(feature = "pool")]
-    if let Some(task) = crate::pool::current_task() {
-        return Some(task);
+    if let Some(guest) = guest::running() {
+        return Some(Task::from_guest(guest));
     }
     context::running_task().map(|(core, task)| Task::new(&core, &task))
 }
@@ -42,29 +42,14 @@ pub fn try_current() -> Option<Task> {
 pub struct Task {
     pub(crate) key: Key,
     origin: Origin,
-    known_priority: KnownPriority,
+    kind: Kind,
 }
 
 #[derive(Debug)]
-enum KnownPriority {
-    /// A copy of what the task's executor holds.
-    Last(AtomicU8),
-    /// The priority itself, which a pool task reads around each poll.
-    #[cfg_attr(not(feature = "pool"), allow(dead_code))]
-    Shared(Arc<AtomicU8>),
-}
-
-impl KnownPriority {
-    fn new(priority: u8) -> Self {
-        Self::Last(AtomicU8::new(priority))
-    }
-
-    fn get(&self) -> &AtomicU8 {
-        match self {
-            Self::Last(priority) => priority,
-            Self::Shared(priority) => priority,
-        }
-    }
+enum Kind {
+    /// An executor owns the task. This is a copy of the priority that it holds.
+    Local(AtomicU8),
+    Guest(Arc<Guest>),
 }
 
 impl Task {
@@ -72,7 +57,7 @@ impl Task {
         Self {
             key: core.key_of(task),
             origin: core.origin(task),
-            known_priority: KnownPriority::new(task.priority()),
+            kind: Kind::Local(task.priority().into()),
         }
     }
 
@@ -80,17 +65,22 @@ impl Task {
         Self {
             key: Key::NONE,
             origin,
-            known_priority: KnownPriority::new(Standing::default().priority),
+            kind: Kind::Local(Standing::default().priority.into()),
         }
     }
 
-    /// A pool task. `key` is that of its worker's root, whose id is another.
-    #[cfg(feature = "pool")]
-    pub(crate) fn in_pool(key: Key, origin: Origin, priority: Arc<AtomicU8>) -> Self {
+    pub(crate) fn from_guest(guest: Arc<Guest>) -> Self {
         Self {
-            key,
-            origin,
-            known_priority: KnownPriority::Shared(priority),
+            key: Key::NONE,
+            origin: guest.origin(),
+            kind: Kind::Guest(guest),
+        }
+    }
+
+    pub(crate) fn as_guest(&self) -> Option<&Guest> {
+        match &self.kind {
+            Kind::Local(_) => None,
+            Kind::Guest(guest) => Some(guest),
         }
     }
 
@@ -110,18 +100,23 @@ impl Task {
 
     /// Its priority. Outside its executor, this is the last one that this value saw or set.
     pub fn priority(&self) -> u8 {
+        let copy = match &self.kind {
+            Kind::Local(copy) => copy,
+            Kind::Guest(guest) => return guest.priority(),
+        };
         let task = context::current().and_then(|core| core.find(self.key));
         if let Some(task) = task.filter(|task| task.id == self.origin.id) {
-            self.known_priority.get().store(task.priority(), Relaxed);
+            copy.store(task.priority(), Relaxed);
         }
-        self.known_priority.get().load(Relaxed)
+        copy.load(Relaxed)
     }
 
     /// Changes its priority, also if it is queued already. Children spawned later inherit it.
-    ///
-    /// A pool task that waits or is queued gets its new place only when its old one comes up.
     pub fn set_priority(&self, priority: u8) {
-        self.known_priority.get().store(priority, Relaxed);
+        match &self.kind {
+            Kind::Local(copy) => copy.store(priority, Relaxed),
+            Kind::Guest(guest) => return guest.set_priority(priority),
+        }
         context::with_task(self.key, Some(self.origin.id), move |core, task| {
             core.set_priority(task, priority)
         });
@@ -132,9 +127,9 @@ impl Clone for Task {
     fn clone(&self) -> Self {
         Self {
             origin: self.origin(),
-            known_priority: match &self.known_priority {
-                KnownPriority::Last(_) => KnownPriority::new(self.priority()),
-                KnownPriority::Shared(priority) => KnownPriority::Shared(Arc::clone(priority)),
+            kind: match &self.kind {
+                Kind::Local(_) => Kind::Local(self.priority().into()),
+                Kind::Guest(guest) => Kind::Guest(Arc::clone(guest)),
             },
             ..*self
         }

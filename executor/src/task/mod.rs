@@ -5,6 +5,7 @@ mod checkpoint;
 pub mod coop;
 mod current;
 pub(crate) mod exit;
+pub(crate) mod guest;
 mod join_handle;
 mod join_set;
 mod local;

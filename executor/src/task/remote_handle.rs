@@ -234,6 +234,8 @@ impl<T> RemoteHandle<T> {
         let state = self.shared.lock();
         let (is_finished, work) = (state.finished, state.work.clone());
         drop(state);
+        let is_task = !matches!(work, Some(Work::Blocking(_)));
+        let _blocked = is_task.then(|| super::guest::block_on_task_of(self.shared.executor));
         match work {
             // The job may be queued for the very thread that is about to wait for it.
             Some(Work::Blocking(job)) if mailbox::is_in_blocking_job() => job.run(),

@@ -128,7 +128,7 @@ fn an_unread_panic_ends_the_pool_whenever_the_handle_is_dropped() {
 }
 
 #[test]
-fn an_unread_panic_is_resumed_by_run_by_the_pools_drop_or_by_the_handles() {
+fn an_unread_panic_is_resumed_by_run() {
     let main = async {
         pool::spawn(async {
             drop(pool::spawn(async { throw("run") }));
@@ -137,13 +137,16 @@ fn an_unread_panic_is_resumed_by_run_by_the_pools_drop_or_by_the_handles() {
         .await
     };
     assert_eq!(panic_text(|| pool(2).run(main)), "run");
+}
 
-    let pool = pool(1);
-    let [early, late] = ["pool", "handle"].map(|text| pool.spawn(async move { throw(text) }));
-    wait_until(|| early.is_finished() && late.is_finished());
-    drop(early);
-    assert_eq!(panic_text(|| drop(pool)), "pool");
-    assert_eq!(panic_text(|| drop(late)), "handle");
+#[test]
+fn an_unread_panic_is_printed_by_the_pools_drop() {
+    expect_printed("panicked: early", || {
+        let pool = pool(1);
+        let task = pool.spawn(async { throw("early") });
+        wait_until(|| task.is_finished());
+        drop((task, pool));
+    });
 }
 
 #[test]
@@ -271,14 +274,12 @@ fn a_panic_deep_in_a_chain_names_its_task_and_spares_the_rest() {
 }
 
 #[test]
-fn a_panic_in_a_chain_from_a_pool_that_is_gone_ends_the_pool_that_drops_it() {
-    let (old, new) = (pool(1), pool(1));
-    let faulty = link(&old, None, on_drop(|| throw("inherited")));
-    wait_until(|| faulty.is_finished());
-    drop(old);
-    let release = block_a_worker(&new);
-    link(&new, Some(faulty), ());
-    drop(release);
-    let (outcome, _) = new.start(pending::<()>()).try_join();
-    assert!(unobserved(outcome.unwrap_err()).ends_with("inherited"));
+fn a_panic_in_a_chain_from_a_pool_that_is_gone_is_printed() {
+    expect_printed("panicked: inherited", || {
+        let (old, new) = (pool(1), pool(1));
+        let faulty = link(&old, None, on_drop(|| throw("inherited")));
+        wait_until(|| faulty.is_finished());
+        drop(old);
+        drop(link(&new, Some(faulty), ()));
+    });
 }

@@ -1,7 +1,13 @@
 //! The worker pool, through its public API.
 
+mod aborts;
+mod blocked;
+mod failures;
+mod fairness;
 mod handles;
 mod in_tasks;
+mod interrupts;
+mod memory;
 mod order;
 mod pinned;
 mod remote_chains;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 
-use fred_executor::pool::{self, JoinHandle, Order, TaskBuilder};
+use fred_executor::pool::{self, JoinHandle, Order};
 use fred_executor::{current, yield_now};
 use futures::future::join_all;
 use futures::stream::{FuturesUnordered, StreamExt};
@@ -13,10 +13,6 @@ use crate::support::*;
 
 const PRIORITIES: [u8; 8] = [128, 3, 255, 64, 0, 200, 63, 129];
 const FALLING: [u8; 8] = [255, 200, 129, 128, 64, 63, 3, 0];
-
-fn at(priority: u8) -> TaskBuilder {
-    TaskBuilder::new().priority(priority)
-}
 
 #[test]
 fn tasks_from_outside_run_highest_first() {

@@ -5,7 +5,7 @@ use std::future::ready;
 use fred_executor::task::RemoteHandle;
 use fred_executor::{Executor, OnPanic};
 
-use crate::support::{Counter, on_drop, panic_text, pool, throw, wait_until};
+use crate::support::{Counter, on_drop, pool, throw, wait_until};
 
 const LINKS: u64 = 100_000;
 

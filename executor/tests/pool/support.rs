@@ -1,10 +1,13 @@
+use std::io::{BufRead, BufReader};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fred_executor::pool::{Order, Pool};
+use fred_executor::pool::{Order, Pool, TaskBuilder};
+use fred_executor::yield_now;
 
 pub const ORDERS: [Order; 2] = [Order::Fifo, Order::Lifo];
 /// Turns a hang into a failure. No passing test waits for it.
@@ -20,6 +23,49 @@ pub fn pool_in(order: Order, workers: usize) -> Pool {
         .policy(order)
         .build()
         .unwrap()
+}
+
+pub fn at(priority: u8) -> TaskBuilder {
+    TaskBuilder::new().priority(priority)
+}
+
+pub async fn spin() {
+    loop {
+        yield_now().await;
+    }
+}
+
+/// Spawns one task after another at `priority`, and waits for each.
+pub async fn hand_steps_to(priority: u8) {
+    loop {
+        at(priority).spawn(async {}).await.unwrap();
+    }
+}
+
+/// Runs `body` in a process of its own, until that has printed `text` to standard error.
+pub fn expect_printed(text: &str, body: impl FnOnce()) {
+    if std::env::var_os("IS_TEST_CHILD").is_some() {
+        thread::spawn(|| {
+            thread::sleep(2 * PATIENCE);
+            std::process::exit(1)
+        });
+        body();
+        // Other threads may have yet to print, and the parent ends this process when they have.
+        return thread::sleep(PATIENCE);
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap())
+        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
+        .env("IS_TEST_CHILD", "1")
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let lines = BufReader::new(child.stderr.take().unwrap()).lines();
+    let mut lines = lines.map(Result::unwrap).inspect(|line| println!("{line}"));
+    let is_printed = lines.any(|line| line.contains(text));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(is_printed, "{text:?} was not printed");
 }
 
 #[track_caller]

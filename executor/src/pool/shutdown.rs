@@ -1,0 +1,149 @@
+//! How far each worker has come in a pool's shutdown, who waits for that, and for how long.
+
+use std::mem;
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use crate::RunError;
+use crate::error::{Failures, print};
+use crate::poison::IgnorePoison;
+
+/// A shutdown with no timeout says what it is waiting for after this long.
+const WARN_AFTER: Duration = Duration::from_secs(5);
+
+/// What a worker is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// It may be polling a task, which must not see another's cancellation.
+    Polling,
+    /// Its task blocks on another worker's pinned task, and only a cancellation may release it.
+    Joining,
+    /// It polls no more, and is dropping tasks or waiting for blocking jobs.
+    Stopping,
+    /// Its thread has not started, or has nothing left to do.
+    Gone,
+}
+
+pub(super) struct Shutdown {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    workers: Box<[Phase]>,
+    began: Option<Instant>,
+    timeout: Duration,
+    /// This is `None` once nobody is left to return a failure to.
+    failures: Option<Failures>,
+}
+
+impl State {
+    fn count(&self, phases: &[Phase]) -> usize {
+        let workers = self.workers.iter();
+        workers.filter(|phase| phases.contains(phase)).count()
+    }
+
+    /// What is left of `limit`, which counts from the start of the shutdown.
+    fn left_of(&self, limit: Duration) -> Duration {
+        let began = self.began;
+        began.map_or(Duration::MAX, |began| limit.saturating_sub(began.elapsed()))
+    }
+}
+
+impl Shutdown {
+    pub fn new(workers: usize, timeout: Duration) -> Self {
+        Self {
+            state: Mutex::new(State {
+                workers: vec![Phase::Gone; workers].into(),
+                began: None,
+                timeout,
+                failures: Some(Failures::default()),
+            }),
+            changed: Condvar::new(),
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().ignore_poison()
+    }
+
+    pub fn begin(&self) {
+        self.state().began.get_or_insert_with(Instant::now);
+        self.changed.notify_all();
+    }
+
+    /// Replaces the timeout with one that counts from now.
+    pub fn begin_with_timeout(&self, timeout: Duration) {
+        let mut state = self.state();
+        (state.began, state.timeout) = (Some(Instant::now()), timeout);
+        self.changed.notify_all();
+    }
+
+    /// Sets a worker's phase, and returns the one before.
+    pub fn enter(&self, worker: usize, phase: Phase) -> Phase {
+        let before = mem::replace(&mut self.state().workers[worker], phase);
+        self.changed.notify_all();
+        before
+    }
+
+    /// Waits until no worker is in any of `phases`, or until `limit` has passed.
+    fn wait(&self, phases: &[Phase], limit: impl Fn(&State) -> Duration) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        loop {
+            let left = state.left_of(limit(&state));
+            if state.count(phases) == 0 || left.is_zero() {
+                return state;
+            }
+            state = self.changed.wait_timeout(state, left).ignore_poison().0;
+        }
+    }
+
+    /// Waits until tasks may be dropped. That gets the second half of the timeout in any case.
+    pub fn wait_for_polls(&self) {
+        drop(self.wait(&[Phase::Polling], |state| state.timeout / 2));
+    }
+
+    /// Whether a worker may still be inside a poll.
+    pub fn has_polls(&self) -> bool {
+        self.state().count(&[Phase::Polling, Phase::Joining]) != 0
+    }
+
+    pub fn has_timed_out(&self) -> bool {
+        let state = self.state();
+        state.left_of(state.timeout).is_zero()
+    }
+
+    /// Waits until the workers are gone or the time is up, and tells which of them are gone.
+    pub fn wait_for_workers(&self) -> Vec<bool> {
+        let alive = [Phase::Polling, Phase::Joining, Phase::Stopping];
+        let state = self.wait(&alive, |state| state.timeout.min(WARN_AFTER));
+        let (stuck, is_endless) = (state.count(&alive[..2]), state.timeout == Duration::MAX);
+        drop(state);
+        if stuck != 0 && is_endless {
+            print(format_args!(
+                "a pool's shutdown has waited {WARN_AFTER:?} for {stuck} of its workers to return \
+                 from a poll. If a task blocks its thread on another task of the pool, that wait \
+                 never ends: `.await` instead, or set a `shutdown_timeout`"
+            ));
+        }
+        let state = self.wait(&alive, |state| state.timeout);
+        let workers = state.workers.iter();
+        workers.map(|&phase| phase == Phase::Gone).collect()
+    }
+
+    /// Keeps `failure` for the pool's owner, or prints it if that is too late.
+    pub fn record(&self, failure: RunError) {
+        let mut too_late = Failures::default();
+        let mut state = self.state();
+        state
+            .failures
+            .as_mut()
+            .unwrap_or(&mut too_late)
+            .push(failure);
+    }
+
+    /// The failures so far. Later ones are printed.
+    pub fn take_failures(&self) -> Failures {
+        self.state().failures.take().unwrap_or_default()
+    }
+}

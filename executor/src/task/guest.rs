@@ -1,0 +1,168 @@
+//! Guest tasks: those that an executor does not own, but that its main task polls.
+//!
+//! The pool's tasks are guests of its workers' executors. A guest may move to another executor at
+//! any await, so whatever a [`Task`](super::Task) can do to it is kept in a shared [`Guest`].
+#![cfg_attr(not(feature = "pool"), allow(dead_code))]
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::Location;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Waker;
+
+use crate::join_error::{Doom, Origin};
+use crate::key::Key;
+use crate::mailbox::Address;
+use crate::poison::IgnorePoison;
+use crate::scheduler::{Core, turn};
+
+/// What the rest of the crate may ask of the code that polls guests on this thread.
+pub(crate) trait Host {
+    /// Whether `key` is that of the main task in whose polls the guests run.
+    fn is_main(&self, key: Key) -> bool;
+
+    /// The guest that is being polled. Its [`Guest`] is made now if it has none.
+    fn running(&self) -> Option<Arc<Guest>>;
+
+    /// The guest that is being polled or was polled last, if it is unfinished and has a [`Guest`].
+    fn latest(&self) -> Option<Arc<Guest>>;
+
+    /// As [`block_on_task_of`].
+    fn block_on_task_of(&self, executor: Address) -> Option<Box<dyn Any>>;
+}
+
+thread_local! {
+    static HOST: Cell<Option<&'static dyn Host>> = const { Cell::new(None) };
+}
+
+pub(crate) fn set_host(host: &'static dyn Host) {
+    HOST.set(Some(host));
+}
+
+/// This thread's host, if `key` is that of its main task.
+pub(crate) fn host_of(key: Key) -> Option<&'static dyn Host> {
+    HOST.get().filter(|host| host.is_main(key))
+}
+
+/// The guest that is being polled, unless a task of an executor inside it is.
+pub(crate) fn running() -> Option<Arc<Guest>> {
+    host_of(turn::key())?.running()
+}
+
+/// Tells the host that this thread blocks on a task of `executor` until the guard is dropped, so that
+/// a shutdown does not keep that task waiting for this thread.
+pub(crate) fn block_on_task_of(executor: Address) -> Option<Box<dyn Any>> {
+    HOST.get()?.block_on_task_of(executor)
+}
+
+/// If the running task is a guest that must fail, ends it when this poll returns, and says so.
+pub(crate) fn exit_if_failed(core: &Core) -> bool {
+    let failure = host_of(turn::key()).and_then(|host| host.latest()?.take_failure());
+    failure
+        .map(|failure| core.record_exit(failure, Location::caller()))
+        .is_some()
+}
+
+/// The part of a guest task that any thread may read and change. Few tasks need one.
+pub(crate) struct Guest {
+    origin: Origin,
+    priority: AtomicU8,
+    /// Whether there is a failure that no mask holds back. It changes only under the lock.
+    must_fail: AtomicBool,
+    state: Mutex<State>,
+    /// Raising this count makes the host look for queued tasks that are now in the wrong queue.
+    changes: Arc<AtomicUsize>,
+}
+
+#[derive(Default)]
+struct State {
+    /// This is set from the task's next suspension until its end.
+    waker: Option<Waker>,
+    failure: Option<Doom>,
+    /// The set of signals of each mask that the task holds.
+    masks: Vec<u8>,
+}
+
+impl Guest {
+    pub fn new(origin: Origin, priority: u8, changes: Arc<AtomicUsize>) -> Self {
+        Self {
+            origin,
+            priority: AtomicU8::new(priority),
+            must_fail: AtomicBool::new(false),
+            state: Mutex::default(),
+            changes,
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().ignore_poison()
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.origin.clone()
+    }
+
+    pub fn priority(&self) -> u8 {
+        self.priority.load(Relaxed)
+    }
+
+    pub fn set_priority(&self, priority: u8) {
+        if self.priority.swap(priority, Relaxed) != priority {
+            self.changes.fetch_add(1, Release);
+        }
+    }
+
+    /// The waker keeps the task allocated, so the host must take it back when the task ends.
+    pub fn set_waker(&self, waker: Option<Waker>) {
+        let _replaced = std::mem::replace(&mut self.state().waker, waker);
+    }
+
+    /// Has the task end with `failure` as soon as it holds no mask. The first failure counts.
+    pub fn fail(&self, failure: Doom) {
+        let mut spare = Some(failure);
+        self.change(|state| state.failure = state.failure.take().or_else(|| spare.take()));
+    }
+
+    pub fn must_fail(&self) -> bool {
+        self.must_fail.load(Acquire)
+    }
+
+    /// The error that the task must end with now, if there is one.
+    pub fn take_failure(&self) -> Option<Doom> {
+        self.must_fail().then(|| self.state().failure.take())?
+    }
+
+    pub fn change_masks(&self, change: impl FnOnce(&mut Vec<u8>)) {
+        self.change(|state| change(&mut state.masks));
+    }
+
+    /// All the signals that the task has masked, if it holds a mask.
+    pub fn masked(&self) -> Option<u8> {
+        let state = self.state();
+        state.masks.iter().copied().reduce(|all, set| all | set)
+    }
+
+    /// Applies `change`, and has the host attend to the task if it must then fail.
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state();
+        change(&mut state);
+        let must_fail = state.failure.is_some() && state.masks.is_empty();
+        self.must_fail.store(must_fail, Release);
+        if must_fail {
+            let waker = state.waker.clone();
+            drop(state);
+            waker.into_iter().for_each(Waker::wake);
+            self.changes.fetch_add(1, Release);
+        }
+    }
+}
+
+impl std::fmt::Debug for Guest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Guest")
+            .field("priority", &self.priority())
+            .finish_non_exhaustive()
+    }
+}
