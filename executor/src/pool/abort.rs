@@ -1,12 +1,13 @@
 //! Aborting a pool task without its join handle.
 
+use std::panic::{AssertUnwindSafe, RefUnwindSafe};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::{fmt, mem};
 
-use super::job::Claim;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, RawHandle};
+use super::task::PoolRef;
 use crate::poison::IgnorePoison;
 use crate::task::Id;
 
@@ -28,8 +29,7 @@ pub struct AbortHandle {
 }
 
 impl AbortHandle {
-    pub(super) fn new<T: Send + 'static>(id: Id, task: Option<Arc<SharedTask<T>>>) -> Self {
-        let task = task.map(|task| task as Arc<dyn Abortable>);
+    pub(super) fn new(id: Id, task: Option<Arc<dyn Abortable>>) -> Self {
         Self { id, task }
     }
 
@@ -58,113 +58,103 @@ impl fmt::Debug for AbortHandle {
     }
 }
 
-/// A [`SharedTask`] without the type of its result.
-trait Abortable: Send + Sync + std::panic::RefUnwindSafe {
+/// Has the task cancelled in place of its next poll, unless it has finished.
+pub(super) fn abort<T>(handle: &RawHandle<T>, waker: &Waker) {
+    if !handle.is_finished() {
+        handle.metadata().abort();
+        waker.wake_by_ref();
+    }
+}
+
+/// A task, whatever the type of its result.
+pub(super) trait Abortable: Send + Sync + RefUnwindSafe {
     fn abort(&self);
     fn is_finished(&self) -> bool;
 }
 
-/// The one handle that async-task gives to a task, shared by a join handle and its abort handles.
-pub(super) struct SharedTask<T> {
-    state: Mutex<State<T>>,
-    /// This is [`detach`], which needs bounds on `T` that a join handle's `Drop` cannot ask for.
-    detach: fn(Arc<Self>),
-    /// This is [`Self::poll_now`]. A second direct call of async-task's `poll` would keep that from
-    /// being inlined into every join handle.
-    poll: fn(&Self, &mut Context<'_>) -> Poll<Outcome<T>>,
+/// A task that a join handle shares with abort handles. As a trait object, it spares the join handle
+/// bounds on `T`, and adds no code to a program that makes no abort handle.
+pub(super) trait SharedTask<T>: Abortable {
+    fn pool(&self) -> &PoolRef;
+
+    /// Polls for the result. If another call is in progress, that one gets it.
+    fn poll(&self, cx: &mut Context<'_>) -> Poll<Outcome<T>>;
+
+    /// Has the result dropped as soon as there is one, however long the abort handles live.
+    fn detach(self: Arc<Self>);
 }
+
+pub(super) fn share<T: Send + 'static>(raw: RawHandle<T>, waker: Waker) -> Arc<dyn SharedTask<T>> {
+    let pool = raw.metadata().pool().clone();
+    let state = State {
+        task: Some((raw, waker)),
+        is_finished: false,
+        missed_abort: false,
+    };
+    Arc::new(Locked(Mutex::new(state), AssertUnwindSafe(pool)))
+}
+
+/// async-task gives only one handle to a task, so those that share it take a lock.
+struct Locked<T>(Mutex<State<T>>, AssertUnwindSafe<PoolRef>);
 
 struct State<T> {
     /// This is taken out for each poll, which may run a waker, and is not put back after the last.
-    task: Option<(Claim<T>, Waker)>,
+    task: Option<(RawHandle<T>, Waker)>,
     is_finished: bool,
     /// Whether `abort` was called while the task was taken out.
     missed_abort: bool,
 }
 
-impl<T> SharedTask<T> {
-    pub fn new(claim: Claim<T>, waker: Waker) -> Arc<Self>
-    where
-        T: Send + 'static,
-    {
-        Arc::new(Self {
-            state: Mutex::new(State {
-                task: Some((claim, waker)),
-                is_finished: false,
-                missed_abort: false,
-            }),
-            detach,
-            poll: Self::poll_now,
-        })
+impl<T: Send + 'static> SharedTask<T> for Locked<T> {
+    fn pool(&self) -> &PoolRef {
+        &self.1
     }
 
-    fn state(&self) -> MutexGuard<'_, State<T>> {
-        self.state.lock().ignore_poison()
-    }
-
-    /// Calls `act` with async-task's handle and the task's waker, unless the result has been taken.
-    pub fn with_claim<R>(&self, act: impl FnOnce(&Claim<T>, &Waker) -> R) -> Option<R> {
-        self.state()
-            .task
-            .as_ref()
-            .map(|(claim, waker)| act(claim, waker))
-    }
-
-    /// Polls for the result. If another call is in progress, that one gets it.
-    pub fn poll(&self, cx: &mut Context<'_>) -> Poll<Outcome<T>> {
-        (self.poll)(self, cx)
-    }
-
-    fn poll_now(&self, cx: &mut Context<'_>) -> Poll<Outcome<T>> {
-        let Some((mut claim, waker)) = self.state().task.take() else {
+    fn poll(&self, cx: &mut Context<'_>) -> Poll<Outcome<T>> {
+        let Some((mut raw, waker)) = self.0.lock().ignore_poison().task.take() else {
             return Poll::Pending;
         };
         loop {
-            let polled = Pin::new(&mut claim).poll(cx);
-            let mut state = self.state();
+            let polled = Pin::new(&mut raw).poll(cx);
+            let mut state = self.0.lock().ignore_poison();
             if polled.is_ready() {
                 state.is_finished = true;
                 return polled;
             }
-            if !claim.is_finished() {
+            if !raw.is_finished() {
                 if mem::take(&mut state.missed_abort) {
-                    super::job::abort(&claim, &waker);
+                    abort(&raw, &waker);
                 }
-                state.task = Some((claim, waker));
+                state.task = Some((raw, waker));
                 return Poll::Pending;
             }
         }
     }
 
-    /// Has the result dropped as soon as there is one, however long the abort handles live.
-    pub fn detach(self: Arc<Self>) {
-        (self.detach)(self);
+    fn detach(self: Arc<Self>) {
+        drop(self.poll(&mut Context::from_waker(&Arc::clone(&self).into())));
     }
 }
 
-fn detach<T: Send + 'static>(task: Arc<SharedTask<T>>) {
-    drop(task.poll(&mut Context::from_waker(&Arc::clone(&task).into())));
-}
-
-/// A detached task wakes its own `SharedTask` when it ends, which then drops the result.
-impl<T: Send + 'static> Wake for SharedTask<T> {
+/// A detached task wakes this when it ends, which then drops the result.
+impl<T: Send + 'static> Wake for Locked<T> {
     fn wake(self: Arc<Self>) {
-        detach(self);
+        self.detach();
     }
 }
 
-impl<T: Send> Abortable for SharedTask<T> {
+impl<T: Send> Abortable for Locked<T> {
     fn abort(&self) {
-        let mut state = self.state();
+        let mut state = self.0.lock().ignore_poison();
         match &state.task {
-            Some((claim, waker)) => super::job::abort(claim, waker),
+            Some((raw, waker)) => abort(raw, waker),
             None => state.missed_abort = true,
         }
     }
 
     fn is_finished(&self) -> bool {
-        let mut state = self.state();
-        state.is_finished |= state.task.iter().any(|(claim, _)| claim.is_finished());
+        let mut state = self.0.lock().ignore_poison();
+        state.is_finished |= state.task.iter().any(|(raw, _)| raw.is_finished());
         state.is_finished
     }
 }

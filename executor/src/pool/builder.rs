@@ -4,10 +4,11 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use super::queues::Queues;
+use super::idle::MAX_WORKERS;
+use super::owner::Pool;
+use super::queues::local::Position;
 use super::shared::Shared;
-use super::signals::MAX_WORKERS;
-use super::{Pool, worker};
+use super::task::PoolRef;
 use crate::{OnPanic, policy};
 
 /// Which of a worker's ready tasks of one priority runs next.
@@ -59,6 +60,13 @@ pub struct Builder {
     quantum: Option<Duration>,
     stack_size: Option<usize>,
     shutdown_timeout: Option<Duration>,
+}
+
+impl Pool {
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
 }
 
 impl Builder {
@@ -116,32 +124,28 @@ impl Builder {
                 ),
             ));
         }
-        let queues = Arc::new(Queues::new(workers));
         let timeout = self.shutdown_timeout.unwrap_or(Duration::MAX);
-        let shared = Arc::new(Shared::new(
-            workers,
-            &queues,
-            self.order,
-            self.on_panic,
-            timeout,
-        ));
-        let mut pool = Pool::without_workers(&shared);
+        let shared = Shared::new(workers, self.on_panic, timeout);
+        let mut pool = Pool::without_workers(PoolRef::new(Arc::new(shared)));
+        let position = match self.order {
+            Order::Fifo => Position::Queue,
+            Order::Lifo => Position::Stack,
+        };
         for index in 0..workers {
             let (started, has_started) = mpsc::channel();
             let mut thread = thread::Builder::new().name(format!("fred-worker-{index}"));
             if let Some(bytes) = self.stack_size {
                 thread = thread.stack_size(bytes);
             }
-            let (shared, queues, quantum) =
-                (Arc::clone(&shared), Arc::clone(&queues), self.quantum);
-            let thread =
-                thread.spawn(move || worker::live(&shared, queues, index, quantum, started))?;
+            let (shared, quantum) = (pool.pool().with_own_count(), self.quantum);
+            let run = move || super::thread::run(shared, index, position, quantum, started);
+            let thread = thread.spawn(run)?;
             if has_started.recv().is_err() {
-                // Its panic has said why.
+                // The thread has panicked, and the panic hook has printed why.
                 _ = thread.join();
                 return Err(io::Error::other("a worker could not make its executor"));
             }
-            pool.threads.push(thread);
+            pool.add_worker(thread);
         }
         Ok(pool)
     }

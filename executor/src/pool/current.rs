@@ -5,151 +5,196 @@
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Waker;
 
-use super::job::{Label, Meta, Name};
+use super::queues::default_priority;
+use super::task::{CompactOrigin, Metadata, Name};
 use crate::key::Id;
-use crate::raw::Standing;
 use crate::task::guest::Guest;
 
 bitflags::bitflags! {
-    /// Empty between polls.
+    /// What is known of the poll in progress. This is empty between polls.
     #[derive(Clone, Copy, Default)]
-    pub(super) struct Notes: u8 {
+    pub(super) struct PollFlags: u8 {
         const POLLING = 1;
-        /// The task is to be cancelled instead.
+        /// The task is to be cancelled instead of polled.
         const CANCEL = 1 << 1;
-        /// It has just suspended for the first time.
+        /// The task has just suspended for the first time.
         const FIRST_POLL = 1 << 2;
         const NAMED = 1 << 3;
-        /// `Current::guest` is this task's.
+        /// The task has a [`Guest`].
         const GUEST = 1 << 4;
-        /// That was made in this poll, so the task's metadata does not have it yet.
+        /// The guest was made in this poll, so the task's metadata does not have it yet.
         const NEW_GUEST = 1 << 5;
     }
 }
 
-pub(super) struct Current {
-    notes: Cell<Notes>,
+pub(super) struct CurrentTask {
+    flags: Cell<PollFlags>,
     id: Cell<Id>,
     location: Cell<&'static Location<'static>>,
     name: RefCell<Option<Name>>,
     queued_at: Cell<u8>,
-    /// This stays after the poll, with the task's id, for the handlers that run between polls.
+    /// This stays after the poll, with its task's id, for the handlers that run between polls.
     guest: RefCell<Option<(Id, Arc<Guest>)>>,
+    /// This is the pool's count of changed tasks, and then its value when this task was picked.
+    changes: Arc<AtomicUsize>,
+    changes_seen: Cell<usize>,
 }
 
-impl Current {
-    pub fn new() -> Self {
+impl CurrentTask {
+    pub fn new(changes: Arc<AtomicUsize>) -> Self {
         Self {
-            notes: Cell::default(),
+            flags: Cell::default(),
             id: Cell::new(Id::next()),
             location: Cell::new(Location::caller()),
             name: RefCell::default(),
-            queued_at: Cell::new(Standing::default().priority),
+            queued_at: Cell::new(default_priority()),
             guest: RefCell::default(),
+            changes,
+            changes_seen: Cell::new(0),
         }
     }
 
+    /// Whether any task has been aborted, failed or given a new priority since the last call.
     #[inline(always)]
-    pub fn begin(&self, task: &Meta, cancel: bool) {
-        self.id.set(task.label.id);
-        self.location.set(task.label.location);
-        self.queued_at.set(task.priority());
-        let mut notes = Notes::POLLING;
-        notes.set(Notes::CANCEL, cancel || task.is_aborted());
-        self.notes.set(notes);
-        if let Some(name) = &task.label.name {
+    pub fn notice_changes(&self) -> bool {
+        let changes = self.changes.load(Ordering::Acquire);
+        self.changes_seen.replace(changes) != changes
+    }
+
+    /// Whether the task may have been aborted between its pick and its poll. Such an abort finds the
+    /// task still queued, so its wake-up has no effect and must be repeated.
+    #[inline]
+    pub fn may_have_missed_abort(&self) -> bool {
+        self.changes.load(Ordering::Relaxed) != self.changes_seen.get()
+    }
+
+    #[inline(always)]
+    pub fn begin(&self, task: &Metadata, cancel: bool) {
+        let (id, location, name) = task.origin().parts();
+        self.id.set(id);
+        self.location.set(location);
+        self.queued_at.set(task.queued_at());
+        let mut flags = PollFlags::POLLING;
+        flags.set(PollFlags::CANCEL, cancel || task.is_aborted());
+        self.flags.set(flags);
+        if let Some(name) = name {
             self.set_name(name);
         }
-        if let Some(guest) = task.guest.get() {
+        if let Some(guest) = task.guest().get() {
             self.set_guest(guest);
         }
     }
 
     #[cold]
-    fn set_guest(&self, guest: &Arc<Guest>) {
-        self.guest.replace(Some((self.id.get(), Arc::clone(guest))));
-        self.note(Notes::GUEST);
+    fn set_name(&self, name: &Name) {
+        self.name.replace(Some(Arc::clone(name)));
+        self.set(PollFlags::NAMED);
     }
 
     #[cold]
-    fn set_name(&self, name: &Name) {
-        self.name.replace(Some(name.clone()));
-        self.note(Notes::NAMED);
+    fn set_guest(&self, guest: &Arc<Guest>) {
+        self.guest.replace(Some((self.id.get(), Arc::clone(guest))));
+        self.set(PollFlags::GUEST);
     }
 
     #[inline(always)]
     pub fn end(&self) {
-        if self.notes.take().contains(Notes::NAMED) {
-            self.clear();
+        if self.flags.take().contains(PollFlags::NAMED) {
+            self.name.take();
         }
-    }
-
-    #[cold]
-    fn clear(&self) {
-        self.name.take();
     }
 
     #[inline(always)]
-    pub fn has(&self, notes: Notes) -> bool {
-        self.notes.get().intersects(notes)
+    pub fn has(&self, flags: PollFlags) -> bool {
+        self.flags.get().intersects(flags)
     }
 
     #[inline]
-    pub fn note(&self, note: Notes) {
-        self.notes.update(|notes| notes | note);
+    pub fn set(&self, flag: PollFlags) {
+        self.flags.update(|flags| flags | flag);
     }
 
-    pub fn label(&self) -> Label {
-        Label {
-            id: self.id.get(),
-            name: self.name.borrow().clone(),
-            location: self.location.get(),
-        }
+    pub fn origin(&self) -> CompactOrigin {
+        let name = self.name.borrow().clone();
+        CompactOrigin::new(self.id.get(), self.location.get(), name)
     }
 
-    /// What a task spawned now inherits.
+    /// The priority that a task spawned now inherits.
     #[inline]
     pub fn priority(&self) -> u8 {
-        if self.has(Notes::GUEST)
-            && let Some(guest) = self.guest()
-        {
-            guest.priority()
-        } else if self.has(Notes::POLLING) {
+        if self.has(PollFlags::GUEST) {
+            self.make_guest().priority()
+        } else if self.has(PollFlags::POLLING) {
             self.queued_at.get()
         } else {
-            Standing::default().priority
+            default_priority()
         }
     }
 
-    /// Whether its priority has fallen below the one that it was queued at.
+    /// Whether the task's priority has fallen below the one that it was queued at.
     pub fn is_demoted(&self) -> bool {
         self.priority() < self.queued_at.get()
     }
 
-    /// The `Guest` of the task that is being polled or was polled last, if it has one.
+    /// The guest of the task that is being polled or was polled last, if it has one.
     #[cold]
     pub fn guest(&self) -> Option<Arc<Guest>> {
-        let guest = self.guest.borrow();
-        let (_, guest) = guest.as_ref().filter(|(id, _)| *id == self.id.get())?;
-        Some(Arc::clone(guest))
+        let (id, guest) = self.guest.borrow().clone()?;
+        (id == self.id.get()).then_some(guest)
     }
 
-    /// As [`guest`](Self::guest), for a task that is being polled, which gets one if it has none.
+    /// The guest of the task that is being polled, which gets one if it has none.
     #[cold]
-    pub fn make_guest(&self, changes: &Arc<AtomicUsize>) -> Arc<Guest> {
+    pub fn make_guest(&self) -> Arc<Guest> {
         self.guest().unwrap_or_else(|| {
-            let guest = Guest::new(self.label().origin(), self.priority(), Arc::clone(changes));
-            let guest = Arc::new(guest);
+            let (origin, changes) = (self.origin().expand(), Arc::clone(&self.changes));
+            let guest = Arc::new(Guest::new(origin, self.queued_at.get(), changes));
             self.set_guest(&guest);
-            self.note(Notes::NEW_GUEST);
+            self.set(PollFlags::NEW_GUEST);
             guest
         })
+    }
+
+    /// Gives the task, which is suspending, a guest that can wake it.
+    #[cold]
+    pub fn keep_guest(&self, waker: &Waker) {
+        let guest = self.make_guest();
+        if self.has(PollFlags::NEW_GUEST) {
+            guest.set_waker(Some(waker.clone()));
+            // The task's metadata, where the guest must go, can be reached only as the task is queued.
+            waker.wake_by_ref();
+        }
+    }
+
+    /// Parts the task, which has ended, from its guest.
+    #[inline]
+    pub fn release_guest(&self) {
+        if self.has(PollFlags::GUEST) {
+            self.make_guest().set_waker(None);
+            self.forget_guest();
+        }
     }
 
     /// Leaves no task as the one that was polled last.
     pub fn forget_guest(&self) {
         self.guest.take();
+    }
+
+    #[cfg(feature = "tracing")]
+    pub fn trace(&self, worker: usize) {
+        tracing::trace!(
+            target: "fred_executor::pool",
+            {
+                worker,
+                task.id = self.id.get().as_u64(),
+                task.name = self.origin().expand().name.as_deref(),
+                task.priority = self.queued_at.get(),
+            },
+            "{}",
+            if self.has(PollFlags::CANCEL) { "cancel" } else { "poll" },
+        );
     }
 }

@@ -1,40 +1,82 @@
-//! How pool tasks get their turns on a worker's executor.
+//! How a worker's executor comes to poll pool tasks.
 //!
-//! The executor's root future polls them, each as one poll of the executor's, so timers, sockets and
-//! pinned tasks are served as often as between local tasks. The worker counts as asleep only while
-//! the executor itself sleeps: one that is busy with a pinned task must not be the one summoned.
+//! The executor's main task polls them, and each counts as one of the executor's polls. So timers,
+//! sockets and pinned tasks are served as often as between local tasks. The worker counts as asleep
+//! only while the executor sleeps, since one that is busy with a pinned task cannot take a new task.
 
-use std::cell::{Cell, OnceCell};
-use std::future::poll_fn;
-use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
+use std::{mem, thread};
 
-use super::job::Job;
-use super::queues::spin;
+use super::task::Runnable;
 use super::worker::{self, Worker};
-use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
-use crate::scheduler::{Core, turn};
+use crate::scheduler::Core;
+use crate::scheduler::sources::{Occasion, Outlook, Source};
 
-/// How long a searcher spins before each look. Each look costs a busy worker a cache miss, and
-/// sleeping costs it a system call.
-const PAUSES: [u32; 6] = [16, 32, 64, 128, 256, 512];
-
-#[derive(Default)]
-pub(super) struct Driver {
-    waker: OnceCell<Waker>,
-    /// Whether the root future waits to be woken.
-    is_parked: Cell<bool>,
-    is_searching: Cell<bool>,
+/// One poll of the executor's main task, which ends when the pool closes.
+#[inline(never)]
+pub(super) fn poll_tasks(worker: &Worker, cx: &mut Context<'_>) -> Poll<()> {
+    let (executor, pool) = (worker.executor(), &**worker.pool());
+    executor.set_in_main_task(true);
+    worker.set_parked(None);
+    worker.current().forget_guest();
+    let must_alternate = executor.has_work();
+    // The executor has counted one poll already.
+    let mut is_counted = true;
+    let has_more = loop {
+        if pool.is_closed() {
+            executor.begin_poll();
+            return Poll::Ready(());
+        }
+        let task = worker.pick().or_else(|| search(worker));
+        worker.queues().stop_search();
+        let Some(task) = task else { break false };
+        if !mem::take(&mut is_counted) {
+            executor.count_poll();
+        }
+        worker.run(task, false);
+        if must_alternate || executor.has_news() {
+            break true;
+        }
+    };
+    // The executor must not take the last pool task's `exit` or yield for its main task's.
+    executor.begin_poll();
+    if has_more {
+        cx.waker().wake_by_ref();
+    } else {
+        worker.set_parked(Some(cx.waker().clone()));
+        executor.activate_source();
+    }
+    Poll::Pending
 }
 
-impl Driver {
-    #[inline]
-    pub fn wake(&self) {
-        if self.is_parked.take()
-            && let Some(waker) = self.waker.get()
-        {
-            waker.wake_by_ref();
+#[inline(never)]
+fn search(worker: &Worker) -> Option<Runnable> {
+    let may_go_on = || !worker.executor().has_work() && !worker.pool().is_closed();
+    worker.queues().search(may_go_on, || worker.pick())
+}
+
+/// Cancels every task that no other worker has in hand, and those that their destructors spawn.
+pub(super) fn cancel_tasks(worker: &Worker) {
+    worker.executor().set_in_main_task(false);
+    let cancel = |task| worker.run(task, true);
+    let (earlier, later) = worker.pool().workers().split_at(worker.index());
+    for owner in later.iter().chain(earlier) {
+        loop {
+            let wakers: Vec<_> = owner.suspended().iter().map(|it| it.1.clone()).collect();
+            wakers.into_iter().for_each(Waker::wake);
+            while worker.queues().drain().map(cancel).count() != 0 {}
+            let mut suspended = owner.suspended();
+            if suspended.is_empty() {
+                break drop(mem::take(&mut *suspended));
+            }
+            drop(suspended);
+            // A worker that is still in a poll does all this itself once that returns.
+            if worker.pool().shutdown().has_polls() {
+                break;
+            }
+            // Another worker is dropping one of the tasks, or another thread is queueing one.
+            thread::sleep(Duration::from_micros(50));
         }
     }
 }
@@ -43,132 +85,50 @@ fn with_worker<R: Default>(act: impl FnOnce(&Worker) -> R) -> R {
     worker::with(|worker| worker.map(act).unwrap_or_default())
 }
 
-/// The root future of a worker's executor. It ends when the pool closes.
-pub(super) fn drive(core: &Core) -> impl Future<Output = ()> {
-    core.source_or(Kind::Pool, || Rc::new(Lookout));
-    poll_fn(|cx| worker::with(|worker| worker.map_or(Poll::Ready(()), |worker| worker.drive(cx))))
+fn is_needed(worker: &Worker) -> bool {
+    worker.pool().is_closed() || worker.queues().has_tasks_anywhere()
 }
 
-impl Worker {
-    fn drive(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let (core, key) = (&*self.core, turn::key());
-        self.driver.waker.get_or_init(|| cx.waker().clone());
-        self.driver.is_parked.set(false);
-        self.key.set(key);
-        self.current.forget_guest();
-        let takes_turns = core.has_work();
-        // The executor has counted one poll already.
-        let mut is_counted = true;
-        let has_more = loop {
-            if self.pool().is_closed() {
-                turn::begin(key);
-                return Poll::Ready(());
-            }
-            let Some(job) = self.pick().or_else(|| self.search()) else {
-                self.stop_search();
-                break false;
-            };
-            self.stop_search();
-            if !std::mem::take(&mut is_counted) {
-                core.countdown.count();
-            }
-            self.run(job, false);
-            if takes_turns || core.has_news() {
-                break true;
-            }
-        };
-        // What the last task did in its turn is not the root's doing.
-        turn::begin(key);
-        if has_more {
-            cx.waker().wake_by_ref();
-        } else {
-            self.driver.is_parked.set(true);
-            core.pace_sources();
-        }
-        Poll::Pending
-    }
+/// Watches the pool's queues for the executor while its main task is parked.
+pub(super) struct QueueSource;
 
-    /// Looks for a task for a short while, unless another worker does or pinned tasks wait.
-    #[inline(never)]
-    fn search(&self) -> Option<Job> {
-        let is_searching = &self.driver.is_searching;
-        if self.core.has_work()
-            || !(is_searching.get() || self.queues.all.signals.try_start_search())
-        {
-            return None;
-        }
-        is_searching.set(true);
-        let may_go_on = |_: &u32| !self.core.has_work() && !self.pool().is_closed();
-        PAUSES.into_iter().take_while(may_go_on).find_map(|pause| {
-            spin(pause);
-            self.pick()
-        })
-    }
-
-    #[inline]
-    fn stop_search(&self) {
-        if self.driver.is_searching.get() {
-            self.hand_search_on();
-        }
-    }
-
-    #[inline(never)]
-    fn hand_search_on(&self) {
-        self.driver.is_searching.set(false);
-        let all = &self.queues.all;
-        all.rouse(all.signals.stop_search(|| all.has_tasks()));
-    }
-
-    fn is_wanted(&self) -> bool {
-        self.pool().is_closed() || self.queues.all.has_tasks()
-    }
-}
-
-/// Watches the pool's queues for the executor while the root future is parked.
-struct Lookout;
-
-impl Source for Lookout {
+impl Source for QueueSource {
     fn is_active(&self) -> bool {
-        with_worker(|worker| worker.driver.is_parked.get())
+        with_worker(Worker::is_parked)
     }
 
     fn outlook(&self, _: &Core) -> Outlook {
         Outlook::Anytime
     }
 
-    /// It has no way to sleep of its own, but keeps the executor awake if there is work.
+    /// This never sleeps. It keeps the executor from sleeping if a task has come meanwhile.
     fn sleep(&self, _: &Core, _: Option<Duration>) -> bool {
         with_worker(|worker| {
-            worker.queues.all.signals.lie_down(worker.index());
-            worker.is_wanted()
+            worker.queues().start_sleep();
+            is_needed(worker)
         })
     }
 
-    fn deliver(&self, core: &Core, occasion: Occasion) {
+    fn deliver(&self, _: &Core, occasion: Occasion) {
         with_worker(|worker| {
-            let driver = &worker.driver;
-            let is_summoned =
-                occasion == Occasion::Awoke && worker.queues.all.signals.get_up(worker.index());
-            if is_summoned {
-                driver.is_searching.set(true);
-                // A pinned task may come first, and may block.
-                if core.has_work() {
-                    worker.stop_search();
-                }
+            let is_searching = occasion == Occasion::Awoke && worker.queues().stop_sleep();
+            // A pinned task may run first and may block, so another worker must search instead.
+            if is_searching && worker.executor().has_work() {
+                worker.queues().stop_search();
             }
-            if driver.is_parked.get() && (is_summoned || worker.is_wanted()) {
-                driver.wake();
+            if worker.is_parked() && (is_searching || is_needed(worker)) {
+                worker.unpark();
             }
         });
     }
 
-    /// The executor waits for its blocking jobs next, and one may wait for what a pinned task's
-    /// destructor has spawned.
+    /// The executor waits for its blocking jobs next, and one of them may wait for a task that a
+    /// pinned task's destructor has just spawned.
     fn tasks_dropped(&self, _: &Core) {
-        with_worker(Worker::cancel_tasks);
+        with_worker(cancel_tasks);
     }
 
     fn trim(&self, _: usize) {
-        with_worker(Worker::maintain_queues);
+        with_worker(|worker| worker.queues().maintain());
     }
 }

@@ -1,13 +1,15 @@
 //! A pool task's result.
 
-use std::mem::ManuallyDrop;
+use std::fmt;
+use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex};
-use std::task::{Context, Poll, Wake, Waker};
-use std::{fmt, mem};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker, ready};
 
-use super::abort::{AbortHandle, SharedTask};
-use super::job::{self, Claim, Job};
+use crossbeam_utils::sync::{Parker, Unparker};
+
+use super::abort::{self, AbortHandle, SharedTask};
+use super::outcome::RawHandle;
 use super::worker;
 use crate::JoinError;
 use crate::poison::IgnorePoison;
@@ -37,33 +39,17 @@ pub struct JoinHandle<T> {
 }
 
 enum State<T> {
-    Started(Claim<T>, Waker),
-    /// Its result has been read, if this is `None`.
-    Rare(Option<Rare<T>>),
-}
-
-/// These are apart from [`State`] so that they add nothing to its size.
-enum Rare<T> {
-    /// The task has abort handles.
-    Shared(Arc<SharedTask<T>>),
-    /// The pool had shut down, so the task never started.
-    Refused(JoinError),
+    Owned(RawHandle<T>, Waker),
+    /// The task has abort handles; or else, if this is `None`, its result has been read.
+    Shared(Option<Arc<dyn SharedTask<T>>>),
 }
 
 impl<T> JoinHandle<T> {
     #[inline]
-    pub(super) fn new(job: &Job, claim: Claim<T>) -> Self {
-        Self {
-            id: job.metadata().label.id,
-            state: Mutex::new(ManuallyDrop::new(State::Started(claim, job.waker()))),
-        }
-    }
-
-    pub(super) fn refused(error: JoinError) -> Self {
-        Self {
-            id: error.id(),
-            state: Mutex::new(ManuallyDrop::new(State::Rare(Some(Rare::Refused(error))))),
-        }
+    pub(super) fn new(raw: RawHandle<T>, waker: Waker) -> Self {
+        let (id, ..) = raw.metadata().origin().parts();
+        let state = Mutex::new(ManuallyDrop::new(State::Owned(raw, waker)));
+        Self { id, state }
     }
 
     /// Cancels the task, unless it has finished.
@@ -71,7 +57,10 @@ impl<T> JoinHandle<T> {
     /// A worker soon drops its future, however low its priority is, and never inside this call. A
     /// task that is being polled runs on until it next suspends.
     pub fn abort(&self) {
-        self.with_claim(job::abort);
+        match &**self.state.lock().ignore_poison() {
+            State::Owned(raw, waker) => abort::abort(raw, waker),
+            State::Shared(task) => task.iter().for_each(|task| task.abort()),
+        }
     }
 
     /// A handle that aborts the task from any thread, also after this one has been dropped.
@@ -80,21 +69,20 @@ impl<T> JoinHandle<T> {
         T: Send + 'static,
     {
         let mut state = self.state.lock().ignore_poison();
-        let rare = match mem::replace(&mut **state, State::Rare(None)) {
-            State::Started(claim, waker) => Some(Rare::Shared(SharedTask::new(claim, waker))),
-            State::Rare(rare) => rare,
+        let task = match mem::replace(&mut **state, State::Shared(None)) {
+            State::Owned(raw, waker) => Some(abort::share(raw, waker)),
+            State::Shared(task) => task,
         };
-        let task = match &rare {
-            Some(Rare::Shared(task)) => Some(Arc::clone(task)),
-            _ => None,
-        };
-        **state = State::Rare(rare);
-        AbortHandle::new(self.id, task)
+        **state = State::Shared(task.clone());
+        AbortHandle::new(self.id, task.map(|task| task as _))
     }
 
     /// Whether the task has ended and its future has been dropped.
     pub fn is_finished(&self) -> bool {
-        self.with_claim(|claim, _| claim.is_finished()) != Some(false)
+        match &**self.state.lock().ignore_poison() {
+            State::Owned(raw, _) => raw.is_finished(),
+            State::Shared(task) => task.iter().all(|task| task.is_finished()),
+        }
     }
 
     /// The task's id.
@@ -108,31 +96,22 @@ impl<T> JoinHandle<T> {
     /// If it would block a worker of the task's own pool, which might be the only one left to run it.
     #[track_caller]
     pub fn join(mut self) -> Result<T, JoinError> {
-        let would_block_its_pool = self.with_claim(|claim, _| {
-            let pool = claim.metadata().home.pool();
-            !claim.is_finished() && worker::with(|worker| worker.is_some_and(|it| it.is_in(pool)))
-        });
+        let is_on_worker = match self.state_mut() {
+            State::Owned(raw, _) => worker::is_in(raw.metadata().pool()),
+            State::Shared(task) => task.iter().any(|task| worker::is_in(task.pool())),
+        };
         assert!(
-            would_block_its_pool != Some(true),
+            !is_on_worker || self.is_finished(),
             "`join` would block a worker of the pool that has to run the task: `.await` the \
              handle instead"
         );
-        let parker = Arc::new(Parker::default());
-        let waker = Waker::from(Arc::clone(&parker));
+        let parker = Parker::new();
+        let waker = Waker::from(Arc::new(Unpark(parker.unparker().clone())));
         loop {
             match Pin::new(&mut self).poll(&mut Context::from_waker(&waker)) {
                 Poll::Ready(result) => return result,
                 Poll::Pending => parker.park(),
             }
-        }
-    }
-
-    /// Calls `act` with async-task's handle and the task's waker, unless the task is gone.
-    fn with_claim<R>(&self, act: impl FnOnce(&Claim<T>, &Waker) -> R) -> Option<R> {
-        match &**self.state.lock().ignore_poison() {
-            State::Started(claim, waker) => Some(act(claim, waker)),
-            State::Rare(Some(Rare::Shared(task))) => task.with_claim(act),
-            State::Rare(_) => None,
         }
     }
 
@@ -144,12 +123,12 @@ impl<T> JoinHandle<T> {
     /// Lets go of the task, which runs on.
     #[inline(always)]
     fn release(&mut self) {
-        match mem::replace(self.state_mut(), State::Rare(None)) {
-            State::Started(claim, waker) => {
+        match mem::replace(self.state_mut(), State::Shared(None)) {
+            State::Owned(raw, waker) => {
                 drop(waker);
-                claim.detach();
+                raw.detach();
             }
-            State::Rare(rare) => release_rare(rare),
+            State::Shared(task) => task.into_iter().for_each(SharedTask::detach),
         }
     }
 }
@@ -159,11 +138,11 @@ impl<T> Future for JoinHandle<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let claim = match self.state_mut() {
-            State::Started(claim, _) => claim,
-            State::Rare(rare) => return poll_rare(rare, cx),
+        let raw = match self.state_mut() {
+            State::Owned(raw, _) => raw,
+            State::Shared(task) => return poll_shared(task, cx),
         };
-        let result = match Pin::new(claim).poll(cx) {
+        let result = match Pin::new(raw).poll(cx) {
             Poll::Ready(ref mut outcome) => outcome.read(),
             Poll::Pending => return Poll::Pending,
         };
@@ -173,55 +152,31 @@ impl<T> Future for JoinHandle<T> {
 }
 
 #[cold]
-fn release_rare<T>(rare: Option<Rare<T>>) {
-    if let Some(Rare::Shared(task)) = rare {
-        task.detach();
-    }
-}
-
-#[cold]
-fn poll_rare<T>(rare: &mut Option<Rare<T>>, cx: &mut Context<'_>) -> Poll<Result<T, JoinError>> {
+fn poll_shared<T>(
+    task: &mut Option<Arc<dyn SharedTask<T>>>,
+    cx: &mut Context<'_>,
+) -> Poll<Result<T, JoinError>> {
     let again = "this `JoinHandle` has already given its result: await it only once";
-    match rare.take().expect(again) {
-        Rare::Refused(error) => Poll::Ready(Err(error)),
-        Rare::Shared(task) => {
-            let polled = task.poll(cx).map(|mut outcome| outcome.read());
-            *rare = polled.is_pending().then_some(Rare::Shared(task));
-            polled
-        }
-    }
+    let mut outcome = ready!(task.as_ref().expect(again).poll(cx));
+    *task = None;
+    Poll::Ready(outcome.read())
 }
 
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if !matches!(self.state_mut(), State::Rare(None)) {
+        if !matches!(self.state_mut(), State::Shared(None)) {
             self.release();
         }
     }
 }
 
-/// Blocks a thread until it is woken. Unlike `thread::park`, it takes no token from the caller.
-#[derive(Default)]
-struct Parker {
-    is_woken: Mutex<bool>,
-    woken: Condvar,
-}
+/// Wakes the thread in `join`, which leaves that thread's own `park` token alone.
+struct Unpark(Unparker);
 
-impl Parker {
-    fn park(&self) {
-        let is_woken = self.is_woken.lock().ignore_poison();
-        let waited = self
-            .woken
-            .wait_while(is_woken, |is_woken| !mem::take(is_woken));
-        drop(waited);
-    }
-}
-
-impl Wake for Parker {
+impl Wake for Unpark {
     fn wake(self: Arc<Self>) {
-        *self.is_woken.lock().ignore_poison() = true;
-        self.woken.notify_one();
+        self.0.unpark();
     }
 }
 

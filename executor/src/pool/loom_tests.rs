@@ -1,4 +1,4 @@
-//! Every interleaving of announcing a task with workers that search, sleep and clear marks.
+//! Every interleaving of queueing a task with workers that search, sleep and clear marks.
 //! A lost wake-up leaves every worker asleep, which loom reports as a deadlock.
 
 use std::sync::Arc;
@@ -8,38 +8,38 @@ use loom::sync::atomic::AtomicUsize;
 use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
-use super::signals::{Signals, Summons};
+use super::idle::Idle;
 
 const PRIORITY: u8 = 200;
 
-/// The signals, with counts for queues. The counts order nothing, so the signals must.
+/// Relaxed counts stand in for the queues, so all the ordering must come from `Idle`.
 #[derive(Default)]
 struct Model {
-    signals: Signals,
+    idle: Idle,
     pushed: AtomicUsize,
     taken: AtomicUsize,
-    beds: [(Mutex<bool>, Condvar); 2],
+    parkers: [(Mutex<bool>, Condvar); 2],
 }
 
 impl Model {
-    fn rouse(&self, summons: Option<Summons>) {
-        if let Some(Summons(worker)) = summons {
-            *self.beds[worker].0.lock().unwrap() = true;
-            self.beds[worker].1.notify_one();
+    fn wake(&self, sleeper: Option<usize>) {
+        if let Some(worker) = sleeper {
+            *self.parkers[worker].0.lock().unwrap() = true;
+            self.parkers[worker].1.notify_one();
         }
     }
 
     fn sleep(&self, worker: usize) {
-        let mut roused = self.beds[worker].0.lock().unwrap();
-        while !std::mem::take(&mut *roused) {
-            roused = self.beds[worker].1.wait(roused).unwrap();
+        let mut is_woken = self.parkers[worker].0.lock().unwrap();
+        while !std::mem::take(&mut *is_woken) {
+            is_woken = self.parkers[worker].1.wait(is_woken).unwrap();
         }
     }
 
     /// Only one thread may call it.
     fn push(&self) {
         self.pushed.store(self.pushed.load(Relaxed) + 1, Relaxed);
-        self.rouse(self.signals.announce(PRIORITY));
+        self.wake(self.idle.notify(PRIORITY));
     }
 
     fn is_queued(&self) -> bool {
@@ -47,20 +47,17 @@ impl Model {
     }
 
     fn has_tasks(&self) -> bool {
-        self.signals.marked().any(|_| self.is_queued())
+        self.idle.marked().any(|_| self.is_queued())
     }
 
     fn pick(&self) -> bool {
-        let pushed = self
-            .signals
-            .highest()
-            .map_or(0, |_| self.pushed.load(Relaxed));
+        let pushed = self.idle.highest().map_or(0, |_| self.pushed.load(Relaxed));
         let take = |taken| (taken < pushed).then_some(taken + 1);
         self.taken.fetch_update(Relaxed, Relaxed, take).is_ok()
     }
 
     fn stop_search(&self) {
-        self.rouse(self.signals.stop_search(|| self.has_tasks()));
+        self.wake(self.idle.stop_search(|| self.has_tasks()));
     }
 
     /// What the driver does until it has a task. That task then blocks the worker for good.
@@ -73,13 +70,13 @@ impl Model {
             if found {
                 return;
             }
-            self.signals.lie_down(worker);
+            self.idle.start_sleep(worker);
             if self.has_tasks() {
                 thread::yield_now();
             } else {
                 self.sleep(worker);
             }
-            is_searching = self.signals.get_up(worker);
+            is_searching = self.idle.stop_sleep(worker);
         }
     }
 }
@@ -107,7 +104,7 @@ fn a_task_reaches_a_worker_that_is_falling_asleep() {
 #[test]
 fn a_searcher_that_blocks_has_woken_another_for_the_second_task() {
     check(&[
-        |model| model.take_one(0, model.signals.try_start_search()),
+        |model| model.take_one(0, model.idle.try_start_search()),
         |model| model.take_one(1, false),
         |model| (0..2).for_each(|_| model.push()),
     ]);
@@ -118,7 +115,7 @@ fn a_searcher_that_turns_to_a_pinned_task_hands_the_search_on() {
     check(&[
         |model| model.take_one(0, false),
         |model| {
-            if model.signals.try_start_search() {
+            if model.idle.try_start_search() {
                 model.stop_search();
             }
         },
@@ -130,7 +127,7 @@ fn a_searcher_that_turns_to_a_pinned_task_hands_the_search_on() {
 fn clearing_a_mark_hides_no_task() {
     check(&[
         |model| model.take_one(0, false),
-        |model| model.rouse(model.signals.unmark(PRIORITY, || model.is_queued())),
+        |model| model.wake(model.idle.unmark(PRIORITY, || model.is_queued())),
         Model::push,
     ]);
 }

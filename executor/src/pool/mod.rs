@@ -31,7 +31,7 @@
 //! A free worker takes the highest priority that has a ready task on any worker. Priorities are
 //! strict, so low ones wait. Within one, each worker follows the pool's [`Order`] among the tasks
 //! that it holds, and takes the oldest of another's when it has none. So a task may resume on
-//! another worker after any await. Pinned tasks take turns with pool tasks, whatever the priorities.
+//! another worker after any await. Pinned tasks alternate with pool tasks, whatever the priorities.
 //!
 //! A worker that is blocked in a task holds up its pinned tasks and the timers that were last polled
 //! on it. The others take over its ready pool tasks.
@@ -61,12 +61,23 @@
 //! Of several failures, one is returned with the [`others`](crate::RunError::others) attached. Those
 //! that no call is left to return are printed to standard error.
 
+// A file imports only from those before it in this order:
+//
+//   idle, sweep, queues, queues::local   the ready tasks, and the workers that wait for them
+//   shutdown, shared, task               what all threads share
+//   bridge, current, worker              one worker; only `bridge` drives its scheduler
+//   outcome, harness, driver, thread     running tasks
+//   abort, join_handle, spawner, spawn, pinned, owner, builder   the public types
+//
+// Nothing outside imports the pool. It is reached through `task::guest::Host` and a `Source`.
+
 mod abort;
+mod bridge;
 mod builder;
 mod current;
 mod driver;
 mod harness;
-mod job;
+mod idle;
 mod join_handle;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
@@ -76,11 +87,11 @@ mod pinned;
 mod queues;
 mod shared;
 mod shutdown;
-mod signals;
 mod spawn;
 mod spawner;
 mod sweep;
-mod trace;
+mod task;
+mod thread;
 mod worker;
 
 pub use abort::AbortHandle;

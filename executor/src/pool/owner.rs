@@ -1,12 +1,13 @@
 //! The pool, as its owner sees it.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, thread};
 
-use super::shared::{Home, Shared};
-use super::{Builder, JoinHandle, Spawner, TaskBuilder};
+use super::join_handle::JoinHandle;
+use super::spawn::TaskBuilder;
+use super::spawner::Spawner;
+use super::task::PoolRef;
 use crate::RunError;
 use crate::error::Failures;
 use crate::join_error::discard;
@@ -25,7 +26,7 @@ use crate::join_error::discard;
 /// ```
 pub struct Pool {
     spawner: Spawner,
-    pub(super) threads: Vec<thread::JoinHandle<()>>,
+    threads: Vec<thread::JoinHandle<()>>,
 }
 
 /// What became of a pool's tasks.
@@ -46,11 +47,8 @@ pub struct Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} finished, {} cancelled",
-            self.finished, self.cancelled
-        )?;
+        let (finished, cancelled) = (self.finished, self.cancelled);
+        write!(f, "{finished} finished, {cancelled} cancelled")?;
         match self.abandoned_workers {
             0 => Ok(()),
             workers => write!(f, ", {workers} of the workers abandoned"),
@@ -59,16 +57,13 @@ impl fmt::Display for Report {
 }
 
 impl Pool {
-    /// Starts from the default settings.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub(super) fn without_workers(pool: PoolRef) -> Self {
+        let (spawner, threads) = (Spawner::new(pool), Vec::new());
+        Self { spawner, threads }
     }
 
-    pub(super) fn without_workers(shared: &Arc<Shared>) -> Self {
-        Self {
-            spawner: Spawner(Home::new(shared)),
-            threads: Vec::new(),
-        }
+    pub(super) fn add_worker(&mut self, thread: thread::JoinHandle<()>) {
+        self.threads.push(thread);
     }
 
     /// A handle that spawns on this pool from any thread, and does not keep it running.
@@ -110,14 +105,14 @@ impl Pool {
     where
         F: Future<Output: Send + 'static> + Send + 'static,
     {
-        struct CloseOnDrop(Home);
+        struct CloseOnDrop(PoolRef);
         impl Drop for CloseOnDrop {
             fn drop(&mut self) {
-                self.0.pool().close();
+                self.0.close();
             }
         }
 
-        let (closer, main) = (CloseOnDrop(self.spawner.0.clone()), Box::pin(main));
+        let (closer, main) = (CloseOnDrop(self.pool().clone()), Box::pin(main));
         let main = async move {
             let _closer = closer;
             crate::join_error::output_of(|| main).await
@@ -138,11 +133,10 @@ impl Pool {
     #[track_caller]
     pub fn shutdown(mut self) -> Result<Report, RunError> {
         self.expect_outside("shutdown");
-        self.shared().close();
+        self.pool().close();
         let (failures, abandoned_workers) = self.join_workers();
-        failures
-            .into_result()
-            .map(|()| self.report(abandoned_workers))
+        failures.into_result()?;
+        Ok(self.report(abandoned_workers))
     }
 
     /// As [`shutdown`](Self::shutdown), but waits for at most `timeout`, whatever the builder said.
@@ -166,17 +160,13 @@ impl Pool {
     #[track_caller]
     pub fn shutdown_timeout(self, timeout: Duration) -> Result<Report, RunError> {
         self.expect_outside("shutdown_timeout");
-        self.shared().shutdown.begin_with_timeout(timeout);
+        self.pool().shutdown().begin(Some(timeout));
         self.shutdown()
-    }
-
-    fn shared(&self) -> &Shared {
-        self.spawner.0.pool()
     }
 
     /// Whether the workers cannot end while this thread waits for them.
     fn is_held_up(&self) -> bool {
-        let mut executors = self.shared().executors();
+        let mut executors = self.pool().executors();
         executors.any(|executor| executor.is_held_up_by_this_thread())
     }
 
@@ -191,23 +181,21 @@ impl Pool {
 
     /// Waits for the shutdown. Returns its failures, and how many workers it has left behind.
     fn join_workers(&mut self) -> (Failures, usize) {
-        let mut abandoned = 0;
-        let have_ended = self.shared().shutdown.wait_for_workers();
-        for (thread, has_ended) in self.threads.drain(..).zip(have_ended) {
-            if has_ended {
-                // The worker has handed over its failures, and the hook has printed any other.
-                thread.join().unwrap_or_else(discard);
-            } else {
-                abandoned += 1;
-            }
+        let have_ended = self.pool().shutdown().wait_for_workers();
+        let threads = self.threads.drain(..).zip(have_ended);
+        let (ended, abandoned): (Vec<_>, Vec<_>) = threads.partition(|&(_, has_ended)| has_ended);
+        for (thread, _) in ended {
+            // The worker has handed over its failures, and the hook has printed any other.
+            thread.join().unwrap_or_else(discard);
         }
-        (self.shared().shutdown.take_failures(), abandoned)
+        (self.pool().shutdown().take_failures(), abandoned.len())
     }
 
     fn report(&self, abandoned_workers: usize) -> Report {
         Report {
+            finished: self.pool().total(false),
+            cancelled: self.pool().total(true),
             abandoned_workers,
-            ..self.shared().report()
         }
     }
 }
@@ -222,9 +210,9 @@ impl Deref for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.shared().close();
+        self.pool().close();
         if self.threads.is_empty() || self.is_held_up() {
-            drop(self.shared().shutdown.take_failures());
+            drop(self.pool().shutdown().take_failures());
         } else {
             drop(self.join_workers());
         }
@@ -244,7 +232,7 @@ impl fmt::Debug for Pool {
 /// Dropping it drops the pool, which cancels the main task with the rest.
 #[must_use = "dropping this shuts the pool down: call `join` to wait for the main task"]
 pub struct Running<T> {
-    // Dropped first, so that the pool hears of the main task's unread panic.
+    // This is dropped first, so that the pool hears of the main task's unread panic.
     main: JoinHandle<T>,
     pool: Pool,
 }
@@ -253,7 +241,7 @@ impl<T> Running<T> {
     /// Whether the workers have ended or the shutdown has timed out, so that `join` will not wait.
     pub fn is_finished(&self) -> bool {
         self.pool.threads.iter().all(|thread| thread.is_finished())
-            || self.pool.shared().shutdown.has_timed_out()
+            || self.pool.pool().shutdown().has_timed_out()
     }
 
     /// Waits until the main task has ended and the pool has shut down.

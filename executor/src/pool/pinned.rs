@@ -1,13 +1,12 @@
 //! Tasks that stay on one worker, and so need not be `Send`.
 
 use std::panic::Location;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
-use super::Spawner;
-use super::shared::Home;
+use super::bridge;
+use super::spawner::Spawner;
+use super::task::PoolRef;
 use crate::join_error::{Origin, drop_quietly};
-use crate::scheduler::turn::{self, Events};
 use crate::task::RemoteHandle;
 
 /// As [`Spawner::spawn_pinned`], on the pool that this thread works for.
@@ -25,7 +24,7 @@ where
 
 impl Spawner {
     /// Starts a task whose future need not be `Send`: `make` builds it on one worker, where it
-    /// stays. The workers get such tasks in turn.
+    /// stays. The workers get such tasks in rotation.
     ///
     /// ```
     /// use std::rc::Rc;
@@ -45,8 +44,7 @@ impl Spawner {
         M: FnOnce() -> F + Send + 'static,
         F: Future<Output: Send + 'static> + 'static,
     {
-        let turn = self.0.pool().pinned.fetch_add(1, Relaxed);
-        self.spawn_pinned_on(turn % self.workers(), make)
+        self.spawn_pinned_on(self.pool().next_worker_to_pin(), make)
     }
 
     /// As [`spawn_pinned`](Self::spawn_pinned), on the worker with this index.
@@ -59,29 +57,32 @@ impl Spawner {
         M: FnOnce() -> F + Send + 'static,
         F: Future<Output: Send + 'static> + 'static,
     {
-        let pool = self.0.pool();
-        let station = pool.stations.get(worker);
-        let Some((address, spawner)) = station.and_then(|station| station.executor.get()) else {
+        let pool = self.pool();
+        let executor = pool
+            .workers()
+            .get(worker)
+            .and_then(|it| it.executor().get());
+        let Some((address, spawner)) = executor else {
             panic!(
                 "this pool has no worker {worker}: give an index below {}",
                 self.workers()
             )
         };
-        let tally = Tally {
-            home: self.0.clone(),
+        let counter = CountOnDrop {
+            pool: pool.clone(),
             has_returned: false,
         };
         let make = || async move {
-            let mut tally = tally;
+            let mut counter = counter;
             let output = crate::join_error::output_of(make).await;
-            tally.has_returned = true;
+            counter.has_returned = true;
             output
         };
         let location = Location::caller();
         spawner.spawn_with(make).unwrap_or_else(|refused| {
             drop_quietly(refused);
             let (promise, handle) =
-                RemoteHandle::new(*address, pool.on_panic, Origin::nameless(location), false);
+                RemoteHandle::new(*address, pool.on_panic(), Origin::nameless(location), false);
             promise.fail(None);
             handle
         })
@@ -89,16 +90,14 @@ impl Spawner {
 }
 
 /// Counts a pinned task in the report when its future is dropped.
-struct Tally {
-    home: Home,
+struct CountOnDrop {
+    pool: PoolRef,
     has_returned: bool,
 }
 
-impl Drop for Tally {
+impl Drop for CountOnDrop {
     fn drop(&mut self) {
-        let is_finished =
-            self.has_returned || thread::panicking() || turn::events().contains(Events::EXITED);
-        let pool = self.home.pool();
-        pool.count(is_finished.into(), (!is_finished).into());
+        let is_finished = self.has_returned || thread::panicking() || bridge::has_exited();
+        self.pool.count(!is_finished);
     }
 }

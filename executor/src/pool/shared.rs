@@ -1,6 +1,6 @@
 //! What the workers of a pool, and the threads around it, have in common.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, RwLockReadGuard, Weak};
 use std::task::Waker;
@@ -9,141 +9,145 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
 
-use super::queues::Queues;
+use super::queues::{Queued, Queues};
 use super::shutdown::Shutdown;
-use super::{Order, Report};
 use crate::mailbox::Address;
 use crate::poison::IgnorePoison;
 use crate::table::Table;
-use crate::{JoinError, OnPanic, RunError};
-
-pub(super) struct Shared {
-    pub order: Order,
-    pub on_panic: OnPanic,
-    /// This is weak so that a handle or a waker does not keep the queues of a pool that is gone.
-    pub queues: Weak<Queues>,
-    pub stations: Box<[Arc<CachePadded<Station>>]>,
-    /// Counts the tasks that were aborted, failed or given a new priority.
-    pub changes: Arc<AtomicUsize>,
-    closed: AtomicBool,
-    /// Read by each spawn from outside, so that none is halfway done once the pool has closed.
-    /// Closing empties it.
-    gate: CachePadded<RwLock<Option<Arc<Queues>>>>,
-    /// Counts pinned tasks, to deal them out in turn.
-    pub pinned: AtomicUsize,
-    pub shutdown: Shutdown,
-    /// Counts the tasks that no worker counts: pinned ones, and those that came too late.
-    report: Mutex<Report>,
-}
+use crate::{JoinError, OnPanic, RunError, Spawner};
 
 /// What other threads need of one worker.
 #[derive(Default)]
-pub(super) struct Station {
-    /// Set by the worker before the pool is handed out.
-    pub executor: OnceLock<(Address, crate::Spawner)>,
-    /// The unfinished tasks that first suspended here. Shutdown has no other way to find them.
+pub(super) struct WorkerShared {
+    executor: OnceLock<(Address, Spawner)>,
     suspended: Mutex<Table<Waker>>,
-    /// Only the worker writes these counts.
-    pub finished: AtomicCell<u64>,
-    pub cancelled: AtomicCell<u64>,
+    /// These count the finished and the cancelled tasks of `spawn`. Only the worker writes them.
+    ended: [AtomicCell<u64>; 2],
 }
 
-impl Station {
+impl WorkerShared {
+    /// The worker sets this before the pool is handed out.
+    pub fn executor(&self) -> &OnceLock<(Address, Spawner)> {
+        &self.executor
+    }
+
+    /// The unfinished tasks that first suspended here. Shutdown has no other way to find them.
     #[inline]
     pub fn suspended(&self) -> MutexGuard<'_, Table<Waker>> {
         self.suspended.lock().ignore_poison()
     }
-}
-
-/// A task's hold on its pool. Each worker has its own, so that they do not contend on one count.
-#[derive(Clone)]
-pub(super) struct Home(Arc<CachePadded<Arc<Shared>>>);
-
-impl Home {
-    pub fn new(pool: &Arc<Shared>) -> Self {
-        Self(Arc::new(CachePadded::new(Arc::clone(pool))))
-    }
 
     #[inline]
-    pub fn pool(&self) -> &Arc<Shared> {
-        &self.0
+    pub fn count_own(&self, is_cancelled: bool) {
+        let count = &self.ended[usize::from(is_cancelled)];
+        count.store(count.load() + 1);
     }
 }
 
-impl Shared {
-    pub fn new(
-        workers: usize,
-        queues: &Arc<Queues>,
-        order: Order,
-        on_panic: OnPanic,
-        timeout: Duration,
-    ) -> Self {
+pub(super) struct Shared<T> {
+    on_panic: OnPanic,
+    /// This is weak so that a handle or a waker does not keep the queues of a pool that is gone.
+    queues: Weak<Queues<T>>,
+    /// Closing empties this. A spawn from outside locks it, so none is halfway done by then.
+    open_queues: CachePadded<RwLock<Option<Arc<Queues<T>>>>>,
+    is_closed: AtomicBool,
+    workers: Box<[Arc<CachePadded<WorkerShared>>]>,
+    changes: Arc<AtomicUsize>,
+    pinned_spawns: AtomicUsize,
+    /// As in `WorkerShared`, for pinned tasks and for those that came after the pool had closed.
+    ended: [AtomicCell<u64>; 2],
+    shutdown: Shutdown,
+}
+
+impl<T: Queued> Shared<T> {
+    pub fn new(workers: usize, on_panic: OnPanic, shutdown_timeout: Duration) -> Self {
+        let queues = Arc::new(Queues::new(workers));
         Self {
-            order,
             on_panic,
-            queues: Arc::downgrade(queues),
-            stations: (0..workers).map(|_| Arc::default()).collect(),
+            queues: Arc::downgrade(&queues),
+            open_queues: RwLock::new(Some(queues)).into(),
+            is_closed: AtomicBool::new(false),
+            workers: (0..workers).map(|_| Arc::default()).collect(),
             changes: Arc::default(),
-            closed: AtomicBool::new(false),
-            gate: RwLock::new(Some(Arc::clone(queues))).into(),
-            pinned: AtomicUsize::new(0),
-            shutdown: Shutdown::new(workers, timeout),
-            report: Mutex::default(),
+            pinned_spawns: AtomicUsize::new(0),
+            ended: Default::default(),
+            shutdown: Shutdown::new(workers, shutdown_timeout),
         }
     }
 
-    #[inline]
-    pub fn is_closed(&self) -> bool {
-        self.closed.load(Acquire)
+    pub fn on_panic(&self) -> OnPanic {
+        self.on_panic
+    }
+
+    pub fn workers(&self) -> &[Arc<CachePadded<WorkerShared>>] {
+        &self.workers
+    }
+
+    pub fn executors(&self) -> impl Iterator<Item = Address> {
+        (self.workers.iter()).filter_map(|worker| Some(worker.executor.get()?.0))
+    }
+
+    pub fn next_worker_to_pin(&self) -> usize {
+        self.pinned_spawns.fetch_add(1, Relaxed) % self.workers.len()
+    }
+
+    /// Counts the tasks that were aborted, failed or given a new priority.
+    pub fn changes(&self) -> &Arc<AtomicUsize> {
+        &self.changes
+    }
+
+    pub fn shutdown(&self) -> &Shutdown {
+        &self.shutdown
+    }
+
+    /// The queues, for a task that is unfinished, also if the pool has closed.
+    pub fn queues(&self) -> Arc<Queues<T>> {
+        self.queues.upgrade().expect("workers outlive their tasks")
     }
 
     /// The queues, unless the pool has closed. It cannot close until the guard is dropped.
     #[inline]
-    pub fn hold_open(&self) -> RwLockReadGuard<'_, Option<Arc<Queues>>> {
-        self.gate.read().ignore_poison()
+    pub fn hold_open(&self) -> RwLockReadGuard<'_, Option<Arc<Queues<T>>>> {
+        self.open_queues.read().ignore_poison()
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Acquire)
     }
 
     /// Starts the shutdown.
     pub fn close(&self) {
-        let mut gate = self.gate.write().ignore_poison();
-        self.closed.store(true, Release);
-        let queues = gate.take();
-        drop(gate);
-        self.shutdown.begin();
-        queues.inspect(|queues| queues.rouse_all());
+        let mut open_queues = self.open_queues.write().ignore_poison();
+        self.is_closed.store(true, Release);
+        self.shutdown.begin(None);
+        if let Some(queues) = open_queues.take() {
+            (0..self.workers.len()).for_each(|worker| queues.wake_worker(worker));
+        }
     }
 
-    pub fn count(&self, finished: u64, cancelled: u64) {
-        let mut report = self.report.lock().ignore_poison();
-        report.finished += finished;
-        report.cancelled += cancelled;
-    }
-
-    /// Shuts down with `fault`, which is printed if it is too late to return it.
-    pub fn fail(&self, fault: RunError) {
-        self.shutdown.record(fault);
+    /// Shuts down with `failure`, which is printed if it is too late to return it.
+    pub fn fail(&self, failure: RunError) {
+        self.shutdown.record(failure);
         self.close();
     }
 
     /// Applies the rule for a failure that nobody will read.
     #[cold]
     pub fn report_unobserved(&self, error: JoinError) {
-        if let Some(fault) = self.on_panic.ends_run(error) {
-            self.fail(fault);
+        if let Some(failure) = self.on_panic.ends_run(error) {
+            self.fail(failure);
         }
     }
 
-    pub fn report(&self) -> Report {
-        let mut report = *self.report.lock().ignore_poison();
-        for station in &self.stations {
-            report.finished += station.finished.load();
-            report.cancelled += station.cancelled.load();
-        }
-        report
+    /// Counts a task that has ended, on any thread.
+    pub fn count(&self, is_cancelled: bool) {
+        self.ended[usize::from(is_cancelled)].fetch_add(1);
     }
 
-    pub fn executors(&self) -> impl Iterator<Item = Address> {
-        let stations = self.stations.iter();
-        stations.filter_map(|station| Some(station.executor.get()?.0))
+    /// How many tasks have been cancelled, or else how many have finished.
+    pub fn total(&self, is_cancelled: bool) -> u64 {
+        let all = self.workers.iter().map(|it| &it.ended).chain([&self.ended]);
+        all.map(|it| it[usize::from(is_cancelled)].load()).sum()
     }
 }

@@ -67,15 +67,13 @@ impl Shutdown {
         self.state.lock().ignore_poison()
     }
 
-    pub fn begin(&self) {
-        self.state().began.get_or_insert_with(Instant::now);
-        self.changed.notify_all();
-    }
-
-    /// Replaces the timeout with one that counts from now.
-    pub fn begin_with_timeout(&self, timeout: Duration) {
+    /// Starts the timeout, unless it has started. A new `timeout` replaces it and counts from now.
+    pub fn begin(&self, timeout: Option<Duration>) {
         let mut state = self.state();
-        (state.began, state.timeout) = (Some(Instant::now()), timeout);
+        if state.began.is_none() || timeout.is_some() {
+            state.began = Some(Instant::now());
+            state.timeout = timeout.unwrap_or(state.timeout);
+        }
         self.changed.notify_all();
     }
 
@@ -135,11 +133,8 @@ impl Shutdown {
     pub fn record(&self, failure: RunError) {
         let mut too_late = Failures::default();
         let mut state = self.state();
-        state
-            .failures
-            .as_mut()
-            .unwrap_or(&mut too_late)
-            .push(failure);
+        let failures = state.failures.as_mut();
+        failures.unwrap_or(&mut too_late).push(failure);
     }
 
     /// The failures so far. Later ones are printed.

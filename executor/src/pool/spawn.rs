@@ -3,12 +3,19 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::job::{self, Job, Label, Meta, Name};
+use async_task::WithInfo;
+use futures_task::{FutureObj, Spawn};
+
+use super::harness::Harness;
+use super::join_handle::JoinHandle;
+use super::outcome::Outcome;
+use super::queues::default_priority;
+use super::spawner::{Spawner, no_pool};
+use super::task::{CompactOrigin, Metadata, Name, Runnable};
 use super::worker::{self, Worker};
-use super::{JoinHandle, Spawner};
 use crate::join_error::{JoinError, drop_quietly};
 use crate::key::Id;
-use crate::raw::{Standing, fits_in_block};
+use crate::raw::fits_in_block;
 
 /// Starts a task on the pool that this thread works for, and returns the handle to its result.
 ///
@@ -35,13 +42,28 @@ where
     TaskBuilder::new().spawn(future)
 }
 
-#[cold]
-#[track_caller]
-pub(super) fn no_pool() -> ! {
-    panic!(
-        "this needs a pool, and this thread is not a worker of one: call it inside a pool task, or \
-         spawn through the `Pool` or its `Spawner`"
-    )
+impl Spawner {
+    /// As [`spawn`], on this pool.
+    #[inline]
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
+        TaskBuilder::new().spawn_on(future, self)
+    }
+}
+
+impl Spawn for Spawner {
+    fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), futures_task::SpawnError> {
+        self.status().map(|()| drop(self.spawn(future)))
+    }
+
+    fn status(&self) -> Result<(), futures_task::SpawnError> {
+        (!self.pool().is_closed())
+            .then_some(())
+            .ok_or_else(futures_task::SpawnError::shutdown)
+    }
 }
 
 /// Starts a pool task with a name or a priority.
@@ -72,7 +94,7 @@ impl TaskBuilder {
 
     /// What errors and traces call the task.
     pub fn name(mut self, name: impl Into<Box<str>>) -> Self {
-        self.name = Some(Name(Arc::new(name.into())));
+        self.name = Some(Arc::new(name.into()));
         self
     }
 
@@ -91,11 +113,11 @@ impl TaskBuilder {
         F: Future<Output: Send + 'static> + Send + 'static,
     {
         let location = Location::caller();
-        let Some(meta) = worker::with(|worker| Some(self.meta_on(worker?, location))) else {
+        let Some(metadata) = worker::with(|worker| Some(self.metadata(worker?, location))) else {
             no_pool()
         };
-        let (job, handle) = create(future, meta);
-        enqueue_here(job);
+        let (task, handle) = create(future, metadata);
+        enqueue_here(task);
         handle
     }
 
@@ -105,58 +127,66 @@ impl TaskBuilder {
     where
         F: Future<Output: Send + 'static> + Send + 'static,
     {
-        if pool.is_on_worker() {
+        let (pool, location) = (pool.pool(), Location::caller());
+        if worker::is_in(pool) {
             return self.spawn(future);
         }
-        let (home, location) = (&pool.0, Location::caller());
-        let open = home.pool().hold_open();
+        let origin = CompactOrigin::new(Id::next(), location, self.name);
+        let priority = self.priority.unwrap_or(default_priority());
+        let (metadata, open) = (
+            Metadata::new(pool.clone(), origin, priority),
+            pool.hold_open(),
+        );
         let Some(queues) = &*open else {
             drop(open);
             drop_quietly(future);
-            home.pool().count(0, 1);
-            return JoinHandle::refused(JoinError::new(self.label(location).origin(), None));
+            return cancelled(metadata);
         };
-        let priority = self.priority.unwrap_or(Standing::default().priority);
-        let (job, handle) = create(
-            future,
-            Meta::new(home.clone(), self.label(location), priority),
-        );
-        queues.inject(job);
+        let (task, handle) = create(future, metadata);
+        queues.inject(task);
         handle
     }
 
     #[inline(always)]
-    fn meta_on(self, worker: &Worker, location: &'static Location<'static>) -> Meta {
-        let priority = self.priority.unwrap_or_else(|| worker.current.priority());
-        Meta::new(worker.home.clone(), self.label(location), priority)
-    }
-
-    #[inline]
-    fn label(self, location: &'static Location<'static>) -> Label {
-        Label {
-            id: Id::next(),
-            name: self.name,
-            location,
-        }
+    fn metadata(self, worker: &Worker, location: &'static Location<'static>) -> Metadata {
+        let priority = self.priority.unwrap_or_else(|| worker.current().priority());
+        let origin = CompactOrigin::new(Id::next(), location, self.name);
+        Metadata::new(worker.pool().clone(), origin, priority)
     }
 }
 
 #[inline]
-fn create<F>(future: F, meta: Meta) -> (Job, JoinHandle<F::Output>)
+fn create<F>(future: F, metadata: Metadata) -> (Runnable, JoinHandle<F::Output>)
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
-    // Each wrapper would copy a large future on the stack once more.
-    let (job, claim) = if const { fits_in_block::<F>() } {
-        job::create(future, meta)
+    let builder = async_task::Builder::new().metadata(metadata);
+    let schedule = WithInfo(worker::schedule);
+    // A large future is boxed first, as each wrapper would copy it on the stack once more.
+    let (task, raw) = if const { fits_in_block::<F>() } {
+        builder.spawn(|_| Harness::new(future), schedule)
     } else {
-        job::create(Box::pin(future), meta)
+        let future = Box::pin(future);
+        builder.spawn(|_| Harness::new(future), schedule)
     };
-    let handle = JoinHandle::new(&job, claim);
-    (job, handle)
+    let handle = JoinHandle::new(raw, task.waker());
+    (task, handle)
+}
+
+/// The handle of a task that came after the pool had closed.
+#[cold]
+fn cancelled<T: Send + 'static>(metadata: Metadata) -> JoinHandle<T> {
+    let (pool, origin) = (metadata.pool(), metadata.origin());
+    pool.count(true);
+    let error = JoinError::new(origin.expand(), None);
+    let outcome = Outcome::new(Err(error), pool, || origin.clone());
+    let builder = async_task::Builder::new().metadata(metadata);
+    let (task, raw) = builder.spawn(|_| std::future::ready(outcome), drop);
+    task.run();
+    JoinHandle::new(raw, std::task::Waker::noop().clone())
 }
 
 #[inline(never)]
-fn enqueue_here(job: Job) {
-    worker::with(|worker| worker.expect("this thread is a worker").enqueue(job));
+fn enqueue_here(task: Runnable) {
+    worker::with(|worker| worker.expect("this thread is a worker").enqueue(task));
 }

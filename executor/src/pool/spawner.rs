@@ -2,62 +2,49 @@
 
 use std::fmt;
 
-use futures_task::{FutureObj, Spawn};
-
-use super::shared::Home;
-use super::spawn::no_pool;
-use super::{JoinHandle, TaskBuilder, worker};
+use super::task::PoolRef;
+use super::worker;
 
 /// Spawns on a pool from any thread. It does not keep the pool running.
 ///
 /// Once the pool has begun to shut down, a new task is cancelled without being polled, and its
 /// handle says so.
 #[derive(Clone)]
-pub struct Spawner(pub(super) Home);
+pub struct Spawner(PoolRef);
+
+#[cold]
+#[track_caller]
+pub(super) fn no_pool() -> ! {
+    panic!(
+        "this needs a pool, and this thread is not a worker of one: call it inside a pool task, or \
+         spawn through the `Pool` or its `Spawner`"
+    )
+}
 
 impl Spawner {
+    pub(super) fn new(pool: PoolRef) -> Self {
+        Self(pool)
+    }
+
+    pub(super) fn pool(&self) -> &PoolRef {
+        &self.0
+    }
+
     /// The spawner of the pool that this thread works for.
     ///
     /// # Panics
     /// Outside a pool.
     #[track_caller]
     pub fn current() -> Self {
-        match worker::with(|worker| Some(worker?.home.clone())) {
-            Some(home) => Self(home),
+        match worker::with(|worker| Some(worker?.pool().clone())) {
+            Some(pool) => Self(pool),
             None => no_pool(),
         }
     }
 
     /// How many workers the pool has.
     pub fn workers(&self) -> usize {
-        self.0.pool().stations.len()
-    }
-
-    /// As [`spawn`](super::spawn()), on this pool.
-    #[inline]
-    #[track_caller]
-    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
-    where
-        F: Future<Output: Send + 'static> + Send + 'static,
-    {
-        TaskBuilder::new().spawn_on(future, self)
-    }
-
-    #[inline]
-    pub(super) fn is_on_worker(&self) -> bool {
-        worker::with(|worker| worker.is_some_and(|worker| worker.is_in(self.0.pool())))
-    }
-}
-
-impl Spawn for Spawner {
-    fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), futures_task::SpawnError> {
-        self.status().map(|()| drop(self.spawn(future)))
-    }
-
-    fn status(&self) -> Result<(), futures_task::SpawnError> {
-        (!self.0.pool().is_closed())
-            .then_some(())
-            .ok_or_else(futures_task::SpawnError::shutdown)
+        self.0.workers().len()
     }
 }
 

@@ -5,49 +5,42 @@
 //!
 //! | One side | The other |
 //! |---|---|
-//! | queues a task, then `announce`s | `lie_down`, then looks at the queues |
-//! | queues a task, then `announce`s | `stop_search`, which looks at the queues |
-//! | queues a task, then `announce`s | `unmark`, which looks at that priority's queues |
+//! | queues a task, then calls `notify` | `start_sleep`, then looks at the queues |
+//! | queues a task, then calls `notify` | `stop_search`, which looks at the queues |
+//! | queues a task, then calls `notify` | `unmark`, which looks at that priority's queues |
 //!
 //! While any worker searches, a new task wakes nobody. The last to stop searching wakes the next.
+//! A method that returns a worker has counted it as searching, and its caller must wake that worker.
 
+#[cfg(not(all(test, fred_loom)))]
+use std::sync;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 #[cfg(all(test, fred_loom))]
-use loom::sync::{
-    Mutex, MutexGuard,
-    atomic::{AtomicUsize, fence},
-};
-#[cfg(not(all(test, fred_loom)))]
-use std::sync::{
-    Mutex, MutexGuard,
-    atomic::{AtomicUsize, fence},
-};
+use loom::sync;
+use sync::atomic::{AtomicUsize, fence};
+use sync::{Mutex, MutexGuard};
 
 use crate::poison::IgnorePoison;
 
 pub(super) const PRIORITIES: usize = 256;
 const WORD: usize = usize::BITS as usize;
 
-/// The census counts sleepers in its low half and searchers in its high half.
+/// `Idle::counts` has the sleeping workers in its low half and the searching ones in its high half.
 const SLEEPER: usize = 1;
 const SEARCHER: usize = 1 << (WORD / 2);
 pub(super) const MAX_WORKERS: usize = u16::MAX as usize;
 
-/// A sleeper that now counts as a searcher. Whoever gets one must end its sleep.
-#[must_use]
-pub(super) struct Summons(pub usize);
-
 #[derive(Default)]
-pub(super) struct Signals {
-    /// A bit for each priority that may have a ready task.
+pub(super) struct Idle {
+    /// A priority is marked here if it may have a ready task.
     marks: CachePadded<[AtomicUsize; PRIORITIES / WORD]>,
-    census: CachePadded<AtomicUsize>,
+    counts: CachePadded<AtomicUsize>,
     sleepers: Mutex<Vec<usize>>,
 }
 
-impl Signals {
+impl Idle {
     fn sleepers(&self) -> MutexGuard<'_, Vec<usize>> {
         self.sleepers.lock().ignore_poison()
     }
@@ -60,14 +53,15 @@ impl Signals {
 
     /// Tells of a task that has just been queued.
     #[inline]
-    pub fn announce(&self, priority: u8) -> Option<Summons> {
+    #[must_use]
+    pub fn notify(&self, priority: u8) -> Option<usize> {
         fence(SeqCst);
         let (word, bit) = self.mark_of(priority);
         if word.load(Relaxed) & bit == 0 {
             word.fetch_or(bit, Relaxed);
             fence(SeqCst);
         }
-        self.needs_searcher().then(|| self.summon())?
+        self.needs_searcher().then(|| self.choose_sleeper())?
     }
 
     /// The highest priority that may have a ready task.
@@ -92,57 +86,59 @@ impl Signals {
     }
 
     /// Clears the mark of a priority that seemed to have no task, unless it `has_tasks` after all.
-    pub fn unmark(&self, priority: u8, has_tasks: impl FnOnce() -> bool) -> Option<Summons> {
+    #[must_use]
+    pub fn unmark(&self, priority: u8, has_tasks: impl FnOnce() -> bool) -> Option<usize> {
         let (word, bit) = self.mark_of(priority);
         word.fetch_and(!bit, Relaxed);
         fence(SeqCst);
-        has_tasks().then(|| self.announce(priority))?
+        has_tasks().then(|| self.notify(priority))?
     }
 
     #[inline]
     fn needs_searcher(&self) -> bool {
-        (SLEEPER..SEARCHER).contains(&self.census.load(Relaxed))
+        (SLEEPER..SEARCHER).contains(&self.counts.load(Relaxed))
     }
 
     #[cold]
-    fn summon(&self) -> Option<Summons> {
+    fn choose_sleeper(&self) -> Option<usize> {
         let mut sleepers = self.sleepers();
-        // The one that slept last has the warmest cache.
+        // The worker that fell asleep last has the warmest cache.
         let sleeper = self.needs_searcher().then(|| sleepers.pop())??;
-        self.census.fetch_add(SEARCHER - SLEEPER, Relaxed);
-        Some(Summons(sleeper))
+        self.counts.fetch_add(SEARCHER - SLEEPER, Relaxed);
+        Some(sleeper)
     }
 
     /// Counts the caller as a searcher, if there is no other. It must run no task until it stops.
     pub fn try_start_search(&self) -> bool {
-        let join = |census| (census < SEARCHER).then_some(census + SEARCHER);
-        self.census.fetch_update(Relaxed, Relaxed, join).is_ok()
+        let join = |counts| (counts < SEARCHER).then_some(counts + SEARCHER);
+        self.counts.fetch_update(Relaxed, Relaxed, join).is_ok()
     }
 
     /// Hands the search on, if the pool still `has_tasks`.
-    pub fn stop_search(&self, has_tasks: impl FnOnce() -> bool) -> Option<Summons> {
-        self.census.fetch_sub(SEARCHER, Relaxed);
+    #[must_use]
+    pub fn stop_search(&self, has_tasks: impl FnOnce() -> bool) -> Option<usize> {
+        self.counts.fetch_sub(SEARCHER, Relaxed);
         fence(SeqCst);
-        (self.needs_searcher() && has_tasks()).then(|| self.summon())?
+        (self.needs_searcher() && has_tasks()).then(|| self.choose_sleeper())?
     }
 
     /// Counts `worker` as asleep. It must look for tasks once more before it sleeps.
-    pub fn lie_down(&self, worker: usize) {
+    pub fn start_sleep(&self, worker: usize) {
         let mut sleepers = self.sleepers();
         sleepers.push(worker);
-        self.census.fetch_add(SLEEPER, Relaxed);
+        self.counts.fetch_add(SLEEPER, Relaxed);
         drop(sleepers);
         fence(SeqCst);
     }
 
-    /// Undoes `lie_down`, and tells whether `worker` was summoned and so is a searcher.
-    pub fn get_up(&self, worker: usize) -> bool {
+    /// Undoes `start_sleep`, and tells whether `worker` now counts as searching.
+    pub fn stop_sleep(&self, worker: usize) -> bool {
         let mut sleepers = self.sleepers();
         let Some(at) = sleepers.iter().rposition(|&sleeper| sleeper == worker) else {
             return true;
         };
         sleepers.remove(at);
-        self.census.fetch_sub(SLEEPER, Relaxed);
+        self.counts.fetch_sub(SLEEPER, Relaxed);
         false
     }
 }
