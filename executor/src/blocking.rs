@@ -5,35 +5,20 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
-use std::time::Duration;
 use std::{io, thread};
 
-use crate::builder::Builder;
-use crate::dump::Wait;
-use crate::join_error::{Doom, JoinError, Origin};
-use crate::key::Key;
-use crate::poison::IgnorePoison;
-use crate::scheduler::sources::{Kind, Outlook, Source};
-use crate::scheduler::{Core, Tether, Tethers, context};
+use crate::base::{FailReason, Identity, IgnorePoison, JoinError, Key, Trim, Wait};
+use crate::mailbox::{KeepAlive, KeepAliveCount};
+use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, OwnedHooks};
 use crate::task::RemoteHandle;
 use crate::task::remote_handle::{BlockingJob, Promise};
-use crate::trim::Trim;
-
-impl Builder {
-    /// How long the end of `run`, or the executor's drop, waits for [blocking jobs](spawn_blocking).
-    /// Those that take longer run on unwatched. By default it waits for as long as they take.
-    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
-        self.settings.shutdown_timeout = timeout;
-        self
-    }
-}
 
 /// Runs `job` on a thread of the `blocking` crate's pool, which has up to 500 unless the
 /// environment variable `BLOCKING_MAX_THREADS` says otherwise.
 ///
 /// The handle is `Send`, and gets its result whatever the executor's thread is doing. A panic goes
 /// to the handle, like a task's. If the handle is dropped, the job still runs: `run_all` and
-/// [shutdown](Builder::shutdown_timeout) wait for it. A virtual clock stands still meanwhile.
+/// [shutdown](crate::Builder::shutdown_timeout) wait for it. A virtual clock stands still meanwhile.
 ///
 /// Aborting the handle drops a job that has not started. One that has started runs to its end, and
 /// only its result is given up.
@@ -65,24 +50,24 @@ pub(crate) fn spawn_blocking_for<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> RemoteHandle<T> {
     static NAME: LazyLock<Arc<str>> = LazyLock::new(|| "blocking job".into());
-    let core = context::expect(caller);
-    let origin = Origin {
-        name: Some(Arc::clone(&NAME)),
-        ..Origin::nameless(Location::caller())
-    };
-    let (promise, handle) = RemoteHandle::new(core.address, core.settings.on_panic, origin, true);
+    let executor = OwnedHooks::current(caller);
+    let hooks = executor.get();
+    let identity = Identity::new(Some(Arc::clone(&NAME)), Location::caller());
+    let (promise, handle) = RemoteHandle::new(hooks.address(), hooks.on_panic(), identity, true);
     if let Err(error) = check_for_a_thread() {
-        promise.keep(Err(Doom::new(error.into()).into_error(promise.origin())));
+        promise.keep(Err(
+            FailReason::new(error.into()).into_error(promise.identity())
+        ));
         return handle;
     }
-    let jobs = core.source_or(Kind::Blocking, Rc::<Jobs>::default);
+    let jobs = hooks.source_or(Rc::<Jobs>::default);
     let holds = [
-        core.outside_work.tie(core.address),
-        jobs.unfinished.borrow().tie(core.address),
+        hooks.hold_clock(),
+        jobs.unfinished.borrow().acquire(hooks.address()),
     ];
     let job = Arc::new(Job {
         queued: Mutex::new(Some((work, holds))),
-        unanswered: Mutex::new(Some(jobs.unanswered.tie(core.address))),
+        unanswered: Mutex::new(Some(jobs.unanswered.acquire(hooks.address()))),
         promise,
     });
     job.promise.bind_job(job.clone());
@@ -93,9 +78,9 @@ pub(crate) fn spawn_blocking_for<T: Send + 'static>(
 
 struct Job<F, T> {
     /// The work, until a thread or an abort takes it. The virtual clock and shutdown wait for it.
-    queued: Mutex<Option<(F, [Tether; 2])>>,
+    queued: Mutex<Option<(F, [KeepAlive; 2])>>,
     /// Held until the handle has been given a result, and its task has been woken.
-    unanswered: Mutex<Option<Tether>>,
+    unanswered: Mutex<Option<KeepAlive>>,
     promise: Promise<T>,
 }
 
@@ -114,9 +99,9 @@ impl<F: FnOnce() -> T + Send, T: Send + 'static> BlockingJob for Job<F, T> {
     fn run(&self) {
         let queued = self.queued.lock().ignore_poison().take();
         if let Some((work, holds)) = queued {
-            holds[0].executor.run_blocking_job(|| {
+            holds[0].executor().run_blocking_job(|| {
                 let result = catch_unwind(AssertUnwindSafe(work));
-                let failure = |panic| JoinError::new(self.promise.origin(), Some(panic));
+                let failure = |panic| JoinError::new(self.promise.identity(), Some(panic));
                 self.answer(result.map_err(failure));
             });
         }
@@ -125,7 +110,7 @@ impl<F: FnOnce() -> T + Send, T: Send + 'static> BlockingJob for Job<F, T> {
     fn abort(&self) {
         let (work, _holds) = self.queued.lock().ignore_poison().take().unzip();
         let panic = catch_unwind(AssertUnwindSafe(|| drop(work))).err();
-        self.answer(Err(JoinError::new(self.promise.origin(), panic)));
+        self.answer(Err(JoinError::new(self.promise.identity(), panic)));
     }
 
     fn waiter(&self) -> Option<Key> {
@@ -155,9 +140,9 @@ fn check_for_a_thread() -> io::Result<()> {
 #[derive(Default)]
 struct Jobs {
     /// Held by each job that shutdown has yet to wait for.
-    unfinished: RefCell<Tethers>,
+    unfinished: RefCell<KeepAliveCount>,
     /// Held by each job whose handle has no result yet.
-    unanswered: Tethers,
+    unanswered: KeepAliveCount,
     /// For dumps. Some of them have ended.
     all: RefCell<Vec<Weak<dyn BlockingJob>>>,
 }
@@ -174,12 +159,12 @@ impl Jobs {
     }
 }
 
-impl Source for Jobs {
-    fn outlook(&self, _: &Core) -> Outlook {
+impl EventSource for Jobs {
+    fn next_event(&self, _: Hooks<'_>) -> NextEvent {
         if self.unanswered.is_held() {
-            Outlook::Anytime
+            NextEvent::Unknown
         } else {
-            Outlook::Nothing
+            NextEvent::Never
         }
     }
 
@@ -201,8 +186,8 @@ impl Source for Jobs {
         }
     }
 
-    fn tasks_dropped(&self, core: &Core) {
-        core.outwait(&self.unfinished.take(), core.settings.shutdown_timeout);
+    fn tasks_dropped(&self, hooks: Hooks<'_>) {
+        hooks.wait_for(&self.unfinished.take());
     }
 
     fn close(&self) {

@@ -34,66 +34,67 @@
 //! bare core. `pool` adds executors on several threads, and `tracing` adds spans and events.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
+// The lower layers name no feature, so a build without one leaves some of their code unused.
+#![cfg_attr(
+    not(all(
+        unix,
+        feature = "net",
+        feature = "pool",
+        feature = "signal",
+        feature = "time"
+    )),
+    allow(dead_code, unused_imports)
+)]
 
-mod backlog;
+// Each layer imports only from those above it. CONTRIBUTING.md has the map.
+mod base;
+
+mod mailbox;
+pub mod policy;
+mod raw;
+
+mod wait;
+
+mod scheduler;
+
+pub mod task;
+
 #[cfg(feature = "blocking")]
 mod blocking;
-mod builder;
 pub mod diagnostics;
-mod dump;
-mod enter;
-mod error;
-mod executor;
-mod flags;
-mod host;
 pub mod interrupt;
-mod join_error;
-mod key;
-mod lane;
-mod local_spawner;
-mod mailbox;
 #[cfg(feature = "net")]
 pub mod net;
-mod poison;
-pub mod policy;
-#[cfg(feature = "pool")]
-pub mod pool;
-mod raw;
-mod scheduler;
 #[cfg(all(unix, feature = "signal"))]
 pub mod signal;
-mod spawner;
-mod stats;
-mod table;
-pub mod task;
-#[cfg(feature = "time")]
-pub mod testing;
 #[cfg(feature = "time")]
 pub mod time;
-mod trim;
+
+mod executor;
+
+#[cfg(feature = "pool")]
+pub mod pool;
+#[cfg(feature = "time")]
+pub mod testing;
 
 /// The parts of a [`WaitQueue`] that primitives are built from.
 pub mod wait_queue {
-    pub use crate::scheduler::wait_queue::{Ticket, Wait, Woken};
+    pub use crate::wait::queue::{Ticket, Wait, Woken};
 }
 
 #[cfg(feature = "blocking")]
 pub use crate::blocking::spawn_blocking;
-pub use builder::Builder;
+pub use base::{OnPanic, RunError, SpawnError};
 pub use diagnostics::dump;
-pub use enter::EnterGuard;
-pub use error::{RunError, SpawnError};
-pub use executor::{Executor, run, set_policy, stop};
+pub use executor::{
+    Builder, EnterGuard, Executor, LocalSpawner, Spawner, Stats, next_tick, run, set_policy, stats,
+    stop,
+};
 #[cfg(feature = "macros")]
 pub use fred_executor_macros::{main, test};
-pub use host::next_tick;
-pub use lane::Lane;
-pub use local_spawner::LocalSpawner;
-pub use scheduler::OnPanic;
-pub use scheduler::wait_queue::WaitQueue;
-pub use spawner::Spawner;
-pub use stats::{Stats, stats};
+pub use task::lane::Lane;
 pub use task::{
     JoinError, JoinHandle, Task, checkpoint, current, exit, spawn, try_current, try_spawn,
     yield_now,
 };
+pub use wait::WaitQueue;

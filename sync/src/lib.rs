@@ -70,7 +70,6 @@
 
 mod barrier;
 pub mod broadcast;
-mod budget;
 mod cancellation;
 mod channel;
 mod condvar;

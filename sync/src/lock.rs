@@ -6,10 +6,11 @@ use std::cell::Cell;
 use std::task::{Context, Poll, ready};
 
 use fred_executor::WaitQueue;
+use fred_executor::task::coop;
 use fred_executor::wait_queue::Ticket;
 
+use crate::TryLockError;
 use crate::wait::{self, NoDropTicket};
-use crate::{TryLockError, budget};
 
 pub(crate) struct Lock {
     locked: Cell<bool>,
@@ -51,7 +52,7 @@ impl Lock {
             *ticket = NoDropTicket::new(self.enqueue(cx));
             return Poll::Pending;
         } else {
-            ready!(budget::poll_acquire(cx));
+            ready!(coop::poll_overdraw(cx));
             self.locked.set(true);
         }
         Poll::Ready(())

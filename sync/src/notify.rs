@@ -7,9 +7,9 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use fred_executor::WaitQueue;
+use fred_executor::task::coop;
 use fred_executor::wait_queue::Woken;
 
-use crate::budget;
 use crate::wait::NoDropTicket;
 
 /// Wakes one waiting task or all of them. It remembers one `notify_one` that found nobody waiting.
@@ -136,7 +136,7 @@ impl<N: Deref<Target = Notify>> Waiter<N> {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if self.ticket.is_idle() {
             if self.is_notified() || self.notify.stored.get() {
-                ready!(budget::poll_acquire(cx));
+                ready!(coop::poll_overdraw(cx));
             }
             self.start(cx.waker());
         } else {

@@ -10,7 +10,7 @@ use fred_executor::WaitQueue;
 use fred_executor::task::coop;
 use fred_executor::wait_queue::Ticket;
 
-use crate::{budget, wait};
+use crate::wait;
 
 pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
 
@@ -113,7 +113,7 @@ impl Permits {
             *ticket = self.enqueue(count, cx);
             return Poll::Pending;
         };
-        ready!(budget::poll_acquire(cx));
+        ready!(coop::poll_overdraw(cx));
         self.available.set(left);
         Poll::Ready(Ok(()))
     }

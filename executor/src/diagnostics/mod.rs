@@ -24,12 +24,10 @@ mod scan;
 mod stall;
 mod watchdog;
 
-pub use crate::dump::{Cycle, Dump, FullLane, State, TaskInfo, Wait};
+pub use crate::base::{Cycle, Dump, FullLane, State, TaskInfo, Wait};
+use crate::scheduler::hooks::OwnedHooks;
 pub use stall::{Cause, Stall};
 pub(crate) use watchdog::WatchdogSettings;
-
-use crate::executor::Executor;
-use crate::scheduler::context;
 
 /// Every unfinished task of the current executor, and what it waits for.
 ///
@@ -52,12 +50,5 @@ use crate::scheduler::context;
 /// ```
 #[track_caller]
 pub fn dump() -> Dump {
-    context::expect("dump").dump()
-}
-
-impl Executor {
-    /// As [`dump`], of this executor.
-    pub fn dump(&self) -> Dump {
-        self.core.dump()
-    }
+    OwnedHooks::current("dump").get().dump()
 }

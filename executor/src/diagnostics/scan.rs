@@ -4,11 +4,9 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::{Cause, Stall};
-use crate::dump::{CycleIn, Dump, FullLane, State, Wait};
-use crate::join_error::Origin;
-use crate::key::Id;
-use crate::scheduler::Core;
-use crate::scheduler::wait_nodes::QueueId;
+use crate::base::{CycleIn, Dump, FullLane, Id, Identity, State, Wait};
+use crate::scheduler::hooks::Hooks;
+use crate::wait::QueueId;
 
 /// Scans take at most one part in this many of the executor's time.
 const TIME_SHARE: u32 = 20;
@@ -37,20 +35,19 @@ impl Scanner {
     }
 
     /// When the next scan is due, unless it could find nothing new.
-    pub fn due_at(&self, core: &Core) -> Option<Instant> {
-        let may_find =
-            core.countdown.polls() != self.polls || self.suspects.values().any(Option::is_some);
+    pub fn due_at(&self, hooks: Hooks<'_>) -> Option<Instant> {
+        let may_find = hooks.polls() != self.polls || self.suspects.values().any(Option::is_some);
         self.due_at.filter(|_| may_find)
     }
 
     /// The stalls that the last scan saw too, and that have not been reported.
-    pub fn scan(&mut self, core: &Core, now: Instant) -> Vec<Stall> {
-        let dump = core.dump();
+    pub fn scan(&mut self, hooks: Hooks<'_>, now: Instant) -> Vec<Stall> {
+        let dump = hooks.dump();
         let cycles = dump.cycles().iter();
         let cycles = cycles.map(|cycle| (&cycle.tasks, Cause::Cycle(cycle.clone())));
         let lanes = dump.full_lanes().iter();
         let lanes = lanes
-            .filter(|lane| may_be_stuck(core, &dump, lane))
+            .filter(|lane| may_be_stuck(hooks, &dump, lane))
             .map(|lane| (&lane.in_flight, Cause::FullLane(lane.clone())));
 
         let (earlier, mut stalls) = (std::mem::take(&mut self.suspects), Vec::new());
@@ -62,15 +59,15 @@ impl Scanner {
             self.suspects
                 .insert(tasks.clone(), seen.is_none().then_some(now));
         }
-        self.polls = core.countdown.polls();
+        self.polls = hooks.polls();
         self.due_at = now.checked_add(self.interval.max(now.elapsed() * TIME_SHARE));
         stalls
     }
 }
 
 /// A lane is only slow if one of its tasks waits for nothing but timers, sockets and blocking jobs.
-fn may_be_stuck(core: &Core, dump: &Dump, lane: &FullLane) -> bool {
-    let external_queues = core.external_queues();
+fn may_be_stuck(hooks: Hooks<'_>, dump: &Dump, lane: &FullLane) -> bool {
+    let external_queues = hooks.external_queues();
     let is_external = |wait: &Wait| match *wait {
         Wait::Timer { .. } | Wait::BlockingJob => true,
         Wait::Queue { number, .. } => external_queues.contains(&QueueId(number)),
@@ -85,7 +82,7 @@ fn may_be_stuck(core: &Core, dump: &Dump, lane: &FullLane) -> bool {
 fn stall(dump: &Dump, first: Id, cause: Cause, duration: Duration) -> Option<Stall> {
     let task = dump.task(first)?;
     Some(Stall {
-        origin: Origin {
+        identity: Identity {
             id: task.id,
             name: task.name.clone(),
             location: task.location,

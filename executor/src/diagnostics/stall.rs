@@ -3,14 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::dump::{Cycle, FullLane};
-use crate::join_error::Origin;
-use crate::key::Id;
+use crate::base::{Cycle, FullLane, Id, Identity};
 
 /// Something that keeps tasks from making progress. Its `Display` names the tasks and the remedy.
 #[derive(Clone, Debug)]
 pub struct Stall {
-    pub(super) origin: Origin,
+    pub(super) identity: Identity,
     pub(super) duration: Duration,
     pub(super) cause: Cause,
     /// The cycle or the lane in words.
@@ -37,17 +35,17 @@ impl Stall {
 
     /// The id of the task that is being polled, or of the oldest in the cycle or in flight.
     pub fn id(&self) -> Id {
-        self.origin.id
+        self.identity.id
     }
 
     /// That task's name, if it has one.
     pub fn name(&self) -> Option<&str> {
-        self.origin.name.as_deref()
+        self.identity.name.as_deref()
     }
 
     /// The line that spawned that task.
     pub fn location(&self) -> &'static std::panic::Location<'static> {
-        self.origin.location
+        self.identity.location
     }
 
     /// How long the stall is known to have lasted so far.
@@ -63,7 +61,7 @@ impl fmt::Display for Stall {
                 f,
                 "{} has held the thread for {:.1?}: await `checkpoint()` in long loops, and move \
                  blocking calls to `spawn_blocking`",
-                self.origin, self.duration
+                self.identity, self.duration
             ),
             _ => write!(f, "stuck for {:.1?}: {}", self.duration, self.details),
         }

@@ -8,49 +8,8 @@ use std::{fmt, mem, thread};
 
 use super::scan::Scanner;
 use super::{Cause, Stall};
-use crate::builder::Builder;
-use crate::join_error::Origin;
-use crate::poison::IgnorePoison;
-use crate::raw::TaskRef;
-use crate::scheduler::sources::{Kind, Outlook, Source};
-use crate::scheduler::{Core, Observer};
-
-impl Builder {
-    /// Has another thread call `report`, once, for each of these that has lasted for `threshold`:
-    ///
-    /// - a poll, while it still holds the executor's thread;
-    /// - a cycle of tasks that wait for each other, even while other tasks and timers run;
-    /// - a lane that [`max_in_flight`](crate::Lane::max_in_flight) keeps full with the same tasks,
-    ///   unless one of them waits only for timers, sockets and blocking jobs.
-    ///
-    /// It adds a read of the clock and a lock to each poll. To find the last two, the executor takes
-    /// a [`dump`](crate::dump()) once each `threshold`, or less often if that would take over a
-    /// twentieth of its time. `build` panics if the system refuses the thread.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    ///
-    /// let (stalls, inbox) = std::sync::mpsc::channel();
-    /// let executor = fred_executor::Executor::builder()
-    ///     .watchdog(Duration::from_millis(5), move |stall| _ = stalls.send(stall.id()))
-    ///     .build();
-    /// executor.block_on(async {
-    ///     // This blocks the thread, until the watchdog says so.
-    ///     assert_eq!(inbox.recv().unwrap(), fred_executor::current().id());
-    /// });
-    /// ```
-    pub fn watchdog(
-        mut self,
-        threshold: Duration,
-        report: impl FnMut(Stall) + Send + 'static,
-    ) -> Self {
-        self.watchdog = Some(WatchdogSettings {
-            threshold,
-            report: Box::new(report),
-        });
-        self
-    }
-}
+use crate::base::{Identity, IgnorePoison};
+use crate::scheduler::hooks::{EventSource, Hooks, PollObserver};
 
 pub(crate) struct WatchdogSettings {
     threshold: Duration,
@@ -72,11 +31,11 @@ struct Shared {
 #[derive(Default)]
 struct Watched {
     /// The poll in progress and its start, until it is reported.
-    poll: Option<(Origin, Instant)>,
+    poll: Option<(Identity, Instant)>,
     /// What the executor's scans have found.
     found: Vec<Stall>,
     /// Whether the thread sleeps with no deadline, as it does while the executor is idle.
-    dozing: bool,
+    is_idle: bool,
     is_over: bool,
 }
 
@@ -93,11 +52,11 @@ struct Watchdog {
 }
 
 impl Watchdog {
-    fn scan_if_due(&self, core: &Core, now: Instant) -> bool {
+    fn scan_if_due(&self, hooks: Hooks<'_>, now: Instant) -> bool {
         let mut scanner = self.scanner.borrow_mut();
-        let is_due = scanner.due_at(core).is_some_and(|due_at| now >= due_at);
+        let is_due = scanner.due_at(hooks).is_some_and(|due_at| now >= due_at);
         if is_due {
-            let mut stalls = scanner.scan(core, now);
+            let mut stalls = scanner.scan(hooks, now);
             self.shared.lock().found.append(&mut stalls);
             self.shared.change.notify_one();
         }
@@ -106,7 +65,11 @@ impl Watchdog {
 }
 
 impl WatchdogSettings {
-    pub fn install(self, core: &Core) {
+    pub fn new(threshold: Duration, report: Box<dyn FnMut(Stall) + Send>) -> Self {
+        Self { threshold, report }
+    }
+
+    pub fn install(self, hooks: Hooks<'_>) {
         let shared = Arc::<Shared>::default();
         let watchdog = Rc::new(Watchdog {
             shared: Arc::clone(&shared),
@@ -116,8 +79,8 @@ impl WatchdogSettings {
         thread
             .spawn(move || self.watch(&shared))
             .expect("the system refused the watchdog's thread: raise its limit on threads");
-        core.source_or(Kind::Watchdog, || Rc::clone(&watchdog));
-        core.observer.get_or_init(|| watchdog);
+        hooks.source_or(|| Rc::clone(&watchdog));
+        hooks.set_poll_observer(watchdog);
     }
 
     fn watch(mut self, shared: &Shared) {
@@ -127,8 +90,8 @@ impl WatchdogSettings {
             let poll = state
                 .poll
                 .take_if(|(_, started)| started.elapsed() >= self.threshold);
-            stalls.extend(poll.map(|(origin, started)| Stall {
-                origin,
+            stalls.extend(poll.map(|(identity, started)| Stall {
+                identity,
                 duration: started.elapsed(),
                 cause: Cause::LongPoll,
                 details: String::new(),
@@ -143,23 +106,23 @@ impl WatchdogSettings {
                 let left = self.threshold.saturating_sub(started.elapsed());
                 shared.change.wait_timeout(state, left).ignore_poison().0
             } else {
-                state.dozing = true;
+                state.is_idle = true;
                 shared.change.wait(state).ignore_poison()
             };
         }
     }
 }
 
-impl Observer for Watchdog {
-    fn before_poll(&self, core: &Core, task: &TaskRef) {
+impl PollObserver for Watchdog {
+    fn before_poll(&self, hooks: Hooks<'_>, task: Identity) {
         let mut now = Instant::now();
-        if self.scan_if_due(core, now) {
+        if self.scan_if_due(hooks, now) {
             now = Instant::now();
         }
-        let poll = (core.origin(task), now);
+        let poll = (task, now);
         let mut state = self.shared.lock();
         state.poll = Some(poll);
-        if mem::take(&mut state.dozing) {
+        if mem::take(&mut state.is_idle) {
             self.shared.change.notify_one();
         }
     }
@@ -169,14 +132,10 @@ impl Observer for Watchdog {
     }
 }
 
-impl Source for Watchdog {
-    fn outlook(&self, _: &Core) -> Outlook {
-        Outlook::Nothing
-    }
-
-    fn patience(&self, core: &Core) -> Option<Duration> {
-        self.scan_if_due(core, Instant::now());
-        let due_at = self.scanner.borrow().due_at(core)?;
+impl EventSource for Watchdog {
+    fn max_sleep(&self, hooks: Hooks<'_>) -> Option<Duration> {
+        self.scan_if_due(hooks, Instant::now());
+        let due_at = self.scanner.borrow().due_at(hooks)?;
         Some(due_at.saturating_duration_since(Instant::now()))
     }
 

@@ -6,8 +6,8 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use super::controller::Controller;
-use super::line::Line;
-use crate::scheduler::context;
+use super::pending::PendingSignals;
+use crate::scheduler::hooks::OwnedHooks;
 use crate::time::{Instant, Sleep, sleep, sleep_until};
 
 /// When Alarm is raised, on the executor's [clock](crate::time::Clock).
@@ -45,26 +45,27 @@ pub fn set_alarm(alarm: Alarm) {
         alarm != Alarm::Every(Duration::ZERO),
         "an alarm's period cannot be zero: for every safe point, use Poll"
     );
-    let core = context::expect("interrupt::set_alarm");
-    let controller = Controller::of(&core);
+    let executor = OwnedHooks::current("interrupt::set_alarm");
+    let hooks = executor.get();
+    let controller = Controller::of(hooks);
     let next = match alarm {
         Alarm::Off => None,
         Alarm::After(delay) => Some((sleep(delay), None)),
         Alarm::Every(period) => Some((sleep(period), Some(period))),
     };
-    controller.alarm.set(next, &controller.line);
-    core.interrupt_soon();
+    controller.alarm.set(next, &controller.signals);
+    hooks.request_safe_point();
 }
 
-/// The next ring, and the period. The sleep is armed only to end the executor's own sleep: a
+/// The next deadline, and the period. The sleep is armed only to end the executor's own sleep: a
 /// checkpoint compares its deadline with the clock.
 #[derive(Default)]
 pub(super) struct AlarmClock(RefCell<Option<(Sleep, Option<Duration>)>>);
 
 impl AlarmClock {
-    fn set(&self, mut next: Option<(Sleep, Option<Duration>)>, line: &Arc<Line>) {
+    fn set(&self, mut next: Option<(Sleep, Option<Duration>)>, signals: &Arc<PendingSignals>) {
         if let Some((sleep, _)) = &mut next {
-            let waker = Waker::from(Arc::clone(line));
+            let waker = Waker::from(Arc::clone(signals));
             if sleep
                 .poll_deadline(&mut Context::from_waker(&waker))
                 .is_ready()
@@ -76,20 +77,20 @@ impl AlarmClock {
     }
 
     /// Whether the alarm is due. If so, it is set for its next period.
-    pub fn has_rung(&self, line: &Arc<Line>) -> bool {
-        let Some((rung, period)) = self.0.borrow_mut().take_if(|(sleep, _)| sleep.is_elapsed())
+    pub fn is_due(&self, signals: &Arc<PendingSignals>) -> bool {
+        let Some((due, period)) = self.0.borrow_mut().take_if(|(sleep, _)| sleep.is_elapsed())
         else {
             return false;
         };
         let next = period.map(|period| {
             let now = Instant::now();
-            let into_period = (now - rung.deadline()).as_nanos() % period.as_nanos();
+            let into_period = (now - due.deadline()).as_nanos() % period.as_nanos();
             (
                 sleep_until(now - Duration::from_nanos(into_period as u64) + period),
                 Some(period),
             )
         });
-        self.set(next, line);
+        self.set(next, signals);
         true
     }
 }

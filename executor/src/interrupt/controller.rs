@@ -8,19 +8,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::handler::{Action, Handler, Interrupt, standard};
-use super::line::Line;
 use super::mask::Masks;
+use super::pending::PendingSignals;
 use super::signal::{Signal, SignalSet};
-use crate::error::RunError;
-use crate::flags::Flags;
-use crate::join_error::{Doom, JoinError, Origin, drop_quietly};
-use crate::key::Key;
-use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
-use crate::scheduler::{Core, Supervisor, Verdict, trace, turn};
-use crate::task::{Task, guest};
+use crate::base::{FailReason, Identity, JoinError, Key, RunError, drop_quietly};
+use crate::scheduler::hooks::{
+    CheckpointAdvice, EventSource, Hooks, NextEvent, Phase, SafePointHook, trace_interrupt,
+};
+use crate::task::{Task, try_current};
+use crate::wait::current_poll;
 
 pub(super) struct Controller {
-    pub line: Arc<Line>,
+    pub signals: Arc<PendingSignals>,
     handlers: [RefCell<Option<Handler>>; Signal::ALL.len()],
     /// Each is one delivery of Error.
     errors: RefCell<VecDeque<JoinError>>,
@@ -43,10 +42,10 @@ pub(super) struct Controller {
 }
 
 impl Controller {
-    pub fn of(core: &Core) -> &Self {
-        core.source_or(Kind::Interrupts, || {
+    pub fn of(hooks: Hooks<'_>) -> &Self {
+        hooks.source_or(|| {
             let controller = Rc::new(Self {
-                line: Arc::new(Line::new(core.address)),
+                signals: Arc::new(PendingSignals::new(hooks.address())),
                 handlers: Default::default(),
                 errors: RefCell::default(),
                 protected: Cell::new(false),
@@ -61,7 +60,7 @@ impl Controller {
                 #[cfg(all(unix, feature = "signal"))]
                 ctrl_c: Default::default(),
             });
-            core.supervisor.get_or_init(|| controller.clone());
+            hooks.set_safe_point_hook(controller.clone());
             controller
         })
     }
@@ -71,98 +70,98 @@ impl Controller {
     }
 
     #[track_caller]
-    pub fn set_handler(&self, core: &Core, signal: Signal, handler: Option<Handler>) {
+    pub fn set_handler(&self, hooks: Hooks<'_>, signal: Signal, handler: Option<Handler>) {
         #[cfg(all(unix, feature = "signal"))]
         if signal == Signal::Break && handler.is_some() != self.has_handler(signal) {
             match handler {
-                Some(_) => self.ctrl_c.listen(&self.line),
+                Some(_) => self.ctrl_c.listen(&self.signals),
                 None => self.ctrl_c.stop_listening(),
             }
         }
         if signal == Signal::Poll {
-            self.restart_poll(core);
+            self.restart_poll(hooks);
         }
         let replaced = self.handlers[signal as usize].replace(handler);
         drop(replaced);
     }
 
-    pub fn set_granularity(&self, core: &Core, safe_points: u32) -> u32 {
+    pub fn set_granularity(&self, hooks: Hooks<'_>, safe_points: u32) -> u32 {
         let old = self.granularity.replace(safe_points);
-        self.restart_poll(core);
+        self.restart_poll(hooks);
         old
     }
 
     /// The number of the latest safe point. The gap before a poll has that poll's number.
-    fn safe_points(&self, core: &Core) -> u64 {
-        let is_in_gap = turn::key() == Key::NONE;
-        core.countdown.polls() + u64::from(is_in_gap) + self.checkpoints.get()
+    fn safe_points(&self, hooks: Hooks<'_>) -> u64 {
+        let is_in_gap = current_poll::key() == Key::NONE;
+        hooks.polls() + u64::from(is_in_gap) + self.checkpoints.get()
     }
 
-    fn restart_poll(&self, core: &Core) {
+    fn restart_poll(&self, hooks: Hooks<'_>) {
         self.poll_at
-            .set(self.safe_points(core) + u64::from(self.granularity.get()));
+            .set(self.safe_points(hooks) + u64::from(self.granularity.get()));
         self.last_poll.set(Instant::now());
-        core.interrupt_soon();
+        hooks.request_safe_point();
     }
 
-    pub fn raise(&self, core: &Core, signal: Signal, location: &'static Location<'static>) {
+    pub fn raise(&self, hooks: Hooks<'_>, signal: Signal, location: &'static Location<'static>) {
         if signal == Signal::Error {
-            let origin = crate::try_current()
-                .map_or_else(|| Origin::nameless(location), |task| task.origin());
-            return core.report_unobserved(Doom::new("Error was raised".into()).into_error(origin));
+            let identity =
+                try_current().map_or_else(|| Identity::new(None, location), |task| task.identity());
+            return hooks
+                .report_unread(FailReason::new("Error was raised".into()).into_error(identity));
         }
-        self.line.set(signal);
-        core.interrupt_soon();
-        core.tell_host();
+        self.signals.set(signal);
+        hooks.request_safe_point();
     }
 
     /// Raises the signals that time and safe points have made due.
-    fn raise_due(&self, core: &Core) {
+    fn raise_due(&self, hooks: Hooks<'_>) {
         #[cfg(feature = "time")]
-        if self.alarm.has_rung(&self.line) {
-            self.line.set(Signal::Alarm);
+        if self.alarm.is_due(&self.signals) {
+            self.signals.set(Signal::Alarm);
         }
-        if self.has_handler(Signal::Poll) && self.safe_points(core) >= self.poll_at.get() {
-            self.line.set(Signal::Poll);
+        if self.has_handler(Signal::Poll) && self.safe_points(hooks) >= self.poll_at.get() {
+            self.signals.set(Signal::Poll);
         }
     }
 
     /// Delivers each pending signal that is not `masked`, once. `interrupted` is a task's key.
-    fn deliver_pending(&self, core: &Core, interrupted: Key, masked: SignalSet) {
+    fn deliver_pending(&self, hooks: Hooks<'_>, interrupted: Key, masked: SignalSet) {
         #[cfg(all(unix, feature = "signal"))]
-        self.ctrl_c.acknowledge(&self.line);
+        self.ctrl_c.acknowledge(&self.signals);
         if self.protected.get() {
             return;
         }
-        for (key, id, doom) in self.line.take_failures() {
-            self.masks.fail(core, key, id, doom);
+        for (task, reason) in self.signals.take_failures() {
+            self.masks.fail(hooks, task, reason);
         }
-        self.raise_due(core);
+        self.raise_due(hooks);
         if masked & Signal::Error.bit() == 0 {
-            self.flush_errors(core);
+            self.flush_errors(hooks);
         }
         for signal in Signal::ALL {
             #[cfg(all(unix, feature = "signal"))]
             if signal == Signal::Break
                 && masked & signal.bit() == 0
-                && self.ctrl_c.try_receive(&self.line)
+                && self.ctrl_c.try_receive(&self.signals)
             {
-                self.line.set(signal);
+                self.signals.set(signal);
             }
-            if masked & signal.bit() != 0 || !self.line.take(signal) {
+            if masked & signal.bit() != 0 || !self.signals.take(signal) {
                 continue;
             }
             if signal == Signal::Poll {
-                self.restart_poll(core);
+                self.restart_poll(hooks);
             }
-            self.deliver_one(core, signal, interrupted_task(core, interrupted), None);
+            self.deliver_one(hooks, signal, Task::polled_under(interrupted), None);
         }
     }
 
     /// Runs one handler, and does what it answers.
     fn deliver_one(
         &self,
-        core: &Core,
+        hooks: Hooks<'_>,
         signal: Signal,
         task: Option<Task>,
         error: Option<JoinError>,
@@ -170,22 +169,18 @@ impl Controller {
         let interrupt = Interrupt {
             signal,
             task: match &error {
-                Some(error) => Some(Task::ended(error.origin())),
+                Some(error) => Some(Task::ended(error.identity())),
                 None => task,
             },
             error,
-            on_panic: core.settings.on_panic,
+            on_panic: hooks.on_panic(),
         };
-        trace::interrupt(&signal, interrupt.task.as_ref().map(Task::id));
+        trace_interrupt(&signal, interrupt.task.as_ref().map(Task::id));
         let handler = self.handlers[signal as usize].borrow().clone();
-        let origin = || Origin {
-            name: Some(format!("{signal:?} handler").into()),
-            ..Origin::nameless(
-                handler
-                    .as_ref()
-                    .map_or(Location::caller(), |handler| handler.location),
-            )
-        };
+        let location = handler
+            .as_ref()
+            .map_or(Location::caller(), |handler| handler.location);
+        let identity = || Identity::new(Some(format!("{signal:?} handler").into()), location);
 
         self.protected.set(true);
         let answer = catch_unwind(AssertUnwindSafe(|| match &handler {
@@ -198,121 +193,110 @@ impl Controller {
             (Err(panic), error, _) => {
                 error
                     .into_iter()
-                    .for_each(|error| core.apply_panic_rule(error));
-                core.apply_panic_rule(JoinError::new(origin(), Some(panic)));
+                    .for_each(|error| hooks.apply_on_panic(error));
+                hooks.apply_on_panic(JoinError::new(identity(), Some(panic)));
             }
             (Ok(Action::Resume), _, _) => {}
-            (Ok(_), Some(error), _) => core.report_fault(RunError::from_unobserved(error)),
-            (Ok(Action::Stop), None, _) => core.stop(),
+            (Ok(_), Some(error), _) => hooks.end_run(RunError::from_unobserved(error)),
+            (Ok(Action::Stop), None, _) => hooks.end_run(RunError::Stopped),
             (Ok(Action::Fail(error)), None, Some(task)) => match task.as_guest() {
-                Some(guest) => guest.fail(Doom::new(error)),
-                None => self.masks.fail(core, task.key, task.id(), Doom::new(error)),
+                Some(guest) => guest.fail(FailReason::new(error)),
+                None => self
+                    .masks
+                    .fail(hooks, task.address(), FailReason::new(error)),
             },
             (Ok(Action::Fail(error)), None, None) => {
-                core.report_unobserved(Doom::new(error).into_error(origin()))
+                hooks.report_unread(FailReason::new(error).into_error(identity()))
             }
         }
         drop_quietly(handler);
     }
 }
 
-/// The unfinished task that is being polled under `key`, or that was polled last under it.
-fn interrupted_task(core: &Core, key: Key) -> Option<Task> {
-    if let Some(host) = guest::host_of(key) {
-        return host
-            .running()
-            .or_else(|| host.latest())
-            .map(Task::from_guest);
-    }
-    let task = core.find(key).filter(|task| !task.flags.any(Flags::DONE))?;
-    Some(Task::new(core, &task))
-}
-
-impl Supervisor for Controller {
-    fn between_polls(&self, core: &Core, last: Key) {
-        self.deliver_pending(core, last, 0);
+impl SafePointHook for Controller {
+    fn between_polls(&self, hooks: Hooks<'_>, last: Key) {
+        self.deliver_pending(hooks, last, 0);
         if self.has_pending() {
             // A handler has raised it, and it waits for the next safe point.
-            core.countdown.set(0);
+            hooks.attend_within(0);
         } else if self.has_handler(Signal::Poll) {
-            core.countdown.limit(
+            hooks.attend_within(
                 self.poll_at
                     .get()
-                    .saturating_sub(self.safe_points(core))
+                    .saturating_sub(self.safe_points(hooks))
                     .max(1),
             );
         }
     }
 
-    fn at_checkpoint(&self, core: &Core) -> Verdict {
+    fn at_checkpoint(&self, hooks: Hooks<'_>) -> CheckpointAdvice {
         let counts_each = self.has_handler(Signal::Poll);
         if counts_each && !self.protected.get() {
             self.checkpoints.update(|checkpoints| checkpoints + 1);
             // The run loop's count of polls until the next Poll is out of date.
-            core.countdown.set(0);
+            hooks.attend_within(0);
         }
-        let masked = self.masks.of_running(core);
-        self.deliver_pending(core, turn::key(), masked.unwrap_or(0));
-        Verdict {
-            is_masked: masked.is_some() || self.protected.get(),
-            counts_each: counts_each || self.line.pending() & !masked.unwrap_or(0) != 0,
+        let masked = self.masks.of_running(hooks);
+        self.deliver_pending(hooks, current_poll::key(), masked.unwrap_or(0));
+        CheckpointAdvice {
+            must_not_yield: masked.is_some() || self.protected.get(),
+            wants_next: counts_each || self.signals.pending() & !masked.unwrap_or(0) != 0,
         }
     }
 
-    fn take_error(&self, core: &Core, error: JoinError) -> Result<(), JoinError> {
+    fn take_error(&self, hooks: Hooks<'_>, error: JoinError) -> Result<(), JoinError> {
         let is_masked = self
             .masks
-            .of_running(core)
+            .of_running(hooks)
             .is_some_and(|masked| masked & Signal::Error.bit() != 0);
         if !self.has_handler(Signal::Error) && !is_masked {
             return Err(error);
         }
         self.errors.borrow_mut().push_back(error);
-        core.interrupt_soon();
-        core.tell_host();
+        hooks.request_safe_point();
         Ok(())
     }
 
-    fn flush_errors(&self, core: &Core) -> bool {
+    fn flush_errors(&self, hooks: Hooks<'_>) -> bool {
         // Those that the handler itself causes wait for the next safe point.
         let due = self.errors.borrow().len();
         for _ in 0..due {
             let error = self.errors.borrow_mut().pop_front();
-            self.deliver_one(core, Signal::Error, None, error);
+            self.deliver_one(hooks, Signal::Error, None, error);
         }
         due != 0
     }
 
     fn has_pending(&self) -> bool {
-        self.line.pending() != 0 || !self.errors.borrow().is_empty()
+        self.signals.pending() != 0 || !self.errors.borrow().is_empty()
     }
 }
 
-impl Source for Controller {
-    fn deliver(&self, _: &Core, occasion: Occasion) {
-        if occasion == Occasion::Awoke
+impl EventSource for Controller {
+    fn deliver(&self, _: Hooks<'_>, phase: Phase) {
+        if phase == Phase::AfterSleep
             && self.has_handler(Signal::Poll)
             && self.last_poll.get().elapsed() >= self.idle_interval.get()
         {
-            self.line.set(Signal::Poll);
+            self.signals.set(Signal::Poll);
         }
     }
 
-    fn outlook(&self, _: &Core) -> Outlook {
+    fn next_event(&self, _: Hooks<'_>) -> NextEvent {
         let interval = self.idle_interval.get();
         if self.has_handler(Signal::Poll) && interval != Duration::MAX {
-            Outlook::After(interval.saturating_sub(self.last_poll.get().elapsed()))
+            NextEvent::In(interval.saturating_sub(self.last_poll.get().elapsed()))
         } else if self.has_handler(Signal::Break) && cfg!(all(unix, feature = "signal")) {
-            Outlook::Anytime
+            NextEvent::Unknown
         } else {
-            Outlook::Nothing
+            NextEvent::Never
         }
     }
 
     fn close(&self) {
         #[cfg(all(unix, feature = "signal"))]
         self.ctrl_c.stop_listening();
-        // A handler may hold a handle, and so this executor's core.
+        // A handler may hold a handle, and so this executor's hooks.
         drop_quietly(self.handlers.each_ref().map(RefCell::take));
     }
 }

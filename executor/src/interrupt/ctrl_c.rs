@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use signal_hook::consts::SIGINT;
 
-use super::line::Line;
+use super::pending::PendingSignals;
 use super::signal::SignalSet;
 use crate::signal::{ListenerKind, Subscription, subscribe};
 
@@ -19,9 +19,9 @@ pub(super) struct CtrlC {
 }
 
 impl CtrlC {
-    pub fn listen(&self, line: &Arc<Line>) {
-        let line = Arc::clone(line);
-        let notify = Arc::new(move || line.ring(CTRL_C));
+    pub fn listen(&self, signals: &Arc<PendingSignals>) {
+        let signals = Arc::clone(signals);
+        let notify = Arc::new(move || signals.raise(CTRL_C));
         let subscription = subscribe(SIGINT, ListenerKind::BreakHandler, notify).expect(
             "the system refused to hand over Ctrl-C: raise its limits on threads and descriptors",
         );
@@ -34,8 +34,8 @@ impl CtrlC {
 
     /// Records a safe point, so that the next Ctrl-C does not end the process, even if a mask holds
     /// this one back.
-    pub fn acknowledge(&self, line: &Line) {
-        if line.pending() & CTRL_C != 0
+    pub fn acknowledge(&self, signals: &PendingSignals) {
+        if signals.pending() & CTRL_C != 0
             && let Some(subscription) = &*self.subscription.borrow()
         {
             subscription.acknowledge();
@@ -43,8 +43,8 @@ impl CtrlC {
     }
 
     /// Receives a pending Ctrl-C, and tells whether there was one. It then counts as heard.
-    pub fn try_receive(&self, line: &Line) -> bool {
-        line.take_bit(CTRL_C)
+    pub fn try_receive(&self, signals: &PendingSignals) -> bool {
+        signals.take_bit(CTRL_C)
             && (self.subscription.borrow().as_ref()).is_some_and(Subscription::try_receive)
     }
 }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use super::controller::Controller;
 use super::{BoxError, Signal};
-use crate::join_error::JoinError;
-use crate::scheduler::{OnPanic, context};
+use crate::base::{JoinError, OnPanic, print_unless_panic};
+use crate::scheduler::hooks::OwnedHooks;
 use crate::task::{self, Task};
 
 /// What a handler is told.
@@ -74,7 +74,7 @@ pub fn standard(interrupt: &Interrupt) -> Action {
         (Signal::Break, _) => Action::Stop,
         (_, Some(_)) if interrupt.on_panic == OnPanic::Stop => Action::Stop,
         (_, error) => {
-            error.iter().for_each(crate::error::print_unless_panic);
+            error.iter().for_each(print_unless_panic);
             Action::Resume
         }
     }
@@ -125,23 +125,20 @@ pub fn set_user_handler<F: Future<Output = ()> + 'static>(
             error: None,
             ..*interrupt
         });
-        let core = context::expect("a handler");
-        let mut birth = core.admit_or_panic();
-        (birth.location, birth.standing) = (location, Default::default());
-        let handle = task::JoinHandle::new(core.spawn(future, birth));
-        core.set_name(handle.task_ref(), "User handler".into());
+        task::spawn_unrelated(future, "User handler", location);
         Action::Resume
     });
 }
 
 #[track_caller]
 fn install(signal: Signal, call: impl FnMut(&Interrupt) -> Action + 'static) {
-    let core = context::expect("interrupt::set_handler");
+    let executor = OwnedHooks::current("interrupt::set_handler");
+    let hooks = executor.get();
     let handler = Handler {
         call: Rc::new(RefCell::new(call)),
         location: Location::caller(),
     };
-    Controller::of(&core).set_handler(&core, signal, Some(handler));
+    Controller::of(hooks).set_handler(hooks, signal, Some(handler));
 }
 
 /// Goes back to having no handler set for `signal`. That turns Poll off.
@@ -150,6 +147,7 @@ fn install(signal: Signal, call: impl FnMut(&Interrupt) -> Action + 'static) {
 /// process.
 #[track_caller]
 pub fn remove_handler(signal: Signal) {
-    let core = context::expect("interrupt::remove_handler");
-    Controller::of(&core).set_handler(&core, signal, None);
+    let executor = OwnedHooks::current("interrupt::remove_handler");
+    let hooks = executor.get();
+    Controller::of(hooks).set_handler(hooks, signal, None);
 }

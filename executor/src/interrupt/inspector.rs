@@ -3,9 +3,7 @@
 use std::io::{self, BufRead, Write};
 
 use super::{Action, Interrupt};
-use crate::flags::Flags;
-use crate::raw::Owner;
-use crate::scheduler::context;
+use crate::scheduler::hooks::OwnedHooks;
 
 const HELP: &str = "\
 tasks      list every task, and what it waits for
@@ -78,7 +76,7 @@ fn try_converse(
             .to_lowercase();
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             [] => {}
-            ["tasks"] => writeln!(output, "{}", crate::dump())?,
+            ["tasks"] => writeln!(output, "{}", crate::diagnostics::dump())?,
             ["abort", id] => writeln!(output, "{}", abort(id))?,
             ["resume"] => return Ok(Action::Resume),
             ["error"] => return Ok(Action::fail("interrupted from the inspector")),
@@ -94,19 +92,20 @@ fn try_converse(
 
 /// Aborts the task whose id was typed, and says what happened.
 fn abort(typed: &str) -> String {
-    let core = context::expect("the inspector");
-    let id: Option<u64> = typed.parse().ok();
-    let task = core
-        .storage()
+    let executor = OwnedHooks::current("the inspector");
+    let hooks = executor.get();
+    let (id, dump) = (typed.parse().ok(), hooks.dump());
+    match dump
         .tasks()
-        .find(|task| Some(task.id.as_u64()) == id && !task.flags.any(Flags::DONE));
-    match task {
+        .iter()
+        .find(|task| Some(task.id.as_u64()) == id)
+    {
         None => format!("There is no task {typed}. `tasks` lists them."),
-        Some(task) if task.flags.any(Flags::ROOT) => {
+        Some(task) if task.is_main => {
             format!("Task {typed} is the main task. To stop the run, end the input (Ctrl-D).")
         }
         Some(task) => {
-            core.abort(task);
+            hooks.abort_task(task.id);
             format!("Task {typed} will be cancelled on `resume`.")
         }
     }

@@ -5,13 +5,13 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::controller::Controller;
-use super::line::Line;
+use super::pending::PendingSignals;
 use super::{BoxError, Signal};
-use crate::executor::Executor;
-use crate::join_error::Doom;
-use crate::key::Key;
-use crate::scheduler::{Core, Tether, context, turn};
+use crate::base::{FailReason, Key};
+use crate::mailbox::KeepAlive;
+use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
 use crate::task::Task;
+use crate::wait::current_poll;
 
 /// Interrupts an executor from any thread: a GUI's stop button.
 ///
@@ -33,22 +33,15 @@ use crate::task::Task;
 /// ```
 #[derive(Clone)]
 pub struct Interrupter {
-    line: Arc<Line>,
-    tether: Tether,
-}
-
-impl Executor {
-    /// A handle that interrupts this executor from any thread.
-    pub fn interrupter(&self) -> Interrupter {
-        Interrupter::new(&self.core)
-    }
+    signals: Arc<PendingSignals>,
+    keep_alive: KeepAlive,
 }
 
 impl Interrupter {
-    fn new(core: &Core) -> Self {
+    pub(crate) fn new(hooks: Hooks<'_>) -> Self {
         Self {
-            line: Arc::clone(&Controller::of(core).line),
-            tether: core.remote_handles.tie(core.address),
+            signals: Arc::clone(&Controller::of(hooks).signals),
+            keep_alive: hooks.keep_alive(),
         }
     }
 
@@ -58,21 +51,22 @@ impl Interrupter {
     /// Outside an executor.
     #[track_caller]
     pub fn current() -> Self {
-        Self::new(&context::expect("Interrupter::current"))
+        Self::new(OwnedHooks::current("Interrupter::current").get())
     }
 
     /// As [`raise`](super::raise). Error is delivered between polls only.
     #[track_caller]
     pub fn raise(&self, signal: Signal) {
         if signal != Signal::Error {
-            return self.line.ring(signal.bit());
+            return self.signals.raise(signal.bit());
         }
-        _ = self.tether.executor.post(Location::caller(), |location| {
-            Box::new(move || {
-                let core = context::expect("a job");
-                Controller::of(&core).raise(&core, Signal::Error, location);
-            })
-        });
+        _ = hooks::post(
+            self.keep_alive.executor(),
+            Location::caller(),
+            |hooks, location| {
+                Controller::of(hooks).raise(hooks, Signal::Error, location);
+            },
+        );
     }
 
     /// Ends `task`, unless it has finished, as [`Action::Fail`](super::Action::Fail) does.
@@ -85,16 +79,17 @@ impl Interrupter {
     pub fn fail(&self, task: &Task, error: impl Into<BoxError>) {
         if let Some(guest) = task.as_guest() {
             // If the task is the caller, its very next checkpoint must see the failure.
-            turn::with(|turn| turn.checkpoints.set(0));
-            return guest.fail(Doom::new(error.into()));
+            current_poll::allow_checkpoints(0);
+            return guest.fail(FailReason::new(error.into()));
         }
+        let key = task.address().key;
         assert!(
-            task.key == Key::NONE || task.key.executor() == self.tether.executor.id,
+            key == Key::NONE || key.executor() == self.keep_alive.executor().id,
             "task {} belongs to another executor: use that one's `interrupter`",
             task.id()
         );
-        self.line
-            .post_failure(task.key, task.id(), Doom::new(error.into()));
+        self.signals
+            .post_failure(task.address(), FailReason::new(error.into()));
     }
 }
 

@@ -6,11 +6,10 @@ use std::fmt;
 
 use super::controller::Controller;
 use super::signal::{Signal, SignalSet};
-use crate::join_error::Doom;
-use crate::key::{Id, Key};
-use crate::mailbox::Address;
-use crate::scheduler::{Core, context, turn};
+use crate::base::{FailReason, Id, TaskAddress};
+use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
 use crate::task::{Task, guest, try_current};
+use crate::wait::current_poll;
 
 /// Masks `signals` for the current task, until the guard is dropped. Masks nest.
 ///
@@ -52,24 +51,20 @@ pub fn mask(signals: impl IntoIterator<Item = Signal>) -> Mask {
         .into_iter()
         .fold(0, |set, signal| set | signal.bit());
     let task = try_current().expect("a mask belongs to a task: call `interrupt::mask` inside one");
-    let core = context::expect("interrupt::mask");
-    let masks = &Controller::of(&core).masks;
+    let executor = OwnedHooks::current("interrupt::mask");
+    let hooks = executor.get();
+    let masks = &Controller::of(hooks).masks;
     match task.as_guest() {
         Some(guest) => guest.change_masks(|sets| sets.push(signals)),
         None => masks.add(task.id(), signals),
     }
-    Mask {
-        task,
-        executor: core.address,
-        signals,
-    }
+    Mask { task, signals }
 }
 
 /// The guard of [`mask`]. It is `Send`, so that a pool task can hold it across an await.
 #[must_use = "the signals are masked only until this guard is dropped"]
 pub struct Mask {
     task: Task,
-    executor: Address,
     signals: SignalSet,
 }
 
@@ -82,20 +77,20 @@ struct Held {
     /// One for each guard.
     sets: Vec<SignalSet>,
     /// What the task fails with when the last guard is dropped.
-    deferred: Option<Doom>,
+    deferred: Option<FailReason>,
 }
 
 impl Masks {
     /// What the running task has masked, if it holds a mask.
-    pub fn of_running(&self, core: &Core) -> Option<SignalSet> {
-        if let Some(host) = guest::host_of(turn::key()) {
-            return host.latest()?.masked();
+    pub fn of_running(&self, hooks: Hooks<'_>) -> Option<SignalSet> {
+        if let Some(runner) = guest::runner_of(current_poll::key()) {
+            return runner.latest()?.masked();
         }
         let masks = self.0.borrow();
         if masks.is_empty() {
             return None;
         }
-        let held = masks.get(&core.find(turn::key())?.id)?;
+        let held = masks.get(&hooks.find_task(current_poll::key())?.id)?;
         Some(held.sets.iter().fold(0, |all, set| all | set))
     }
 
@@ -105,33 +100,34 @@ impl Masks {
     }
 
     /// Fails a task, unless it has finished: now, or when it holds no mask.
-    pub fn fail(&self, core: &Core, key: Key, id: Id, doom: Doom) {
+    pub fn fail(&self, hooks: Hooks<'_>, task: TaskAddress, reason: FailReason) {
         let mut masks = self.0.borrow_mut();
-        match masks.get_mut(&id) {
+        match masks.get_mut(&task.id) {
             Some(Held {
                 deferred: deferred @ None,
                 ..
-            }) => *deferred = Some(doom),
+            }) => *deferred = Some(reason),
             Some(_) => drop(masks),
             None => {
                 drop(masks);
-                if let Some(task) = core.find(key).filter(|task| task.id == id) {
-                    core.doom(task, doom);
-                }
+                hooks.fail_task(task, reason);
             }
         }
     }
 
-    fn remove(&self, core: &Core, key: Key, id: Id, signals: SignalSet) {
+    fn remove(&self, hooks: Hooks<'_>, task: TaskAddress, signals: SignalSet) {
         let mut masks = self.0.borrow_mut();
-        let Some(held) = masks.get_mut(&id) else {
+        let Some(held) = masks.get_mut(&task.id) else {
             return;
         };
         remove_one(&mut held.sets, signals);
-        let deferred = held.sets.is_empty().then(|| masks.remove(&id)?.deferred);
+        let deferred = held
+            .sets
+            .is_empty()
+            .then(|| masks.remove(&task.id)?.deferred);
         drop(masks);
-        if let Some(doom) = deferred.flatten() {
-            self.fail(core, key, id, doom);
+        if let Some(reason) = deferred.flatten() {
+            self.fail(hooks, task, reason);
         }
     }
 }
@@ -145,21 +141,15 @@ fn remove_one(sets: &mut Vec<SignalSet>, signals: SignalSet) {
 impl Drop for Mask {
     fn drop(&mut self) {
         // What the mask has held back is delivered at the very next checkpoint.
-        turn::with(|turn| turn.checkpoints.set(0));
-        let (key, id, signals) = (self.task.key, self.task.id(), self.signals);
-        let remove = move |core: &Core| Controller::of(core).masks.remove(core, key, id, signals);
-        match (self.task.as_guest(), context::current()) {
-            (Some(guest), core) => {
-                guest.change_masks(|sets| remove_one(sets, signals));
-                core.inspect(|core| _ = guest::exit_if_failed(core));
-            }
-            (None, Some(core)) if core.address.id == self.executor.id => remove(&core),
-            // If the executor is gone, so are the task and its masks.
-            (None, _) => {
-                _ = self.executor.post(remove, |remove| {
-                    Box::new(move || remove(&context::expect("a job")))
-                });
-            }
+        current_poll::allow_checkpoints(0);
+        let (task, signals) = (self.task.address(), self.signals);
+        if let Some(guest) = self.task.as_guest() {
+            guest.change_masks(|sets| remove_one(sets, signals));
+            guest::exit_if_failed();
+        } else {
+            hooks::with_executor(task.key.executor(), move |hooks| {
+                Controller::of(hooks).masks.remove(hooks, task, signals);
+            });
         }
     }
 }

@@ -43,8 +43,8 @@ mod ctrl_c;
 mod handler;
 mod inspector;
 mod interrupter;
-mod line;
 mod mask;
+mod pending;
 mod signal;
 
 use std::panic::Location;
@@ -57,9 +57,9 @@ pub use interrupter::Interrupter;
 pub use mask::{Mask, mask};
 pub use signal::Signal;
 
-use crate::join_error::Doom;
-use crate::scheduler::context;
-use crate::task::exit::{ExitWith, Never};
+use crate::base::FailReason;
+use crate::scheduler::hooks::OwnedHooks;
+use crate::task::exit::{self, Never};
 use controller::Controller;
 
 /// Any error that a task can be failed with. A string converts to one.
@@ -68,8 +68,9 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// Raises `signal`, to be delivered at the next safe point.
 #[track_caller]
 pub fn raise(signal: Signal) {
-    let core = context::expect("interrupt::raise");
-    Controller::of(&core).raise(&core, signal, Location::caller());
+    let executor = OwnedHooks::current("interrupt::raise");
+    let hooks = executor.get();
+    Controller::of(hooks).raise(hooks, signal, Location::caller());
 }
 
 /// Ends the current task with `error`, as [`exit`](crate::exit) would, and raises Error.
@@ -91,12 +92,14 @@ pub fn raise(signal: Signal) {
 /// ```
 #[track_caller]
 pub fn fail(error: impl Into<BoxError>) -> impl Future<Output = Never> + Send {
-    let doom = Doom::new(error.into());
-    ExitWith::new(move |core| {
-        if let Some(task) = crate::try_current() {
-            core.report_unobserved(doom.clone().into_error(task.origin()));
-        }
-        doom.raised()
+    let reason = FailReason::new(error.into());
+    exit::fail(move || {
+        let identity = crate::task::current().identity();
+        let error = reason.clone().into_error(identity);
+        OwnedHooks::current("interrupt::fail")
+            .get()
+            .report_unread(error);
+        reason.raised()
     })
 }
 
@@ -110,8 +113,9 @@ pub fn set_granularity(safe_points: u32) -> u32 {
         safe_points > 0,
         "the granularity is one at least: to turn Poll off, call `remove_handler`"
     );
-    let core = context::expect("interrupt::set_granularity");
-    Controller::of(&core).set_granularity(&core, safe_points)
+    let executor = OwnedHooks::current("interrupt::set_granularity");
+    let hooks = executor.get();
+    Controller::of(hooks).set_granularity(hooks, safe_points)
 }
 
 /// Has Poll raised this often, in real time, while the executor is idle. Returns the old interval,
@@ -125,7 +129,7 @@ pub fn set_idle_interval(interval: std::time::Duration) -> std::time::Duration {
         !interval.is_zero(),
         "an idle interval of zero would spin: allow a millisecond or more"
     );
-    Controller::of(&context::expect("interrupt::set_idle_interval"))
+    Controller::of(OwnedHooks::current("interrupt::set_idle_interval").get())
         .idle_interval
         .replace(interval)
 }

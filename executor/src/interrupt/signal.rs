@@ -8,7 +8,7 @@
 pub enum Signal {
     /// A task has failed.
     Error,
-    /// The alarm has rung.
+    /// The alarm is due.
     Alarm,
     /// The user has pressed Ctrl-C.
     Break,

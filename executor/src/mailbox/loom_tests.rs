@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use loom::thread;
 
 use super::*;
+use crate::base::Key;
 
 fn open_mailbox() -> Arc<Mailbox> {
     let mailbox = Arc::new(Mailbox::default());
@@ -82,7 +83,7 @@ fn a_job_that_races_with_close_is_returned_to_one_side() {
         assert_eq!(left + refused.load(SeqCst), 1);
         assert!(
             mailbox.take(&mut Vec::new()).is_empty(),
-            "the next tenant got the job"
+            "the next tenant got the message"
         );
     });
 }

@@ -1,5 +1,6 @@
 //! How other threads reach an executor, and how it sleeps until they do.
 
+mod keep_alive;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
 mod registry;
@@ -15,12 +16,12 @@ use loom::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 #[cfg(not(all(test, fred_loom)))]
 use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 
-use crate::key::Key;
-use crate::poison::IgnorePoison;
+use crate::base::{IgnorePoison, Key};
+pub(crate) use keep_alive::{KeepAlive, KeepAliveCount};
 pub(crate) use registry::{Address, find, is_in_blocking_job};
 
 /// Work for the executor's thread, run between polls with the executor current. It must not panic.
-pub(crate) type Job = Box<dyn FnOnce() + Send>;
+pub(crate) type Message = Box<dyn FnOnce() + Send>;
 pub(crate) type Callback = Arc<dyn Fn() + Send + Sync>;
 
 /// Repeated wake-ups are merged when the list reaches this length, or twice what the last merge left.
@@ -45,16 +46,16 @@ struct OwnLine<T>(T);
 #[derive(Default)]
 struct State {
     /// Counts the executors that have had this mailbox.
-    tenancy: u64,
+    generation: u64,
     open: bool,
     wakes: Vec<Key>,
     merged_len: usize,
     /// Whether mail is coming so fast that it is better taken in batches.
-    is_crowded: bool,
-    jobs: Vec<Job>,
+    is_burst: bool,
+    messages: Vec<Message>,
     sleeper: Sleeper,
     /// Whether the next sleep must return at once.
-    roused: bool,
+    unparked: bool,
     on_arrival: Option<Callback>,
 }
 
@@ -64,20 +65,19 @@ enum Sleeper {
     #[default]
     Awake,
     OnCondvar,
-    #[cfg(feature = "net")]
     Elsewhere(Callback),
 }
 
-/// How soon a job must run.
+/// How soon a message must run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Haste {
+enum Urgency {
     BeforeNextPoll,
-    /// As a wake-up: before the next poll, or within a turn if there is a crowd.
-    InTurn,
+    /// As a wake-up: before the next poll, or within a turn if there is a burst.
+    WithinTurn,
 }
 
-pub(crate) fn is_crowd(wakes: &[Key], jobs: &[Job]) -> bool {
-    wakes.len() + jobs.len() > 1
+pub(crate) fn is_burst(wakes: &[Key], messages: &[Message]) -> bool {
+    wakes.len() + messages.len() > 1
 }
 
 impl Mailbox {
@@ -85,26 +85,26 @@ impl Mailbox {
         self.state.lock().ignore_poison()
     }
 
-    /// Starts a new tenancy, and returns its number.
+    /// Starts a new generation, and returns its number.
     fn open(&self) -> u64 {
         let mut state = self.lock();
-        state.tenancy += 1;
+        state.generation += 1;
         state.open = true;
-        state.tenancy
+        state.generation
     }
 
-    /// Refuses all further mail, and returns the jobs that were not taken.
-    pub fn close(&self) -> Vec<Job> {
+    /// Refuses all further mail, and returns the messages that were not taken.
+    pub fn close(&self) -> Vec<Message> {
         let mut state = self.lock();
         let closed = State {
-            tenancy: state.tenancy,
+            generation: state.generation,
             ..State::default()
         };
         let last = mem::replace(&mut *state, closed);
         self.pending.store(false, Relaxed);
         self.urgent.0.store(false, Relaxed);
         drop(state);
-        last.jobs
+        last.messages
     }
 
     /// Sets what is called when mail arrives in an empty mailbox.
@@ -142,40 +142,40 @@ impl Mailbox {
             state.wakes.retain(|&key| seen.insert(key));
             state.merged_len = state.wakes.len();
         }
-        let is_urgent = !state.is_crowded;
+        let is_urgent = !state.is_burst;
         self.announce(state, is_urgent);
     }
 
-    /// Posts the job made from `value`, which must be quick and must not panic. Gives the value
-    /// back if the mailbox is closed, or is no longer in the `tenancy` given.
+    /// Posts the message made from `value`, which must be quick and must not panic. Gives the value
+    /// back if the mailbox is closed, or is no longer in the `generation` given.
     pub fn post<T>(
         &self,
-        tenancy: Option<u64>,
+        generation: Option<u64>,
         value: T,
-        job: impl FnOnce(T) -> Job,
+        message: impl FnOnce(T) -> Message,
     ) -> Result<(), T> {
-        self.post_with(Haste::BeforeNextPoll, tenancy, value, job)
+        self.post_with(Urgency::BeforeNextPoll, generation, value, message)
     }
 
     fn post_with<T>(
         &self,
-        haste: Haste,
-        tenancy: Option<u64>,
+        urgency: Urgency,
+        generation: Option<u64>,
         value: T,
-        job: impl FnOnce(T) -> Job,
+        message: impl FnOnce(T) -> Message,
     ) -> Result<(), T> {
         let mut state = self.lock();
-        if !state.open || tenancy.is_some_and(|tenancy| tenancy != state.tenancy) {
+        if !state.open || generation.is_some_and(|generation| generation != state.generation) {
             return Err(value);
         }
-        state.jobs.push(job(value));
-        let is_urgent = haste == Haste::BeforeNextPoll || !state.is_crowded;
+        state.messages.push(message(value));
+        let is_urgent = urgency == Urgency::BeforeNextPoll || !state.is_burst;
         self.announce(state, is_urgent);
         Ok(())
     }
 
     /// Acts as if mail had come.
-    pub fn ring(&self) {
+    pub fn notify(&self) {
         let state = self.lock();
         if state.open {
             self.announce(state, true);
@@ -197,9 +197,9 @@ impl Mailbox {
         }
     }
 
-    fn rouse(&self) {
+    fn unpark(&self) {
         let mut state = self.lock();
-        state.roused = true;
+        state.unparked = true;
         self.end_sleep(state);
     }
 
@@ -209,7 +209,6 @@ impl Mailbox {
         match sleeper {
             Sleeper::Awake => {}
             Sleeper::OnCondvar => self.arrival.notify_one(),
-            #[cfg(feature = "net")]
             Sleeper::Elsewhere(interrupt) => interrupt(),
         }
     }
@@ -219,56 +218,55 @@ impl Mailbox {
         self.lock().wakes.clone()
     }
 
-    /// Takes the wake-ups, and leaves the jobs for the run loop.
+    /// Takes the wake-ups, and leaves the messages for the run loop.
     pub fn take_wakes(&self) -> Vec<Key> {
         let mut state = self.lock();
         state.merged_len = 0;
         mem::take(&mut state.wakes)
     }
 
-    /// Swaps the wake-ups into the empty `wakes`, and returns the jobs. If they were a crowd,
+    /// Swaps the wake-ups into the empty `wakes`, and returns the messages. If they were a burst,
     /// no wake-up or new task is urgent until the next call, which must come within a turn.
-    pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Job> {
+    pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Message> {
         let mut state = self.lock();
         self.pending.store(false, Relaxed);
         if self.is_urgent() {
             self.urgent.0.store(false, Relaxed);
         }
         mem::swap(&mut state.wakes, wakes);
-        state.is_crowded = is_crowd(wakes, &state.jobs);
+        state.is_burst = is_burst(wakes, &state.messages);
         state.merged_len = 0;
-        mem::take(&mut state.jobs)
+        mem::take(&mut state.messages)
     }
 
     /// Blocks until there is mail or `timeout` has passed. It may return earlier.
     pub fn sleep(&self, timeout: Option<Duration>) {
-        let Some(mut state) = self.lie_down(Sleeper::OnCondvar) else {
+        let Some(mut state) = self.prepare_to_sleep(Sleeper::OnCondvar) else {
             return;
         };
         state = match timeout {
             None => self.arrival.wait(state).ignore_poison(),
             Some(timeout) => self.arrival.wait_timeout(state, timeout).ignore_poison().0,
         };
-        (state.sleeper, state.roused) = (Sleeper::Awake, false);
+        (state.sleeper, state.unparked) = (Sleeper::Awake, false);
     }
 
     /// Sleeps in `wait`, which `interrupt` must end, unless there is mail already.
-    #[cfg(feature = "net")]
     pub fn sleep_in(&self, interrupt: Callback, wait: impl FnOnce()) {
         if self
-            .lie_down(Sleeper::Elsewhere(interrupt))
+            .prepare_to_sleep(Sleeper::Elsewhere(interrupt))
             .map(drop)
             .is_some()
         {
             wait();
             let mut state = self.lock();
-            (state.sleeper, state.roused) = (Sleeper::Awake, false);
+            (state.sleeper, state.unparked) = (Sleeper::Awake, false);
         }
     }
 
-    fn lie_down(&self, sleeper: Sleeper) -> Option<MutexGuard<'_, State>> {
+    fn prepare_to_sleep(&self, sleeper: Sleeper) -> Option<MutexGuard<'_, State>> {
         let mut state = self.lock();
-        if mem::take(&mut state.roused) || self.has_mail() {
+        if mem::take(&mut state.unparked) || self.has_mail() {
             return None;
         }
         state.sleeper = sleeper;
@@ -281,18 +279,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn in_a_crowd_a_new_task_waits_for_the_turn_and_other_jobs_do_not() {
+    fn in_a_burst_a_new_task_waits_for_the_turn_and_other_messages_do_not() {
         let mailbox = Mailbox::default();
         mailbox.open();
-        let is_urgent_after = |haste| {
-            let posted = mailbox.post_with(haste, None, (), |()| Box::new(|| {}));
+        let is_urgent_after = |urgency| {
+            let posted = mailbox.post_with(urgency, None, (), |()| Box::new(|| {}));
             posted.unwrap();
             mailbox.is_urgent()
         };
-        assert!(is_urgent_after(Haste::InTurn) && is_urgent_after(Haste::InTurn));
+        assert!(is_urgent_after(Urgency::WithinTurn) && is_urgent_after(Urgency::WithinTurn));
         assert_eq!(mailbox.take(&mut Vec::new()).len(), 2);
-        assert!(!is_urgent_after(Haste::InTurn) && mailbox.has_mail());
-        assert!(is_urgent_after(Haste::BeforeNextPoll));
+        assert!(!is_urgent_after(Urgency::WithinTurn) && mailbox.has_mail());
+        assert!(is_urgent_after(Urgency::BeforeNextPoll));
     }
 
     #[test]

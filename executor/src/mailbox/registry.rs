@@ -6,9 +6,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
-use super::{Haste, Job, Mailbox};
-use crate::key::ExecutorId;
-use crate::poison::IgnorePoison;
+use super::{Mailbox, Message, Urgency};
+use crate::base::{ExecutorId, IgnorePoison};
 
 static MAILBOXES: boxcar::Vec<Mailbox> = boxcar::Vec::new();
 
@@ -27,7 +26,7 @@ pub(crate) fn find(id: ExecutorId) -> Option<&'static Mailbox> {
 pub(crate) struct Address {
     pub id: ExecutorId,
     pub mailbox: &'static Mailbox,
-    tenancy: u64,
+    generation: u64,
     thread: ThreadNumber,
 }
 
@@ -55,7 +54,7 @@ pub(crate) fn is_in_blocking_job() -> bool {
 
 impl PartialEq for Address {
     fn eq(&self, other: &Self) -> bool {
-        (self.id, self.tenancy) == (other.id, other.tenancy)
+        (self.id, self.generation) == (other.id, other.generation)
     }
 }
 
@@ -71,11 +70,11 @@ impl Address {
             );
         };
         let mailbox = &MAILBOXES[index];
-        let tenancy = mailbox.open();
+        let generation = mailbox.open();
         Self {
             id,
             mailbox,
-            tenancy,
+            generation,
             thread: ThreadNumber::current(),
         }
     }
@@ -86,8 +85,8 @@ impl Address {
     }
 
     /// Ends the executor's sleep, or its next one, without telling its host of any work.
-    pub fn rouse(self) {
-        self.mailbox.rouse();
+    pub fn unpark(self) {
+        self.mailbox.unpark();
     }
 
     pub fn is_on_this_thread(self) -> bool {
@@ -95,15 +94,13 @@ impl Address {
     }
 
     /// Whether the executor cannot finish its shutdown while this thread blocks.
-    #[cfg(feature = "pool")]
     pub fn is_held_up_by_this_thread(self) -> bool {
-        // Another executor on the same thread holds that thread while it waits for its own jobs.
+        // Another executor on the same thread holds that thread while it waits for its own messages.
         let shares_thread = |other: Self| other.thread == self.thread;
         self.is_on_this_thread() || WORKS_FOR.get().is_some_and(shares_thread)
     }
 
     /// Runs a blocking job of this executor's, which must not unwind.
-    #[cfg(feature = "blocking")]
     pub fn run_blocking_job(self, job: impl FnOnce()) {
         let outer = WORKS_FOR.replace(Some(self));
         job();
@@ -112,17 +109,21 @@ impl Address {
 
     pub fn is_open(self) -> bool {
         let state = self.mailbox.lock();
-        state.open && state.tenancy == self.tenancy
+        state.open && state.generation == self.generation
     }
 
     /// As [`Mailbox::post`], to this executor only.
-    pub fn post<T>(self, value: T, job: impl FnOnce(T) -> Job) -> Result<(), T> {
-        self.mailbox.post(Some(self.tenancy), value, job)
+    pub fn post<T>(self, value: T, message: impl FnOnce(T) -> Message) -> Result<(), T> {
+        self.mailbox.post(Some(self.generation), value, message)
     }
 
-    /// As `post`, for a job that starts a task. A flood of these must not keep tasks from running.
-    pub fn post_in_turn<T>(self, value: T, job: impl FnOnce(T) -> Job) -> Result<(), T> {
+    /// As `post`, for a message that starts a task. A flood of these must not keep tasks from running.
+    pub fn post_within_turn<T>(
+        self,
+        value: T,
+        message: impl FnOnce(T) -> Message,
+    ) -> Result<(), T> {
         self.mailbox
-            .post_with(Haste::InTurn, Some(self.tenancy), value, job)
+            .post_with(Urgency::WithinTurn, Some(self.generation), value, message)
     }
 }

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use super::places::Places;
-use crate::scheduler::Core;
-use crate::scheduler::wait_queue::WaitQueue;
+use super::poll_waiters::PollWaiters;
+use crate::scheduler::hooks::Hooks;
+use crate::wait::WaitQueue;
 
 /// What is known of it. The system reports only changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub(super) struct Direction {
     /// The other end has closed, and no further event will come.
     pub is_closed: Cell<bool>,
     pub waiters: WaitQueue,
-    pub places: Places,
+    pub polled: PollWaiters,
 }
 
 impl Direction {
@@ -29,13 +29,13 @@ impl Direction {
             readiness: Cell::new(Readiness::Unknown),
             is_closed: Cell::new(false),
             waiters: WaitQueue::labelled(label),
-            places: Places::new(),
+            polled: PollWaiters::new(),
         }
     }
 
-    pub fn is_waited_on(&self, core: &Core) -> bool {
+    pub fn is_waited_on(&self, hooks: Hooks<'_>) -> bool {
         if !self.waiters.is_empty() {
-            self.places.forget_stale(core, &self.waiters);
+            self.polled.forget_stale(hooks, &self.waiters);
         }
         !self.waiters.is_empty()
     }

@@ -11,9 +11,9 @@ use mio::event::Source;
 
 use super::direction::{Direction, Directions, Readiness};
 use super::reactor::Reactor;
-use crate::scheduler::wait_queue::Ticket;
-use crate::scheduler::{Core, Mode, context};
+use crate::scheduler::hooks::{self, OwnedHooks};
 use crate::task::coop;
+use crate::wait::Ticket;
 
 #[derive(Clone, Copy)]
 pub(super) enum Way {
@@ -24,7 +24,7 @@ pub(super) enum Way {
 pub(super) struct Evented<S: Source> {
     /// Taken only by `into_inner`.
     source: Option<S>,
-    core: Rc<Core>,
+    executor: OwnedHooks,
     token: Token,
     directions: Rc<Directions>,
 }
@@ -42,12 +42,13 @@ impl<S: Source> Evented<S> {
     /// `labels` are what a dump calls a wait to read, and a wait to write.
     #[track_caller]
     pub fn new(mut source: S, labels: [&'static str; 2]) -> io::Result<Self> {
-        let core = context::expect("a socket");
+        let executor = OwnedHooks::current("a socket");
+        let hooks = executor.get();
         let directions = Rc::new(labels.map(Direction::new));
-        let token = Reactor::of(&core)?.register(&core, &mut source, &directions)?;
+        let token = Reactor::of(hooks)?.register(hooks, &mut source, &directions)?;
         Ok(Self {
             source: Some(source),
-            core,
+            executor,
             token,
             directions,
         })
@@ -60,10 +61,10 @@ impl<S: Source> Evented<S> {
     fn release(&mut self) -> Option<io::Result<S>> {
         let mut source = self.source.take()?;
         for direction in self.directions.iter() {
-            direction.places.clear(&direction.waiters);
+            direction.polled.clear(&direction.waiters);
         }
-        let released =
-            Reactor::of(&self.core).and_then(|reactor| reactor.deregister(&mut source, self.token));
+        let released = Reactor::of(self.executor.get())
+            .and_then(|reactor| reactor.deregister(&mut source, self.token));
         Some(released.map(|()| source))
     }
 
@@ -74,7 +75,7 @@ impl<S: Source> Evented<S> {
         way: Way,
         operation: impl FnOnce(&S) -> io::Result<R>,
     ) -> io::Result<R> {
-        if self.core.mode() == Mode::Gone {
+        if self.executor.get().is_closed() {
             return Err(io::Error::other(
                 "this socket's executor has been dropped: keep it alive, or move the socket with `into_std`",
             ));
@@ -130,7 +131,9 @@ impl<S: Source> Evented<S> {
         ticket: &mut Ticket,
         cx: &mut Context<'_>,
     ) -> io::Result<()> {
-        if !context::with_current(|core| core.is_some_and(|core| std::ptr::eq(core, &*self.core))) {
+        if !hooks::with_current(|hooks| {
+            hooks.is_some_and(|hooks| hooks.address() == self.executor.get().address())
+        }) {
             return Err(io::Error::other(
                 "this socket belongs to an executor that is not running here: move it with `into_std` and `from_std`",
             ));
@@ -150,12 +153,12 @@ impl<S: Source> Evented<S> {
         operation: impl FnMut(&S) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
         let Direction {
-            places, waiters, ..
+            polled, waiters, ..
         } = &self.directions[way as usize];
-        let mut ticket = places.take(&self.core, waiters, cx.waker());
-        let polled = self.poll_with(way, &mut ticket, cx, operation);
-        places.put_back(ticket);
-        polled
+        let mut ticket = polled.take(self.executor.get(), waiters, cx.waker());
+        let outcome = self.poll_with(way, &mut ticket, cx, operation);
+        polled.put_back(ticket);
+        outcome
     }
 
     /// As `poll_io`, but the future keeps the place, and gives it up when it is dropped.

@@ -35,7 +35,7 @@ mod descriptor;
 mod direction;
 mod evented;
 mod methods;
-mod places;
+mod poll_waiters;
 mod reactor;
 mod split;
 mod tcp;
@@ -46,6 +46,8 @@ mod unix;
 pub use address::{ToSocketAddrs, lookup_host};
 #[cfg(unix)]
 pub use descriptor::Async;
+#[cfg(unix)]
+pub(crate) use reactor::reactor_fd;
 pub use split::{OwnedReadHalf, OwnedWriteHalf, ReuniteError};
 pub use tcp::{TcpListener, TcpStream};
 pub use udp::UdpSocket;

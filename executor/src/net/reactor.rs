@@ -10,11 +10,10 @@ use mio::event::Event;
 use mio::{Interest, Token};
 
 use super::direction::Directions;
+use crate::base::{Table, TableIndex};
 use crate::mailbox::Callback;
-use crate::scheduler::Core;
-use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
-use crate::scheduler::wait_nodes::QueueId;
-use crate::table::{Place, Table};
+use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, Phase};
+use crate::wait::QueueId;
 
 /// While tasks are busy, the system is asked after this many polls or this long, whichever is first.
 const BUSY_POLLS: u64 = 440;
@@ -34,7 +33,7 @@ pub(super) struct Reactor {
     /// When the system was last asked, if that is known, and at which poll.
     asked: Cell<(Option<Instant>, u64)>,
     /// A descriptor that was waited on when last we looked.
-    waited_on: Cell<Place>,
+    waited_on: Cell<TableIndex>,
 }
 
 struct System {
@@ -44,8 +43,8 @@ struct System {
 }
 
 impl Reactor {
-    pub fn of(core: &Core) -> io::Result<&Self> {
-        if let Some(reactor) = core.source(Kind::Reactor) {
+    pub fn of(hooks: Hooks<'_>) -> io::Result<&Self> {
+        if let Some(reactor) = hooks.source() {
             return Ok(reactor);
         }
         let poll = mio::Poll::new()?;
@@ -60,20 +59,20 @@ impl Reactor {
             events: Cell::new(None),
             descriptors: RefCell::default(),
             asked: Cell::new((None, 0)),
-            waited_on: Cell::new(Place::NONE),
+            waited_on: Cell::new(TableIndex::NONE),
         };
-        Ok(core.source_or(Kind::Reactor, || Rc::new(reactor)))
+        Ok(hooks.source_or(|| Rc::new(reactor)))
     }
 
     pub fn register(
         &self,
-        core: &Core,
+        hooks: Hooks<'_>,
         source: &mut dyn mio::event::Source,
         directions: &Rc<Directions>,
     ) -> io::Result<Token> {
-        let place = self.descriptors.borrow_mut().insert(Rc::clone(directions));
+        let index = self.descriptors.borrow_mut().insert(Rc::clone(directions));
         let (token, interests) = (
-            Token(place.0 as usize),
+            Token(index.0 as usize),
             Interest::READABLE | Interest::WRITABLE,
         );
         let registered = self
@@ -81,13 +80,15 @@ impl Reactor {
             .poll
             .registry()
             .register(source, token, interests);
-        registered.inspect_err(|_| drop(self.descriptors.borrow_mut().remove(place)))?;
-        core.pace_sources();
+        registered.inspect_err(|_| drop(self.descriptors.borrow_mut().remove(index)))?;
+        hooks.activate_sources();
         Ok(token)
     }
 
     pub fn deregister(&self, source: &mut dyn mio::event::Source, token: Token) -> io::Result<()> {
-        self.descriptors.borrow_mut().remove(Place(token.0 as u32));
+        self.descriptors
+            .borrow_mut()
+            .remove(TableIndex(token.0 as u32));
         let system = self.system.borrow();
         system
             .as_ref()
@@ -100,7 +101,7 @@ impl Reactor {
         })
     }
 
-    fn ask(&self, core: &Core, timeout: Option<Duration>) -> mio::Events {
+    fn ask(&self, hooks: Hooks<'_>, timeout: Option<Duration>) -> mio::Events {
         let mut events = self
             .events
             .take()
@@ -109,17 +110,17 @@ impl Reactor {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => {
                 panic!("the system will not say which sockets are ready: {error}")
             }
-            _ => self.asked.set((None, core.countdown.polls())),
+            _ => self.asked.set((None, hooks.polls())),
         }
         events
     }
 
     /// Dispatches every event that has come. Traffic that never pauses cannot keep it here.
-    fn drain(&self, core: &Core) {
+    fn drain(&self, hooks: Hooks<'_>) {
         // Each descriptor has one event at most. Some systems give one for each direction.
         let most_batches = 2 * self.descriptors.borrow().len() / BATCH + 1;
         for _ in 0..most_batches {
-            let events = self.ask(core, Some(Duration::ZERO));
+            let events = self.ask(hooks, Some(Duration::ZERO));
             let is_last = events.iter().count() < BATCH;
             self.dispatch(events);
             if is_last {
@@ -137,7 +138,7 @@ impl Reactor {
         let directions = self
             .descriptors
             .borrow()
-            .get(Place(event.token().0 as u32))
+            .get(TableIndex(event.token().0 as u32))
             .cloned();
         if let Some([read, write]) = directions.as_deref() {
             read.hear(
@@ -152,37 +153,37 @@ impl Reactor {
     }
 }
 
-impl Source for Reactor {
+impl EventSource for Reactor {
     fn is_active(&self) -> bool {
         !self.descriptors.borrow().is_empty()
     }
 
-    fn deliver(&self, core: &Core, occasion: Occasion) {
-        let is_due = match occasion {
-            Occasion::Busy(now) => {
+    fn deliver(&self, hooks: Hooks<'_>, phase: Phase) {
+        let is_due = match phase {
+            Phase::Busy(now) => {
                 let (asked_at, polls) = self.asked.get();
                 let asked_at = asked_at.unwrap_or(now);
                 self.asked.set((Some(asked_at), polls));
-                let (polls, time) = (core.countdown.polls() - polls, now - asked_at);
+                let (polls, time) = (hooks.polls() - polls, now - asked_at);
                 polls >= BUSY_POLLS || time >= if polls <= 2 { SLOW_POLL } else { BUSY_TIME }
             }
-            Occasion::Awoke => false,
-            Occasion::Thorough => true,
+            Phase::AfterSleep => false,
+            Phase::BeforeIdle => true,
         };
         if is_due && self.is_active() {
-            self.drain(core);
-            if let Occasion::Busy(now) = occasion {
-                self.asked.set((Some(now), core.countdown.polls()));
+            self.drain(hooks);
+            if let Phase::Busy(now) = phase {
+                self.asked.set((Some(now), hooks.polls()));
             }
         }
     }
 
-    fn outlook(&self, core: &Core) -> Outlook {
+    fn next_event(&self, hooks: Hooks<'_>) -> NextEvent {
         let descriptors = self.descriptors.borrow();
         let is_waited_on = |directions: &Rc<Directions>| {
             directions
                 .iter()
-                .any(|direction| direction.is_waited_on(core))
+                .any(|direction| direction.is_waited_on(hooks))
         };
         if !descriptors
             .get(self.waited_on.get())
@@ -193,22 +194,23 @@ impl Source for Reactor {
                 .find(|(_, directions)| is_waited_on(directions))
             {
                 Some((key, _)) => self.waited_on.set(key),
-                None => return Outlook::Nothing,
+                None => return NextEvent::Never,
             }
         }
-        Outlook::Anytime
+        NextEvent::Unknown
     }
 
-    fn sleep(&self, core: &Core, timeout: Option<Duration>) -> bool {
+    fn sleep(&self, hooks: Hooks<'_>, timeout: Option<Duration>) -> bool {
         // With no descriptor, the mailbox's own sleep is better: it is not rounded to milliseconds.
         if !self.is_active() {
             return false;
         }
         let mut events = None;
         let interrupt = Arc::clone(&self.system().interrupt);
-        core.address
+        hooks
+            .address()
             .mailbox
-            .sleep_in(interrupt, || events = Some(self.ask(core, timeout)));
+            .sleep_in(interrupt, || events = Some(self.ask(hooks, timeout)));
         events.into_iter().for_each(|events| self.dispatch(events));
         true
     }
@@ -239,14 +241,9 @@ impl Source for Reactor {
     }
 }
 
+/// A duplicate of the descriptor that the reactor sleeps on.
 #[cfg(unix)]
-impl crate::Executor {
-    /// A descriptor that is readable while a socket has news, for a host's loop to watch. When it is,
-    /// run the executor; never take events from it. Each call gives a new duplicate.
-    ///
-    /// Other work is announced by [`on_work`](Self::on_work).
-    pub fn reactor_fd(&self) -> io::Result<std::os::fd::OwnedFd> {
-        let system = Reactor::of(&self.core)?.system();
-        std::os::fd::AsFd::as_fd(system.poll.registry()).try_clone_to_owned()
-    }
+pub(crate) fn reactor_fd(hooks: Hooks<'_>) -> io::Result<std::os::fd::OwnedFd> {
+    let system = Reactor::of(hooks)?.system();
+    std::os::fd::AsFd::as_fd(system.poll.registry()).try_clone_to_owned()
 }

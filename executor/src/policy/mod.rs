@@ -68,7 +68,7 @@ pub trait Policy: 'static {
 }
 
 /// A [`Policy`] as the run loop calls it: usually once a poll, with both its methods inlined.
-pub(crate) trait Listing {
+pub(crate) trait DynPolicy {
     fn push(&mut self, task: Ready);
     fn pop(&mut self) -> Option<Ready>;
 
@@ -80,7 +80,7 @@ pub(crate) trait Listing {
     }
 
     /// Drops stale tokens, if it can. A user's policy keeps them until it gives them back.
-    fn purge(&mut self, _is_good: &dyn Fn(&Ready) -> bool) {}
+    fn purge(&mut self, _is_live: &dyn Fn(&Ready) -> bool) {}
 
     /// Allocates room for this many tokens.
     fn reserve(&mut self, _tokens: usize) {}
@@ -89,7 +89,7 @@ pub(crate) trait Listing {
     fn trim(&mut self, _keep: usize) {}
 }
 
-impl<P: Policy> Listing for P {
+impl<P: Policy> DynPolicy for P {
     #[inline]
     fn push(&mut self, task: Ready) {
         Policy::push(self, task);
@@ -141,21 +141,30 @@ impl Random {
     }
 }
 
-/// How tasks come out of a lane's ring.
+/// How tasks come out of a lane's ready queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
+pub(crate) enum Discipline {
     Fifo,
     Lifo,
     DepthFirst,
     /// Through a [`Policy`].
-    Listed,
+    Custom,
 }
 
-impl Order {
+impl Discipline {
     #[inline]
     pub fn is_stack(self) -> bool {
         matches!(self, Self::Lifo | Self::DepthFirst)
     }
+}
+
+/// All that the scheduler needs of a policy, apart from a [`DynPolicy`].
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    pub discipline: Discipline,
+    pub skips_first_yield: bool,
+    /// Whether it promises the same order on every run.
+    pub is_repeatable: bool,
 }
 
 /// Any policy, built in or your own. Whatever takes a policy converts it to this.
@@ -170,21 +179,21 @@ impl Order {
 /// assert_eq!(Executor::builder().policy(chosen).build().block_on(async { 1 }), 1);
 /// ```
 pub struct AnyPolicy {
-    pub(crate) order: Order,
-    pub(crate) listing: Option<Box<dyn Listing>>,
-    pub(crate) skips_first_yield: bool,
-    /// Whether it promises the same order on every run.
-    pub(crate) repeatable: bool,
+    pub(crate) rules: Rules,
+    pub(crate) custom: Option<Box<dyn DynPolicy>>,
     name: &'static str,
 }
 
 impl AnyPolicy {
-    fn new(name: &'static str, order: Order, listing: Option<Box<dyn Listing>>) -> Self {
-        Self {
-            order,
-            listing,
+    fn new(name: &'static str, discipline: Discipline, custom: Option<Box<dyn DynPolicy>>) -> Self {
+        let rules = Rules {
+            discipline,
             skips_first_yield: false,
-            repeatable: false,
+            is_repeatable: false,
+        };
+        Self {
+            rules,
+            custom,
             name,
         }
     }
@@ -192,7 +201,7 @@ impl AnyPolicy {
     /// Makes each task's first [`yield_now`](crate::yield_now) return at once. Under [`Lifo`], a
     /// tree whose tasks each yield before they spawn then still runs depth first.
     pub fn skip_first_yield(mut self) -> Self {
-        self.skips_first_yield = true;
+        self.rules.skips_first_yield = true;
         self
     }
 }
@@ -201,7 +210,7 @@ impl<P: Policy> From<P> for AnyPolicy {
     fn from(policy: P) -> Self {
         Self::new(
             std::any::type_name::<P>(),
-            Order::Listed,
+            Discipline::Custom,
             Some(Box::new(policy)),
         )
     }
@@ -225,19 +234,20 @@ macro_rules! built_in {
 }
 
 built_in! {
-    Fifo: |_| Self::new("Fifo", Order::Fifo, None);
-    Lifo: |_| Self::new("Lifo", Order::Lifo, None);
-    DepthFirst: |_| Self::new("DepthFirst", Order::DepthFirst, None);
-    Priority: |_| Self::new("Priority", Order::Listed, Some(Box::<priority::Levels>::default()));
-    Random: |Random { seed }| Self {
-        repeatable: true,
-        ..Self::new("Random", Order::Listed, Some(Box::new(random::Urn::new(seed))))
+    Fifo: |_| Self::new("Fifo", Discipline::Fifo, None);
+    Lifo: |_| Self::new("Lifo", Discipline::Lifo, None);
+    DepthFirst: |_| Self::new("DepthFirst", Discipline::DepthFirst, None);
+    Priority: |_| Self::new("Priority", Discipline::Custom, Some(Box::<priority::Levels>::default()));
+    Random: |Random { seed }| {
+        let mut policy = Self::new("Random", Discipline::Custom, Some(Box::new(random::RandomQueue::new(seed))));
+        policy.rules.is_repeatable = true;
+        policy
     };
 }
 
 impl fmt::Debug for AnyPolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let skips = if self.skips_first_yield {
+        let skips = if self.rules.skips_first_yield {
             ".skip_first_yield()"
         } else {
             ""

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::{Listing, Ready};
-use crate::raw::Standing;
-use crate::trim::Trim;
+use super::{DynPolicy, Ready};
+use crate::base::Trim;
+use crate::raw::Attributes;
 
 /// One queue for each priority that has been seen, the highest first.
 #[derive(Default)]
@@ -40,15 +40,16 @@ impl Levels {
     }
 }
 
-impl Listing for Levels {
-    fn purge(&mut self, is_good: &dyn Fn(&Ready) -> bool) {
+impl DynPolicy for Levels {
+    fn purge(&mut self, is_live: &dyn Fn(&Ready) -> bool) {
         self.levels
             .iter_mut()
-            .for_each(|(_, queue)| queue.retain(is_good));
+            .for_each(|(_, queue)| queue.retain(is_live));
     }
 
     fn reserve(&mut self, tokens: usize) {
-        self.level_for(Standing::default().priority).reserve(tokens);
+        self.level_for(Attributes::default().priority)
+            .reserve(tokens);
     }
 
     fn trim(&mut self, keep: usize) {

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use crate::flags::Flags;
-use crate::key::{Id, Slot};
-use crate::raw::{Standing, TaskRef};
+use crate::base::{Flags, Id, Slot};
+use crate::raw::{Attributes, TaskRef};
 
 /// Why a task is ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +30,7 @@ impl Reason {
         }
     }
 
-    /// Reads and clears the reason why a task in a ring is there.
+    /// Reads and clears the reason why a task in a ready queue is there.
     #[inline]
     pub(crate) fn take(task: &TaskRef) -> Self {
         let flags = task.flags.get();
@@ -54,7 +53,7 @@ impl Reason {
 /// is given a new one. Give stale tokens back like any other: the executor ignores them.
 pub struct Ready {
     pub(crate) id: Id,
-    /// The slot, stamp, priority and reason. As two plain words, a token travels in registers.
+    /// The slot, token_version, priority and reason. As two plain words, a token travels in registers.
     packed: u64,
 }
 
@@ -62,19 +61,21 @@ const REASON_SHIFT: u32 = 32;
 
 #[inline]
 fn pack(task: &TaskRef) -> u64 {
-    let Standing {
-        priority, stamp, ..
-    } = task.standing.get();
-    u64::from(task.slot().0) | u64::from(priority) << 48 | u64::from(stamp) << 56
+    let Attributes {
+        priority,
+        token_version,
+        ..
+    } = task.attributes.get();
+    u64::from(task.slot().0) | u64::from(priority) << 48 | u64::from(token_version) << 56
 }
 
 impl Ready {
     /// Makes a token, and the task's earlier ones stale.
     #[inline]
     pub(crate) fn issue(task: &TaskRef, reason: Reason) -> Self {
-        task.standing.update(|standing| Standing {
-            stamp: standing.stamp.wrapping_add(1),
-            ..standing
+        task.attributes.update(|attributes| Attributes {
+            token_version: attributes.token_version.wrapping_add(1),
+            ..attributes
         });
         Self {
             id: task.id,
@@ -90,7 +91,7 @@ impl Ready {
     /// Whether this is the newest token issued for `task`.
     #[inline]
     pub(crate) fn stands_for(&self, task: &TaskRef) -> bool {
-        task.id == self.id && task.standing.get().stamp == (self.packed >> 56) as u8
+        task.id == self.id && task.attributes.get().token_version == (self.packed >> 56) as u8
     }
 
     /// The task's id.

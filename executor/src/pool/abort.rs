@@ -8,8 +8,7 @@ use std::{fmt, mem};
 
 use super::outcome::{Outcome, RawHandle};
 use super::task::PoolRef;
-use crate::poison::IgnorePoison;
-use crate::task::Id;
+use crate::base::{Id, IgnorePoison};
 
 /// Aborts a pool task from any thread. It cannot read the result, and dropping it does nothing.
 ///

@@ -9,7 +9,8 @@ use super::owner::Pool;
 use super::queues::local::Position;
 use super::shared::Shared;
 use super::task::PoolRef;
-use crate::{OnPanic, policy};
+use crate::base::OnPanic;
+use crate::policy;
 
 /// Which of a worker's ready tasks of one priority runs next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

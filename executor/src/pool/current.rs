@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Waker;
 
 use super::queues::default_priority;
-use super::task::{CompactOrigin, Metadata, Name};
-use crate::key::Id;
+use super::task::{CompactIdentity, Metadata, Name};
+use crate::base::Id;
 use crate::task::guest::Guest;
 
 bitflags::bitflags! {
@@ -73,7 +73,7 @@ impl CurrentTask {
 
     #[inline(always)]
     pub fn begin(&self, task: &Metadata, cancel: bool) {
-        let (id, location, name) = task.origin().parts();
+        let (id, location, name) = task.identity().parts();
         self.id.set(id);
         self.location.set(location);
         self.queued_at.set(task.queued_at());
@@ -117,9 +117,9 @@ impl CurrentTask {
         self.flags.update(|flags| flags | flag);
     }
 
-    pub fn origin(&self) -> CompactOrigin {
+    pub fn identity(&self) -> CompactIdentity {
         let name = self.name.borrow().clone();
-        CompactOrigin::new(self.id.get(), self.location.get(), name)
+        CompactIdentity::new(self.id.get(), self.location.get(), name)
     }
 
     /// The priority that a task spawned now inherits.
@@ -150,8 +150,8 @@ impl CurrentTask {
     #[cold]
     pub fn make_guest(&self) -> Arc<Guest> {
         self.guest().unwrap_or_else(|| {
-            let (origin, changes) = (self.origin().expand(), Arc::clone(&self.changes));
-            let guest = Arc::new(Guest::new(origin, self.queued_at.get(), changes));
+            let (identity, changes) = (self.identity().expand(), Arc::clone(&self.changes));
+            let guest = Arc::new(Guest::new(identity, self.queued_at.get(), changes));
             self.set_guest(&guest);
             self.set(PollFlags::NEW_GUEST);
             guest
@@ -190,7 +190,7 @@ impl CurrentTask {
             {
                 worker,
                 task.id = self.id.get().as_u64(),
-                task.name = self.origin().expand().name.as_deref(),
+                task.name = self.identity().expand().name.as_deref(),
                 task.priority = self.queued_at.get(),
             },
             "{}",

@@ -10,14 +10,15 @@ use std::{mem, thread};
 
 use super::task::Runnable;
 use super::worker::{self, Worker};
-use crate::scheduler::Core;
-use crate::scheduler::sources::{Occasion, Outlook, Source};
+use crate::base::Key;
+use crate::scheduler::hooks::{self, EventSource, Hooks, NextEvent, Phase};
+use crate::wait::current_poll;
 
 /// One poll of the executor's main task, which ends when the pool closes.
 #[inline(never)]
 pub(super) fn poll_tasks(worker: &Worker, cx: &mut Context<'_>) -> Poll<()> {
     let (executor, pool) = (worker.executor(), &**worker.pool());
-    executor.set_in_main_task(true);
+    worker.set_key(current_poll::key());
     worker.set_parked(None);
     worker.current().forget_guest();
     let must_alternate = executor.has_work();
@@ -25,27 +26,27 @@ pub(super) fn poll_tasks(worker: &Worker, cx: &mut Context<'_>) -> Poll<()> {
     let mut is_counted = true;
     let has_more = loop {
         if pool.is_closed() {
-            executor.begin_poll();
+            hooks::begin_guest_poll(worker.key());
             return Poll::Ready(());
         }
         let task = worker.pick().or_else(|| search(worker));
         worker.queues().stop_search();
         let Some(task) = task else { break false };
         if !mem::take(&mut is_counted) {
-            executor.count_poll();
+            executor.count_guest_poll();
         }
         worker.run(task, false);
-        if must_alternate || executor.has_news() {
+        if must_alternate || executor.has_new_work() {
             break true;
         }
     };
     // The executor must not take the last pool task's `exit` or yield for its main task's.
-    executor.begin_poll();
+    hooks::begin_guest_poll(worker.key());
     if has_more {
         cx.waker().wake_by_ref();
     } else {
         worker.set_parked(Some(cx.waker().clone()));
-        executor.activate_source();
+        executor.activate_sources();
     }
     Poll::Pending
 }
@@ -58,7 +59,7 @@ fn search(worker: &Worker) -> Option<Runnable> {
 
 /// Cancels every task that no other worker has in hand, and those that their destructors spawn.
 pub(super) fn cancel_tasks(worker: &Worker) {
-    worker.executor().set_in_main_task(false);
+    worker.set_key(Key::NONE);
     let cancel = |task| worker.run(task, true);
     let (earlier, later) = worker.pool().workers().split_at(worker.index());
     for owner in later.iter().chain(earlier) {
@@ -92,26 +93,26 @@ fn is_needed(worker: &Worker) -> bool {
 /// Watches the pool's queues for the executor while its main task is parked.
 pub(super) struct QueueSource;
 
-impl Source for QueueSource {
+impl EventSource for QueueSource {
     fn is_active(&self) -> bool {
         with_worker(Worker::is_parked)
     }
 
-    fn outlook(&self, _: &Core) -> Outlook {
-        Outlook::Anytime
+    fn next_event(&self, _: Hooks<'_>) -> NextEvent {
+        NextEvent::Unknown
     }
 
     /// This never sleeps. It keeps the executor from sleeping if a task has come meanwhile.
-    fn sleep(&self, _: &Core, _: Option<Duration>) -> bool {
+    fn sleep(&self, _: Hooks<'_>, _: Option<Duration>) -> bool {
         with_worker(|worker| {
             worker.queues().start_sleep();
             is_needed(worker)
         })
     }
 
-    fn deliver(&self, _: &Core, occasion: Occasion) {
+    fn deliver(&self, _: Hooks<'_>, phase: Phase) {
         with_worker(|worker| {
-            let is_searching = occasion == Occasion::Awoke && worker.queues().stop_sleep();
+            let is_searching = phase == Phase::AfterSleep && worker.queues().stop_sleep();
             // A pinned task may run first and may block, so another worker must search instead.
             if is_searching && worker.executor().has_work() {
                 worker.queues().stop_search();
@@ -124,7 +125,7 @@ impl Source for QueueSource {
 
     /// The executor waits for its blocking jobs next, and one of them may wait for a task that a
     /// pinned task's destructor has just spawned.
-    fn tasks_dropped(&self, _: &Core) {
+    fn tasks_dropped(&self, _: Hooks<'_>) {
         with_worker(cancel_tasks);
     }
 

@@ -6,12 +6,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use super::bridge;
 use super::current::PollFlags;
 use super::outcome::Outcome;
 use super::worker::{self, Worker};
-use crate::join_error::{JoinError, Payload, drop_quietly, keep_first};
-use crate::table::Place;
+use crate::base::{JoinError, Payload, TableIndex, keep_first};
+use crate::scheduler::hooks::Ending;
+use crate::task::guest;
+use crate::wait::{Events, current_poll};
 
 /// A worker's table of suspended tasks keeps room for this many after a burst.
 const SPARE_ENTRIES: usize = 4096;
@@ -30,13 +31,13 @@ impl<F> Harness<F> {
     pub fn new(future: F) -> Self {
         Self {
             future: Some(future),
-            registration: Registration(0, Place::NONE),
+            registration: Registration(0, TableIndex::NONE),
         }
     }
 }
 
 /// Names the worker and the entry under which a task is listed as suspended, once it has been.
-struct Registration(u16, Place);
+struct Registration(u16, TableIndex);
 
 impl Registration {
     #[inline(never)]
@@ -71,8 +72,8 @@ impl<F: Future<Output: 'static>> Future for Harness<F> {
 fn finish<T: 'static>(worker: &Worker, result: Result<T, JoinError>) -> Poll<Outcome<T>> {
     let is_cancelled = result.as_ref().is_err_and(JoinError::is_cancelled);
     worker.shared().count_own(is_cancelled);
-    let origin = || worker.current().origin();
-    Poll::Ready(Outcome::new(result, worker.pool(), origin))
+    let identity = || worker.current().identity();
+    Poll::Ready(Outcome::new(result, worker.pool(), identity))
 }
 
 #[inline(always)]
@@ -84,7 +85,7 @@ fn poll_task<F: Future<Output: 'static>>(
     let (current, task) = (worker.current(), task.project());
     let (mut future, registration) = (task.future, task.registration);
     if current.has(PollFlags::CANCEL | PollFlags::GUEST) {
-        if worker.executor().exit_if_failed() || current.has(PollFlags::CANCEL) {
+        if guest::exit_if_failed() || current.has(PollFlags::CANCEL) {
             return finish(
                 worker,
                 end_early(worker, future, registration, Ok(()), None),
@@ -106,23 +107,23 @@ fn poll_task<F: Future<Output: 'static>>(
             future.set(None);
         }
     }));
-    if polled.is_err() || bridge::has_exited() {
+    if polled.is_err() || current_poll::has(Events::EXITED) {
         return finish(
             worker,
             end_early(worker, future, registration, polled, output),
         );
     }
     let Some(value) = output else {
-        if registration.1 == Place::NONE {
+        if registration.1 == TableIndex::NONE {
             registration.add(worker, cx.waker());
         }
         // An interrupt's handler may be told of this task between polls, too late to make a guest.
-        if current.has(PollFlags::NEW_GUEST) || worker.executor().uses_interrupts() {
+        if current.has(PollFlags::NEW_GUEST) || worker.executor().has_safe_point_hook() {
             current.keep_guest(cx.waker());
         }
         return Poll::Pending;
     };
-    if registration.1 != Place::NONE {
+    if registration.1 != TableIndex::NONE {
         registration.remove(worker);
     }
     worker.current().release_guest();
@@ -138,9 +139,9 @@ fn end_early<F: Future<Output: 'static>>(
     polled: Result<(), Payload>,
     overruled: Option<F::Output>,
 ) -> Result<F::Output, JoinError> {
-    let exit = worker.executor().take_exit();
+    let request = worker.executor().take_request();
     // A destructor may block, and other workers must not wait for it to leave their tables.
-    if registration.1 != Place::NONE {
+    if registration.1 != TableIndex::NONE {
         registration.remove(worker);
     }
     let mut panic = polled.err();
@@ -149,12 +150,10 @@ fn end_early<F: Future<Output: 'static>>(
     let dropped = catch_unwind(AssertUnwindSafe(|| drop(overruled)));
     keep_first(&mut panic, dropped);
     worker.current().release_guest();
-    let origin = || worker.current().origin().expand();
-    match exit {
-        Some(exit) if panic.is_none() => exit.into_result(origin),
-        exit => {
-            drop_quietly(exit);
-            Err(JoinError::new(origin(), panic))
-        }
+    let identity = || worker.current().identity().expand();
+    match Ending::decide(panic, request, None, identity) {
+        Ending::Exit(exit) => exit.into_result(identity),
+        Ending::Failed(error) => Err(error),
+        Ending::Cancelled => Err(JoinError::new(identity(), None)),
     }
 }

@@ -16,13 +16,12 @@
 use std::sync;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use crate::base::IgnorePoison;
 use crossbeam_utils::CachePadded;
 #[cfg(all(test, fred_loom))]
 use loom::sync;
 use sync::atomic::{AtomicUsize, fence};
 use sync::{Mutex, MutexGuard};
-
-use crate::poison::IgnorePoison;
 
 pub(super) const PRIORITIES: usize = 256;
 const WORD: usize = usize::BITS as usize;

@@ -11,9 +11,7 @@ use crossbeam_utils::sync::{Parker, Unparker};
 use super::abort::{self, AbortHandle, SharedTask};
 use super::outcome::RawHandle;
 use super::worker;
-use crate::JoinError;
-use crate::poison::IgnorePoison;
-use crate::task::Id;
+use crate::base::{Id, IgnorePoison, JoinError};
 
 /// A future of the result of a pool task. It is `Send`, and any executor may await it.
 ///
@@ -47,7 +45,7 @@ enum State<T> {
 impl<T> JoinHandle<T> {
     #[inline]
     pub(super) fn new(raw: RawHandle<T>, waker: Waker) -> Self {
-        let (id, ..) = raw.metadata().origin().parts();
+        let (id, ..) = raw.metadata().identity().parts();
         let state = Mutex::new(ManuallyDrop::new(State::Owned(raw, waker)));
         Self { id, state }
     }

@@ -65,14 +65,13 @@
 //
 //   idle, sweep, queues, queues::local   the ready tasks, and the workers that wait for them
 //   shutdown, shared, task               what all threads share
-//   bridge, current, worker              one worker; only `bridge` drives its scheduler
+//   current, worker                      one worker
 //   outcome, harness, driver, thread     running tasks
 //   abort, join_handle, spawner, spawn, pinned, owner, builder   the public types
 //
-// Nothing outside imports the pool. It is reached through `task::guest::Host` and a `Source`.
+// Nothing outside imports the pool. It is reached through `task::guest::Runner` and an `EventSource`.
 
 mod abort;
-mod bridge;
 mod builder;
 mod current;
 mod driver;

@@ -1,11 +1,9 @@
 //! A pool task's result, and what becomes of one that nobody reads.
 
 use std::mem::{self, ManuallyDrop};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::task::{CompactOrigin, Metadata, PoolRef};
-use crate::backlog;
-use crate::join_error::{JoinError, Payload};
+use super::task::{CompactIdentity, Metadata, PoolRef};
+use crate::base::{JoinError, drop_in_order, failure_in};
 
 /// This is async-task's handle to a task.
 pub(super) type RawHandle<T> = async_task::Task<Outcome<T>, Metadata>;
@@ -14,20 +12,10 @@ pub(super) type RawHandle<T> = async_task::Task<Outcome<T>, Metadata>;
 pub(super) struct Outcome<T> {
     /// `dispose` drops both fields, so that a result with no destructor is dropped with one test.
     result: ManuallyDrop<Option<Result<T, JoinError>>>,
-    /// This is `None` if the result has no destructor and is no error.
-    reporter: ManuallyDrop<Option<Reporter>>,
+    /// Who is told of a failure, and whose it is. It is `None` if the result can hide none.
+    reporter: ManuallyDrop<Option<(PoolRef, CompactIdentity)>>,
     /// This is [`dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
     dispose: fn(&mut Self),
-}
-
-/// Tells the pool of a failure that comes to light when a result is dropped unread.
-struct Reporter(PoolRef, CompactOrigin);
-
-impl Reporter {
-    fn report(&self, panic: Payload) {
-        let error = JoinError::new(self.1.expand(), Some(panic));
-        self.0.report_unobserved(error);
-    }
 }
 
 impl<T> Outcome<T> {
@@ -35,14 +23,14 @@ impl<T> Outcome<T> {
     pub fn new(
         result: Result<T, JoinError>,
         pool: &PoolRef,
-        origin: impl FnOnce() -> CompactOrigin,
+        identity: impl FnOnce() -> CompactIdentity,
     ) -> Self
     where
         T: 'static,
     {
         let may_fail = mem::needs_drop::<T>() || result.is_err();
         Self {
-            reporter: ManuallyDrop::new(may_fail.then(|| Reporter(pool.clone(), origin()))),
+            reporter: ManuallyDrop::new(may_fail.then(|| (pool.clone(), identity()))),
             result: ManuallyDrop::new(Some(result)),
             dispose,
         }
@@ -65,21 +53,13 @@ impl<T> Drop for Outcome<T> {
 }
 
 fn dispose<T: 'static>(outcome: &mut Outcome<T>) {
-    if let (Some(result), Some(reporter)) = (outcome.result.take(), outcome.reporter.take()) {
-        backlog::dispose(result, reporter);
-    }
-}
-
-impl<T> backlog::Witness<Result<T, JoinError>> for Reporter {
-    fn drop_unread(&self, result: Result<T, JoinError>) {
-        match result.map(|value| catch_unwind(AssertUnwindSafe(|| drop(value)))) {
-            Ok(dropped) => dropped.unwrap_or_else(|panic| self.report(panic)),
-            Err(error) => self.0.report_unobserved(error),
-        }
-    }
-
-    /// This must not unwind, because async-task would then abort the process.
-    fn chain_panicked(&self, panic: Payload) {
-        self.report(panic);
+    if let (Some(result), Some((pool, identity))) = (outcome.result.take(), outcome.reporter.take())
+    {
+        drop_in_order(move || {
+            let failure = failure_in(result, || identity.expand());
+            failure
+                .into_iter()
+                .for_each(|error| pool.report_unobserved(error));
+        });
     }
 }

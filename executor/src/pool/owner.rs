@@ -8,9 +8,7 @@ use super::join_handle::JoinHandle;
 use super::spawn::TaskBuilder;
 use super::spawner::Spawner;
 use super::task::PoolRef;
-use crate::RunError;
-use crate::error::Failures;
-use crate::join_error::discard;
+use crate::base::{Failures, RunError, discard, output_of};
 
 /// Worker threads that share tasks. It spawns through the methods of [`Spawner`].
 ///
@@ -115,7 +113,7 @@ impl Pool {
         let (closer, main) = (CloseOnDrop(self.pool().clone()), Box::pin(main));
         let main = async move {
             let _closer = closer;
-            crate::join_error::output_of(|| main).await
+            output_of(|| main).await
         };
         Running {
             main: TaskBuilder::new().name("main").spawn_on(main, &self),

@@ -3,11 +3,11 @@
 use std::panic::Location;
 use std::thread;
 
-use super::bridge;
 use super::spawner::Spawner;
 use super::task::PoolRef;
-use crate::join_error::{Origin, drop_quietly};
+use crate::base::{Identity, drop_quietly, output_of};
 use crate::task::RemoteHandle;
+use crate::wait::{Events, current_poll};
 
 /// As [`Spawner::spawn_pinned`], on the pool that this thread works for.
 ///
@@ -74,15 +74,19 @@ impl Spawner {
         };
         let make = || async move {
             let mut counter = counter;
-            let output = crate::join_error::output_of(make).await;
+            let output = output_of(make).await;
             counter.has_returned = true;
             output
         };
         let location = Location::caller();
         spawner.spawn_with(make).unwrap_or_else(|refused| {
             drop_quietly(refused);
-            let (promise, handle) =
-                RemoteHandle::new(*address, pool.on_panic(), Origin::nameless(location), false);
+            let (promise, handle) = RemoteHandle::new(
+                *address,
+                pool.on_panic(),
+                Identity::new(None, location),
+                false,
+            );
             promise.fail(None);
             handle
         })
@@ -97,7 +101,8 @@ struct CountOnDrop {
 
 impl Drop for CountOnDrop {
     fn drop(&mut self) {
-        let is_finished = self.has_returned || thread::panicking() || bridge::has_exited();
+        let is_finished =
+            self.has_returned || thread::panicking() || current_poll::has(Events::EXITED);
         self.pool.count(!is_finished);
     }
 }

@@ -11,10 +11,9 @@ use crossbeam_utils::atomic::AtomicCell;
 
 use super::queues::{Queued, Queues};
 use super::shutdown::Shutdown;
+use crate::base::{IgnorePoison, JoinError, OnPanic, RunError, Table};
+use crate::executor::Spawner;
 use crate::mailbox::Address;
-use crate::poison::IgnorePoison;
-use crate::table::Table;
-use crate::{JoinError, OnPanic, RunError, Spawner};
 
 /// What other threads need of one worker.
 #[derive(Default)]

@@ -4,16 +4,14 @@ use std::mem;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use crate::RunError;
-use crate::error::{Failures, print};
-use crate::poison::IgnorePoison;
+use crate::base::{Failures, IgnorePoison, RunError, print_failure};
 
 /// A shutdown with no timeout says what it is waiting for after this long.
 const WARN_AFTER: Duration = Duration::from_secs(5);
 
 /// What a worker is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(super) enum WorkerState {
     /// It may be polling a task, which must not see another's cancellation.
     Polling,
     /// Its task blocks on another worker's pinned task, and only a cancellation may release it.
@@ -30,7 +28,7 @@ pub(super) struct Shutdown {
 }
 
 struct State {
-    workers: Box<[Phase]>,
+    workers: Box<[WorkerState]>,
     began: Option<Instant>,
     timeout: Duration,
     /// This is `None` once nobody is left to return a failure to.
@@ -38,7 +36,7 @@ struct State {
 }
 
 impl State {
-    fn count(&self, phases: &[Phase]) -> usize {
+    fn count(&self, phases: &[WorkerState]) -> usize {
         let workers = self.workers.iter();
         workers.filter(|phase| phases.contains(phase)).count()
     }
@@ -54,7 +52,7 @@ impl Shutdown {
     pub fn new(workers: usize, timeout: Duration) -> Self {
         Self {
             state: Mutex::new(State {
-                workers: vec![Phase::Gone; workers].into(),
+                workers: vec![WorkerState::Gone; workers].into(),
                 began: None,
                 timeout,
                 failures: Some(Failures::default()),
@@ -78,14 +76,18 @@ impl Shutdown {
     }
 
     /// Sets a worker's phase, and returns the one before.
-    pub fn enter(&self, worker: usize, phase: Phase) -> Phase {
+    pub fn enter(&self, worker: usize, phase: WorkerState) -> WorkerState {
         let before = mem::replace(&mut self.state().workers[worker], phase);
         self.changed.notify_all();
         before
     }
 
     /// Waits until no worker is in any of `phases`, or until `limit` has passed.
-    fn wait(&self, phases: &[Phase], limit: impl Fn(&State) -> Duration) -> MutexGuard<'_, State> {
+    fn wait(
+        &self,
+        phases: &[WorkerState],
+        limit: impl Fn(&State) -> Duration,
+    ) -> MutexGuard<'_, State> {
         let mut state = self.state();
         loop {
             let left = state.left_of(limit(&state));
@@ -98,12 +100,14 @@ impl Shutdown {
 
     /// Waits until tasks may be dropped. That gets the second half of the timeout in any case.
     pub fn wait_for_polls(&self) {
-        drop(self.wait(&[Phase::Polling], |state| state.timeout / 2));
+        drop(self.wait(&[WorkerState::Polling], |state| state.timeout / 2));
     }
 
     /// Whether a worker may still be inside a poll.
     pub fn has_polls(&self) -> bool {
-        self.state().count(&[Phase::Polling, Phase::Joining]) != 0
+        self.state()
+            .count(&[WorkerState::Polling, WorkerState::Joining])
+            != 0
     }
 
     pub fn has_timed_out(&self) -> bool {
@@ -113,12 +117,16 @@ impl Shutdown {
 
     /// Waits until the workers are gone or the time is up, and tells which of them are gone.
     pub fn wait_for_workers(&self) -> Vec<bool> {
-        let alive = [Phase::Polling, Phase::Joining, Phase::Stopping];
+        let alive = [
+            WorkerState::Polling,
+            WorkerState::Joining,
+            WorkerState::Stopping,
+        ];
         let state = self.wait(&alive, |state| state.timeout.min(WARN_AFTER));
         let (stuck, is_endless) = (state.count(&alive[..2]), state.timeout == Duration::MAX);
         drop(state);
         if stuck != 0 && is_endless {
-            print(format_args!(
+            print_failure(format_args!(
                 "a pool's shutdown has waited {WARN_AFTER:?} for {stuck} of its workers to return \
                  from a poll. If a task blocks its thread on another task of the pool, that wait \
                  never ends: `.await` instead, or set a `shutdown_timeout`"
@@ -126,7 +134,7 @@ impl Shutdown {
         }
         let state = self.wait(&alive, |state| state.timeout);
         let workers = state.workers.iter();
-        workers.map(|&phase| phase == Phase::Gone).collect()
+        workers.map(|&phase| phase == WorkerState::Gone).collect()
     }
 
     /// Keeps `failure` for the pool's owner, or prints it if that is too late.

@@ -11,10 +11,9 @@ use super::join_handle::JoinHandle;
 use super::outcome::Outcome;
 use super::queues::default_priority;
 use super::spawner::{Spawner, no_pool};
-use super::task::{CompactOrigin, Metadata, Name, Runnable};
+use super::task::{CompactIdentity, Metadata, Name, Runnable};
 use super::worker::{self, Worker};
-use crate::join_error::{JoinError, drop_quietly};
-use crate::key::Id;
+use crate::base::{Id, JoinError, drop_quietly};
 use crate::raw::fits_in_block;
 
 /// Starts a task on the pool that this thread works for, and returns the handle to its result.
@@ -131,10 +130,10 @@ impl TaskBuilder {
         if worker::is_in(pool) {
             return self.spawn(future);
         }
-        let origin = CompactOrigin::new(Id::next(), location, self.name);
+        let identity = CompactIdentity::new(Id::next(), location, self.name);
         let priority = self.priority.unwrap_or(default_priority());
         let (metadata, open) = (
-            Metadata::new(pool.clone(), origin, priority),
+            Metadata::new(pool.clone(), identity, priority),
             pool.hold_open(),
         );
         let Some(queues) = &*open else {
@@ -150,8 +149,8 @@ impl TaskBuilder {
     #[inline(always)]
     fn metadata(self, worker: &Worker, location: &'static Location<'static>) -> Metadata {
         let priority = self.priority.unwrap_or_else(|| worker.current().priority());
-        let origin = CompactOrigin::new(Id::next(), location, self.name);
-        Metadata::new(worker.pool().clone(), origin, priority)
+        let identity = CompactIdentity::new(Id::next(), location, self.name);
+        Metadata::new(worker.pool().clone(), identity, priority)
     }
 }
 
@@ -176,10 +175,10 @@ where
 /// The handle of a task that came after the pool had closed.
 #[cold]
 fn cancelled<T: Send + 'static>(metadata: Metadata) -> JoinHandle<T> {
-    let (pool, origin) = (metadata.pool(), metadata.origin());
+    let (pool, identity) = (metadata.pool(), metadata.identity());
     pool.count(true);
-    let error = JoinError::new(origin.expand(), None);
-    let outcome = Outcome::new(Err(error), pool, || origin.clone());
+    let error = JoinError::new(identity.expand(), None);
+    let outcome = Outcome::new(Err(error), pool, || identity.clone());
     let builder = async_task::Builder::new().metadata(metadata);
     let (task, raw) = builder.spawn(|_| std::future::ready(outcome), drop);
     task.run();

@@ -10,8 +10,7 @@ use crossbeam_utils::CachePadded;
 
 use super::queues::Queued;
 use super::shared::Shared;
-use crate::join_error::Origin;
-use crate::key::Id;
+use crate::base::{Id, Identity};
 use crate::task::guest::Guest;
 
 /// A task that is ready to run.
@@ -42,11 +41,11 @@ impl Deref for PoolRef {
 /// A task's name. It is behind a thin pointer, as few tasks have one.
 pub(super) type Name = Arc<Box<str>>;
 
-/// An [`Origin`] in less room.
+/// An [`Identity`] in less room.
 #[derive(Clone)]
-pub(super) struct CompactOrigin(Id, &'static Location<'static>, Option<Name>);
+pub(super) struct CompactIdentity(Id, &'static Location<'static>, Option<Name>);
 
-impl CompactOrigin {
+impl CompactIdentity {
     pub fn new(id: Id, location: &'static Location<'static>, name: Option<Name>) -> Self {
         Self(id, location, name)
     }
@@ -55,16 +54,16 @@ impl CompactOrigin {
         (self.0, self.1, &self.2)
     }
 
-    pub fn expand(&self) -> Origin {
+    pub fn expand(&self) -> Identity {
         let (id, location, name) = self.parts();
         let name = name.as_ref().map(|name| Arc::from(&***name));
-        Origin { id, name, location }
+        Identity { id, name, location }
     }
 }
 
 pub(super) struct Metadata {
     pool: PoolRef,
-    origin: CompactOrigin,
+    identity: CompactIdentity,
     queued_at: AtomicU8,
     is_aborted: AtomicBool,
     guest: OnceLock<Arc<Guest>>,
@@ -72,10 +71,10 @@ pub(super) struct Metadata {
 
 impl Metadata {
     #[inline]
-    pub fn new(pool: PoolRef, origin: CompactOrigin, priority: u8) -> Self {
+    pub fn new(pool: PoolRef, identity: CompactIdentity, priority: u8) -> Self {
         Self {
             pool,
-            origin,
+            identity,
             queued_at: AtomicU8::new(priority),
             is_aborted: AtomicBool::new(false),
             guest: OnceLock::new(),
@@ -86,8 +85,8 @@ impl Metadata {
         &self.pool
     }
 
-    pub fn origin(&self) -> &CompactOrigin {
-        &self.origin
+    pub fn identity(&self) -> &CompactIdentity {
+        &self.identity
     }
 
     /// The priority that the task had when it was last queued.
@@ -131,8 +130,8 @@ impl Queued for Runnable {
 
 /// A task that does nothing, and that no report counts.
 pub(super) fn filler(pool: PoolRef) -> Runnable {
-    let origin = CompactOrigin(Id::next(), Location::caller(), None);
-    let builder = async_task::Builder::new().metadata(Metadata::new(pool, origin, 0));
+    let identity = CompactIdentity(Id::next(), Location::caller(), None);
+    let builder = async_task::Builder::new().metadata(Metadata::new(pool, identity, 0));
     let (runnable, handle) = builder.spawn(|_| async {}, drop);
     handle.detach();
     runnable

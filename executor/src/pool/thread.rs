@@ -3,19 +3,18 @@
 use std::any::Any;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use super::bridge::Bridge;
 use super::current::PollFlags;
 use super::driver::{self, QueueSource};
 use super::queues::local::Position;
-use super::shutdown::Phase;
+use super::shutdown::WorkerState;
 use super::task::PoolRef;
 use super::worker::{self, Worker};
-use crate::error::RunError;
-use crate::join_error::{JoinError, Origin};
-use crate::key::Key;
+use crate::base::{Identity, JoinError, Key, RunError};
+use crate::executor::{Builder, Executor};
 use crate::mailbox::Address;
 use crate::task::guest::{self, Guest};
 
@@ -28,17 +27,15 @@ pub(super) fn run(
     quantum: Option<Duration>,
     started: mpsc::Sender<()>,
 ) {
-    let _alive = PhaseGuard::enter(&pool, index, Phase::Polling);
-    let builder = crate::Executor::builder().on_unobserved_panic(pool.on_panic());
-    let executor = quantum
-        .into_iter()
-        .fold(builder, crate::Builder::quantum)
-        .build();
-    let bridge = Bridge::new(&executor, QueueSource);
-    let worker = &Worker::new(pool.clone(), index, bridge, position);
+    let _alive = StateGuard::enter(&pool, index, WorkerState::Polling);
+    let builder = Executor::builder().on_unobserved_panic(pool.on_panic());
+    let executor = quantum.into_iter().fold(builder, Builder::quantum).build();
+    // As the first source, it is asked before any other sleeps or waits for blocking jobs.
+    executor.hooks().source_or(|| Rc::new(QueueSource));
+    let worker = &Worker::new(pool.clone(), index, executor.owned_hooks(), position);
     let contacts = (worker.executor().address(), executor.spawner());
     worker.shared().executor().get_or_init(|| contacts);
-    guest::set_host(&ThisWorker);
+    guest::set_runner(&ThisWorker);
     worker.enter(|| {
         #[cfg(feature = "tracing")]
         tracing::debug!(target: "fred_executor::pool", worker = index, "worker started");
@@ -46,12 +43,12 @@ pub(super) fn run(
         let main = poll_fn(|cx| driver::poll_tasks(worker, cx));
         report_failures(worker, || executor.try_block_on(main).err());
         pool.close();
-        pool.shutdown().enter(index, Phase::Stopping);
+        pool.shutdown().enter(index, WorkerState::Stopping);
         pool.shutdown().wait_for_polls();
 
         let _entered = executor.enter();
         driver::cancel_tasks(worker);
-        report_failures(worker, || worker.executor().clear());
+        report_failures(worker, || executor.clear());
         // What the executor dropped last may have spawned more.
         driver::cancel_tasks(worker);
     });
@@ -66,24 +63,24 @@ fn report_failures<I: IntoIterator<Item = RunError>>(worker: &Worker, step: impl
     match catch_unwind(AssertUnwindSafe(step)) {
         Ok(failures) => failures.into_iter().for_each(|it| worker.pool().fail(it)),
         Err(panic) => {
-            let mut origin = Origin::nameless(Location::caller());
-            origin.name = Some(format!("worker {}", worker.index()).into());
-            let error = JoinError::new(origin, Some(panic));
+            let name = format!("worker {}", worker.index());
+            let identity = Identity::new(Some(name.into()), Location::caller());
+            let error = JoinError::new(identity, Some(panic));
             worker.pool().fail(RunError::UnobservedPanic(error));
         }
     }
 }
 
-/// Puts a worker back in its earlier phase when it is dropped.
-struct PhaseGuard(PoolRef, usize, Phase);
+/// Puts a worker back in its earlier state when it is dropped.
+struct StateGuard(PoolRef, usize, WorkerState);
 
-impl PhaseGuard {
-    fn enter(pool: &PoolRef, worker: usize, phase: Phase) -> Self {
-        Self(pool.clone(), worker, pool.shutdown().enter(worker, phase))
+impl StateGuard {
+    fn enter(pool: &PoolRef, worker: usize, state: WorkerState) -> Self {
+        Self(pool.clone(), worker, pool.shutdown().enter(worker, state))
     }
 }
 
-impl Drop for PhaseGuard {
+impl Drop for StateGuard {
     fn drop(&mut self) {
         self.0.shutdown().enter(self.1, self.2);
     }
@@ -92,9 +89,9 @@ impl Drop for PhaseGuard {
 /// Answers the rest of the crate for the worker that this thread is.
 struct ThisWorker;
 
-impl guest::Host for ThisWorker {
+impl guest::Runner for ThisWorker {
     fn is_main(&self, key: Key) -> bool {
-        worker::with(|worker| worker.is_some_and(|worker| worker.executor().is_main(key)))
+        worker::with(|worker| worker.is_some_and(|worker| worker.key() == key))
     }
 
     fn running(&self) -> Option<Arc<Guest>> {
@@ -113,7 +110,7 @@ impl guest::Host for ThisWorker {
             let (pool, index) = (worker?.pool(), worker?.index());
             let is_sibling =
                 !executor.is_on_this_thread() && pool.executors().any(|it| it == executor);
-            is_sibling.then(|| Box::new(PhaseGuard::enter(pool, index, Phase::Joining)) as _)
+            is_sibling.then(|| Box::new(StateGuard::enter(pool, index, WorkerState::Joining)) as _)
         })
     }
 }

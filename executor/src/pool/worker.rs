@@ -8,21 +8,23 @@ use std::task::Waker;
 use async_task::ScheduleInfo;
 use crossbeam_utils::CachePadded;
 
-use super::bridge::{self, Bridge};
 use super::current::{CurrentTask, PollFlags};
 use super::queues::local::{LocalQueues, Position};
 use super::shared::WorkerShared;
 use super::task::{self, PoolRef, Runnable};
-use crate::raw::Scoped;
+use crate::base::Key;
+use crate::raw::ScopedLocal;
+use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
+use crate::wait::{Events, current_poll};
 
 thread_local! {
-    static WORKER: Scoped<Worker> = const { Scoped::new() };
+    static WORKER: ScopedLocal<Worker> = const { ScopedLocal::new() };
 }
 
 /// Calls `act` with the worker that this thread is, if it is one.
 #[inline(always)]
 pub(super) fn with<R>(act: impl FnOnce(Option<&Worker>) -> R) -> R {
-    Scoped::with(&WORKER, act)
+    ScopedLocal::with(&WORKER, act)
 }
 
 /// Whether this thread is a worker of `pool`.
@@ -57,7 +59,9 @@ pub(super) struct Worker {
     pool: PoolRef,
     index: usize,
     shared: Arc<CachePadded<WorkerShared>>,
-    executor: Bridge,
+    executor: OwnedHooks,
+    /// Pool tasks are polled under the key of the executor's root, and cancelled under none.
+    key: std::cell::Cell<Key>,
     queues: LocalQueues<Runnable>,
     /// A task goes here when a pool task has spawned or woken it.
     position: Position,
@@ -67,14 +71,15 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn new(pool: PoolRef, index: usize, executor: Bridge, position: Position) -> Self {
+    pub fn new(pool: PoolRef, index: usize, executor: OwnedHooks, position: Position) -> Self {
         let for_fillers = pool.clone();
         let make_filler = Box::new(move || task::filler(for_fillers.clone()));
         Self {
             index,
             shared: Arc::clone(&pool.workers()[index]),
-            queues: LocalQueues::new(pool.queues(), index, executor.address(), make_filler),
+            queues: LocalQueues::new(pool.queues(), index, executor.get().address(), make_filler),
             executor,
+            key: Key::NONE.into(),
             position,
             current: CurrentTask::new(Arc::clone(pool.changes())),
             parked: RefCell::default(),
@@ -99,8 +104,18 @@ impl Worker {
         &self.shared
     }
 
-    pub fn executor(&self) -> &Bridge {
-        &self.executor
+    #[inline]
+    pub fn executor(&self) -> Hooks<'_> {
+        self.executor.get()
+    }
+
+    #[inline]
+    pub fn key(&self) -> Key {
+        self.key.get()
+    }
+
+    pub fn set_key(&self, key: Key) {
+        self.key.set(key);
     }
 
     pub fn queues(&self) -> &LocalQueues<Runnable> {
@@ -148,7 +163,7 @@ impl Worker {
             }
             // `FuturesUnordered` wakes itself when it has polled each child once. Were its task to
             // go behind for that, a tree of them would spread breadth first.
-            if current.has(PollFlags::FIRST_POLL) && !bridge::has_yielded() {
+            if current.has(PollFlags::FIRST_POLL) && !current_poll::has(Events::FOREIGN_YIELD) {
                 position = self.position;
             }
         }
@@ -169,10 +184,10 @@ impl Worker {
     pub fn run(&self, task: Runnable, cancel: bool) {
         self.current.begin(task.metadata(), cancel);
         #[cfg(feature = "tracing")]
-        if bridge::is_tracing() {
+        if hooks::is_tracing() {
             self.current.trace(self.index);
         }
-        self.executor.begin_poll();
+        hooks::begin_guest_poll(self.key());
         task.run();
         self.current.end();
     }

@@ -10,7 +10,7 @@ use super::header::Header;
 use super::memory::layout;
 use super::payload::STEP;
 use super::storage::{Owner, Storage};
-use crate::key::{ExecutorId, Slot};
+use crate::base::{ExecutorId, Slot};
 
 /// A slot is a chunk's number, then this many bits of the block's offset, in steps.
 pub(super) const OFFSET_BITS: u32 = if RECYCLE { 13 } else { 4 };

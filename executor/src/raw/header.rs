@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::panic::Location;
 
 use super::payload::Vtable;
-use crate::flags::{FlagCell, Flags};
-use crate::key::{Id, LaneId, Slot};
+use crate::base::{FlagCell, Flags, Id, LaneId, Slot};
 
 /// What the payload holds (rule 5).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +25,7 @@ pub(crate) struct Header {
     pub id: Id,
     pub location: &'static Location<'static>,
     pub(super) slot: Slot,
-    pub standing: Cell<Standing>,
+    pub attributes: Cell<Attributes>,
     // The last four start as constants, which one aligned store writes.
     pub flags: FlagCell,
     pub(super) refs: Cell<u8>,
@@ -35,23 +34,23 @@ pub(crate) struct Header {
     pub link: Cell<u32>,
 }
 
-/// Where a task stands among the others. A child starts with a copy of its parent's.
+/// What decides a task's order among the others. A child starts with a copy of its parent's.
 #[derive(Clone, Copy)]
 #[repr(C, align(4))]
-pub(crate) struct Standing {
+pub(crate) struct Attributes {
     pub lane: LaneId,
     pub priority: u8,
     /// Changes with each token issued for the task, so that only the newest one is honoured.
-    pub stamp: u8,
+    pub token_version: u8,
 }
 
-impl Default for Standing {
+impl Default for Attributes {
     #[inline]
     fn default() -> Self {
         Self {
             lane: LaneId::DEFAULT,
             priority: 128,
-            stamp: 0,
+            token_version: 0,
         }
     }
 }
@@ -66,19 +65,19 @@ impl Header {
 
     #[inline]
     pub fn lane(&self) -> LaneId {
-        self.standing.get().lane
+        self.attributes.get().lane
     }
 
     #[inline]
     pub fn priority(&self) -> u8 {
-        self.standing.get().priority
+        self.attributes.get().priority
     }
 }
 
 /// What the scheduler decides about a new task.
 #[derive(Clone, Copy)]
-pub(crate) struct Birth {
+pub(crate) struct NewTask {
     pub location: &'static Location<'static>,
     pub flags: Flags,
-    pub standing: Standing,
+    pub attributes: Attributes,
 }

@@ -6,7 +6,7 @@
 //!
 //! # Rules
 //!
-//! 1. **One thread.** `Storage`, `TaskRef`, `Claim`, `TaskQueue` and `Scoped` are neither `Send`
+//! 1. **One thread.** `Storage`, `TaskRef`, `OutputRef`, `TaskQueue` and `ScopedLocal` are neither `Send`
 //!    nor `Sync`, so blocks and chunks are touched only by the thread that made them.
 //! 2. **Counts hold blocks.** `Header::refs` counts each `TaskRef`, plus one while the payload
 //!    is a future. A block with a count is *occupied*, and its header is initialised. Any other
@@ -24,13 +24,13 @@
 //!    `ChunkPtr::block_at` has found that it falls on the start of a block.
 //! 5. **The stage names the payload.** `Future` means the `F` of the header's vtable, `Output`
 //!    its output, `Failed` a `JoinError`. `Empty` means nothing. `Busy` means that a caller up
-//!    the stack has exclusive use of it. Each value sits where `payload::place` says, and the
+//!    the stack has exclusive use of it. Each value sits where `payload::address_of` says, and the
 //!    block is large enough for all three, unless it is a bare header, which is always `Busy`.
 //! 6. **Foreign code finds the task busy.** The stage is `Busy` while a future is polled, or a
 //!    future or an output is dropped, and nothing touches a busy payload. An error leaves the
 //!    block before it is dropped. The caller holds a `TaskRef` throughout. A payload counts as
 //!    dropped even if its destructor panics.
-//! 7. **Claims are typed.** A `Claim<T>` is made only with its block, for a future whose output
+//! 7. **Outputs are typed.** An `OutputRef<T>` is made only with its block, for a future whose output
 //!    is `T`, and it is invariant in `T`. Futures and outputs are `'static`, so dropping one
 //!    late needs no drop check, and `put_output` may go by `TypeId`, which ignores lifetimes.
 //!    `F::Output: 'static` is not redundant beside `F: 'static`: rustc calls an async block
@@ -43,10 +43,10 @@
 //! 10. **A queue owns a run of a `Vec`.** Its buffer is the allocation of a `Vec<TaskRef>`, in
 //!     which `start <= head <= tail <= end <= start + capacity`. It owns the entries from `head`
 //!     up to `tail`, and no others. No foreign code runs while that is untrue.
-//! 11. **A scoped pointer is on loan.** `Scoped` holds only null, or a pointer that a call of
+//! 11. **A scoped pointer is on loan.** `ScopedLocal` holds only null, or a pointer that a call of
 //!     `lend` further up this thread's stack was given. Like any scoped thread-local, this takes
-//!     calls to nest, which code that switches stacks must see to. A `lend` that ends out of
-//!     turn aborts the process.
+//!     calls to nest, which code that switches stacks must see to. A `lend` that ends before
+//!     a later one aborts the process.
 //! 12. **A chunk has one place.** It is its class's `current`; or else on the class's `partial`
 //!     list if it has blocks of both kinds, on a spare list if it is unused, and on no list if it
 //!     is full. Any chunk on a spare list holds a block of every class that may take it.
@@ -70,7 +70,7 @@ mod header;
 mod memory;
 mod payload;
 mod queue;
-mod scoped;
+mod scoped_local;
 mod storage;
 mod task_ref;
 #[cfg(test)]
@@ -81,12 +81,12 @@ mod waker;
 
 #[cfg(all(unix, feature = "signal"))]
 pub(crate) use disposition::signal_has_default_action;
-pub(crate) use header::{Birth, Standing};
+pub(crate) use header::{Attributes, NewTask};
 pub(crate) use payload::fits_in_block;
 pub(crate) use queue::TaskQueue;
-pub(crate) use scoped::Scoped;
+pub(crate) use scoped_local::ScopedLocal;
 pub(crate) use storage::{Owner, Storage};
-pub(crate) use task_ref::{Claim, TaskRef};
+pub(crate) use task_ref::{OutputRef, TaskRef};
 pub(crate) use waker::{Route, Wakers};
 
 const RECYCLE: bool = !cfg!(fred_no_recycle);

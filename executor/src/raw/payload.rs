@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::task::{Context, Poll};
 
 use super::header::{Header, Stage};
-use crate::join_error::JoinError;
+use crate::base::JoinError;
 
 /// Blocks are aligned to this, and their sizes step by it.
 pub(super) const STEP: usize = align_of::<Header>();
@@ -41,7 +41,7 @@ pub(super) const fn class_of<F: Future>() -> usize {
 
 /// Where a `T` sits in the block.
 #[inline]
-pub(super) fn place<T>(block: NonNull<Header>) -> *mut T {
+pub(super) fn address_of<T>(block: NonNull<Header>) -> *mut T {
     let start = block.as_ptr().wrapping_add(1).cast::<T>();
     if align_of::<T>() <= STEP {
         start
@@ -57,11 +57,11 @@ unsafe fn write_output<T>(block: NonNull<Header>, output: T) {
     // SAFETY: rule 5: there is room for the output or its box, and the stage then names it.
     unsafe {
         if const { fits_in_block::<T>() } {
-            place::<T>(block).write(output);
+            address_of::<T>(block).write(output);
         } else {
             // Rule 15: were it left `Busy`, unwinding would bring the dropped future back.
             block.as_ref().stage.set(Stage::Empty);
-            place::<Box<T>>(block).write(Box::new(output));
+            address_of::<Box<T>>(block).write(Box::new(output));
         }
         block.as_ref().stage.set(Stage::Output);
     }
@@ -74,9 +74,9 @@ pub(super) unsafe fn read_output<T>(block: NonNull<Header>) -> T {
     // SAFETY: rule 5: `write_output` made the same choice for the same `T`.
     unsafe {
         if const { fits_in_block::<T>() } {
-            place::<T>(block).read()
+            address_of::<T>(block).read()
         } else {
-            *place::<Box<T>>(block).read()
+            *address_of::<Box<T>>(block).read()
         }
     }
 }
@@ -114,7 +114,7 @@ impl Vtable {
 
 unsafe fn poll<F: Future>(block: NonNull<Header>, cx: &mut Context<'_>) -> Poll<()> {
     // SAFETY: rule 6 makes the reference exclusive, and by rule 2 the future never moves.
-    let future = unsafe { Pin::new_unchecked(&mut *place::<F>(block)) };
+    let future = unsafe { Pin::new_unchecked(&mut *address_of::<F>(block)) };
     let Poll::Ready(output) = future.poll(cx) else {
         return Poll::Pending;
     };
@@ -134,7 +134,7 @@ unsafe fn poll<F: Future>(block: NonNull<Header>, cx: &mut Context<'_>) -> Poll<
 
 unsafe fn drop_future<F>(block: NonNull<Header>) {
     // SAFETY: rules 5 and 6, as the vtable requires.
-    unsafe { place::<F>(block).drop_in_place() }
+    unsafe { address_of::<F>(block).drop_in_place() }
 }
 
 unsafe fn drop_output<T>(block: NonNull<Header>) {

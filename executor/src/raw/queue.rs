@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
 use super::TaskRef;
-use crate::trim::trimmed_size;
+use crate::base::trimmed_size;
 
 /// A short queue keeps to this many entries of its buffer, so that it stays in the cache.
 const WINDOW: usize = 512;

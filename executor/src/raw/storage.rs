@@ -14,7 +14,7 @@ use super::header::Header;
 use super::memory::{Reserve, allocate, prefault};
 use super::payload::{MAX_PAYLOAD, STEP};
 use super::task_ref::TaskRef;
-use crate::key::{ExecutorId, SLOT_BITS, Slot};
+use crate::base::{ExecutorId, SLOT_BITS, Slot};
 
 /// The classes up to 1 KiB. The rest are set up on first use, and stay out of the reserve.
 const COMMON_CLASSES: usize = 1024 / STEP + 1;
@@ -207,14 +207,14 @@ impl Storage {
         if chunk.used.get() == 0 {
             // The caller borrows the owner, so this is not its last `Rc`.
             drop(chunk.owner.take());
-            self.shelve(chunk);
+            self.put_spare(chunk);
         } else if !chunk.is_full() {
             self.class(class).partial.push(chunk);
         }
     }
 
     /// Puts away a chunk that is unused, ownerless and on no list.
-    fn shelve(&self, chunk: ChunkPtr) {
+    fn put_spare(&self, chunk: ChunkPtr) {
         if chunk.reserved {
             self.spare_reserved.push(chunk);
         } else if RECYCLE && chunk.class.get() as usize != BARE_CLASS {
@@ -258,7 +258,7 @@ impl Storage {
             if !was_full {
                 storage.class(class).partial.remove(chunk);
             }
-            storage.shelve(chunk);
+            storage.put_spare(chunk);
         } else {
             if storage.class(class).current.get() != Some(chunk) {
                 storage.class(class).partial.push(chunk);

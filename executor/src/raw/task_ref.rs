@@ -11,18 +11,16 @@ use std::task::{Context, Poll};
 use std::thread;
 
 use super::chunk::ChunkPtr;
-use super::header::{Birth, Header, Stage};
-use super::payload::{Vtable, class_of, place, read_output};
+use super::header::{Header, NewTask, Stage};
+use super::payload::{Vtable, address_of, class_of, read_output};
 use super::storage::{BARE_CLASS, Owner, Storage};
-use crate::flags::FlagCell;
-use crate::join_error::JoinError;
-use crate::key::{ExecutorId, Id};
+use crate::base::{ExecutorId, FlagCell, Id, JoinError};
 
 /// Keeps a task's block, as an `Rc` would. A task has a handful at most.
 pub(crate) struct TaskRef(NonNull<Header>);
 
 /// The reference that can take the task's output (rule 7).
-pub(crate) struct Claim<T> {
+pub(crate) struct OutputRef<T> {
     task: TaskRef,
     output: PhantomData<fn(T) -> T>,
 }
@@ -33,25 +31,25 @@ impl Storage {
     pub fn insert<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,
-        birth: Birth,
-    ) -> (TaskRef, Claim<F::Output>) {
+        new_task: NewTask,
+    ) -> (TaskRef, OutputRef<F::Output>) {
         let class = const { class_of::<F>() };
         // One count for the future, and one for each reference.
-        let block = self.occupy(class, Vtable::of::<F>(), Stage::Future, 3, birth);
+        let block = self.occupy(class, Vtable::of::<F>(), Stage::Future, 3, new_task);
         // SAFETY: rule 5: the class has room for an `F`, and the stage names it.
-        unsafe { place::<F>(block).write(future) };
-        let claim = Claim {
+        unsafe { address_of::<F>(block).write(future) };
+        let output = OutputRef {
             task: TaskRef(block),
             output: PhantomData,
         };
-        (TaskRef(block), claim)
+        (TaskRef(block), output)
     }
 
     /// Stores a header that stands in for a future kept elsewhere. It never has a payload.
-    pub fn insert_bare(&self, birth: Birth) -> TaskRef {
+    pub fn insert_bare(&self, new_task: NewTask) -> TaskRef {
         // A stage that stays `Busy` keeps every operation away from the missing payload.
         let vtable = Vtable::of::<std::future::Pending<()>>();
-        TaskRef(self.occupy(BARE_CLASS, vtable, Stage::Busy, 1, birth))
+        TaskRef(self.occupy(BARE_CLASS, vtable, Stage::Busy, 1, new_task))
     }
 
     #[inline]
@@ -61,7 +59,7 @@ impl Storage {
         vtable: &'static Vtable,
         stage: Stage,
         refs: u8,
-        birth: Birth,
+        new_task: NewTask,
     ) -> NonNull<Header> {
         let id = Id::next();
         let block = self.take_block(class);
@@ -70,13 +68,13 @@ impl Storage {
             block.write(Header {
                 vtable,
                 id,
-                location: birth.location,
+                location: new_task.location,
                 slot: (*block.as_ptr()).slot,
                 link: Cell::new(0),
-                flags: FlagCell::new(birth.flags),
+                flags: FlagCell::new(new_task.flags),
                 refs: Cell::new(refs),
                 stage: Cell::new(stage),
-                standing: Cell::new(birth.standing),
+                attributes: Cell::new(new_task.attributes),
             });
         }
         block
@@ -190,7 +188,7 @@ impl TaskRef {
     pub fn put_failure(&self, error: JoinError) {
         assert!(self.is_empty());
         // SAFETY: rule 5: nothing is there, and a block that can be empty has room for an error.
-        unsafe { place::<JoinError>(self.0).write(error) };
+        unsafe { address_of::<JoinError>(self.0).write(error) };
         self.stage.set(Stage::Failed);
     }
 
@@ -198,7 +196,7 @@ impl TaskRef {
         (self.stage.get() == Stage::Failed).then(|| {
             self.stage.set(Stage::Empty);
             // SAFETY: rule 5: the stage named an error, and no longer does.
-            unsafe { place::<JoinError>(self.0).read() }
+            unsafe { address_of::<JoinError>(self.0).read() }
         })
     }
 }
@@ -233,7 +231,7 @@ impl Drop for TaskRef {
     }
 }
 
-impl<T> Claim<T> {
+impl<T> OutputRef<T> {
     #[inline]
     pub fn task(&self) -> &TaskRef {
         &self.task

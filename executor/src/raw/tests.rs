@@ -13,16 +13,15 @@ use static_assertions::assert_not_impl_any;
 
 use super::payload::MAX_PAYLOAD;
 use super::test_allocator::reenter;
-use super::{Birth, Claim, Owner, Scoped, Standing, Storage, TaskQueue, TaskRef};
-use crate::flags::Flags;
-use crate::key::{ExecutorId, Id, Slot};
+use super::{Attributes, NewTask, OutputRef, Owner, ScopedLocal, Storage, TaskQueue, TaskRef};
+use crate::base::{ExecutorId, Flags, Id, Slot};
 
 // Rule 1.
 assert_not_impl_any!(Storage: Send, Sync);
 assert_not_impl_any!(TaskRef: Send, Sync);
-assert_not_impl_any!(Claim<()>: Send, Sync);
+assert_not_impl_any!(OutputRef<()>: Send, Sync);
 assert_not_impl_any!(TaskQueue: Send, Sync);
-assert_not_impl_any!(Scoped<()>: Send, Sync);
+assert_not_impl_any!(ScopedLocal<()>: Send, Sync);
 
 struct Home {
     storage: Storage,
@@ -52,7 +51,7 @@ impl Home {
 
     /// A task that has no future left, so that only its references hold it.
     fn finished_task(&self) -> TaskRef {
-        let (task, _) = self.storage.insert(async {}, birth());
+        let (task, _) = self.storage.insert(async {}, new_task());
         task.clear().unwrap();
         task
     }
@@ -64,11 +63,11 @@ impl Home {
     }
 }
 
-fn birth() -> Birth {
-    Birth {
+fn new_task() -> NewTask {
+    NewTask {
         location: Location::caller(),
         flags: Flags::empty(),
-        standing: Standing::default(),
+        attributes: Attributes::default(),
     }
 }
 
@@ -130,7 +129,7 @@ struct Aligned;
 type Output = (u8, Rc<()>);
 
 impl<A, const N: usize> Probe<A, N> {
-    fn insert(storage: &Storage, mark: u8, alive: &Rc<()>) -> Claim<Output>
+    fn insert(storage: &Storage, mark: u8, alive: &Rc<()>) -> OutputRef<Output>
     where
         A: 'static,
     {
@@ -141,7 +140,7 @@ impl<A, const N: usize> Probe<A, N> {
             alive: Rc::clone(alive),
             _layout: ([], PhantomPinned),
         };
-        storage.insert(probe, birth()).1
+        storage.insert(probe, new_task()).1
     }
 
     /// Tells whether it has been checked before.
@@ -173,7 +172,7 @@ impl<A, const N: usize> Drop for Probe<A, N> {
 }
 
 struct Entry {
-    claim: Claim<Output>,
+    output: OutputRef<Output>,
     mark: u8,
     polls: u8,
 }
@@ -202,31 +201,35 @@ fn the_storage_acts_as_a_map_from_slots() {
             match rng.u32(..100) {
                 roll if entries.is_empty() || roll < if grows { 70 } else { 5 } => {
                     let (kind, mark) = ((burst + rng.usize(..2)) % kinds.len(), rng.u8(..));
-                    let claim = kinds[kind](storage, mark, &alive);
-                    let task = claim.task();
+                    let output = kinds[kind](storage, mark, &alive);
+                    let task = output.task();
                     assert_eq!(model.insert(task.slot(), task.id), None);
                     slots_seen.push(task.slot());
                     entries.push(Entry {
-                        claim,
+                        output,
                         mark,
                         polls: 0,
                     });
                 }
                 ..75 => {
-                    let Entry { claim, mark, polls } = entries.swap_remove(index);
+                    let Entry {
+                        output,
+                        mark,
+                        polls,
+                    } = entries.swap_remove(index);
                     if rng.bool() {
-                        let output = claim.take_output().map(|output| output.0);
+                        let output = output.take_output().map(|output| output.0);
                         assert_eq!(output, (polls == 2).then_some(mark));
                     }
-                    claim.task().clear().unwrap();
-                    model.remove(&claim.task().slot());
+                    output.task().clear().unwrap();
+                    model.remove(&output.task().slot());
                 }
                 75..98 => {
                     let entry = &mut entries[index];
-                    assert_eq!(entry.claim.task().has_future(), entry.polls < 2);
+                    assert_eq!(entry.output.task().has_future(), entry.polls < 2);
                     if entry.polls < 2 {
                         entry.polls += 1;
-                        let polled = entry.claim.task().poll(cx).unwrap();
+                        let polled = entry.output.task().poll(cx).unwrap();
                         assert_eq!(polled.is_ready(), entry.polls == 2);
                     }
                 }
@@ -247,7 +250,7 @@ fn the_storage_acts_as_a_map_from_slots() {
         let last = home.finished_task();
         let home = home.leave();
         for entry in entries {
-            entry.claim.task().clear().unwrap();
+            entry.output.task().clear().unwrap();
         }
         assert_eq!(home.strong_count(), 1);
         drop(last);
@@ -258,13 +261,13 @@ fn the_storage_acts_as_a_map_from_slots() {
 #[test]
 fn a_chunk_goes_back_to_its_own_storage_whatever_the_owner_says() {
     let home = Home::new();
-    let task = home.storage.insert_bare(birth());
+    let task = home.storage.insert_bare(new_task());
     let slot = task.slot();
     home.storage.release_unused();
     home.lies.set(true);
     drop(task);
     home.lies.set(false);
-    assert_eq!(home.storage.insert_bare(birth()).slot(), slot);
+    assert_eq!(home.storage.insert_bare(new_task()).slot(), slot);
     assert_eq!(home.leave().strong_count(), 0);
 }
 
@@ -284,8 +287,8 @@ fn the_allocator_may_add_a_chunk_while_it_is_asked_for_one() {
     let home = Home::new();
     let same = Rc::clone(&home);
     let (outer, inner) = reenter(
-        || home.storage.insert_bare(birth()),
-        move || same.storage.insert_bare(birth()),
+        || home.storage.insert_bare(new_task()),
+        move || same.storage.insert_bare(new_task()),
     );
     let slots = [outer.slot(), inner.slot()];
     drop(outer);
@@ -310,13 +313,13 @@ fn the_allocator_may_push_on_a_queue_that_is_growing() {
 #[test]
 fn a_task_is_empty_while_its_large_output_is_boxed() {
     let home = Home::new();
-    let (task, claim) = home
+    let (task, output) = home
         .storage
-        .insert(async { [7_u8; 2 * MAX_PAYLOAD] }, birth());
+        .insert(async { [7_u8; 2 * MAX_PAYLOAD] }, new_task());
     let (same, cx) = (task.clone(), &mut Context::from_waker(Waker::noop()));
     let (polled, was_empty) = reenter(|| task.poll(cx), move || same.is_empty());
     assert!(polled.unwrap().is_ready() && was_empty);
-    assert_eq!(claim.take_output(), Some([7; 2 * MAX_PAYLOAD]));
-    drop((task, claim));
+    assert_eq!(output.take_output(), Some([7; 2 * MAX_PAYLOAD]));
+    drop((task, output));
     assert_eq!(home.leave().strong_count(), 0);
 }

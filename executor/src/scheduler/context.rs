@@ -4,18 +4,18 @@ use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
-use super::{Core, turn};
-use crate::flags::Flags;
-use crate::key::{Id, Key};
-use crate::mailbox;
-use crate::raw::{Scoped, TaskRef};
+use super::Core;
+use crate::base::{ExecutorId, TaskAddress};
+use crate::mailbox::{self, Message};
+use crate::raw::{ScopedLocal, TaskRef};
+use crate::wait::current_poll;
 
 thread_local! {
     // With no destructor it is cheap to reach, and still works while other thread-locals drop.
     static CURRENT: ManuallyDrop<Cell<Option<Rc<Core>>>> = const { ManuallyDrop::new(Cell::new(None)) };
     static DEPTH: Cell<usize> = const { Cell::new(0) };
     // A quicker way to the same executor while its run loop is on, for the wake path.
-    static RUNNING: Scoped<Core> = const { Scoped::new() };
+    static RUNNING: ScopedLocal<Core> = const { ScopedLocal::new() };
 }
 
 /// Runs the run loop of `core`, which is current.
@@ -26,24 +26,7 @@ pub(super) fn run_as<R>(core: &Core, run_loop: impl FnOnce() -> R) -> R {
 /// Calls `act` with the current executor, if its run loop is the innermost thing on this thread.
 #[inline(always)]
 pub(crate) fn with_running<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
-    Scoped::with(&RUNNING, act)
-}
-
-/// Calls `act` with [`current`], which it need not clone while the run loop is on.
-#[inline(always)]
-#[cfg(any(feature = "time", feature = "net"))]
-pub(crate) fn with_current<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
-    #[cold]
-    fn with_entered<R>(act: impl FnOnce(Option<&Core>) -> R) -> R {
-        act(current().as_deref())
-    }
-    with_running(
-        #[inline(always)]
-        |running| match running {
-            Some(_) => act(running),
-            None => with_entered(act),
-        },
-    )
+    ScopedLocal::with(&RUNNING, act)
 }
 
 /// The executor that is running or entered on this thread.
@@ -76,36 +59,39 @@ fn no_executor(caller: &str) -> ! {
     )
 }
 
+/// The executor whose task is being polled, if it is the current one.
+pub(crate) fn polling() -> Option<Rc<Core>> {
+    current().filter(|core| core.address.id == current_poll::key().executor())
+}
+
 /// The task that is being polled, and its executor.
 pub(crate) fn running_task() -> Option<(Rc<Core>, TaskRef)> {
     let core = current()?;
-    let task = core.find(turn::key())?;
+    let task = core.find(current_poll::key())?;
     Some((core, task))
 }
 
-/// Acts on the unfinished task `id`: now if its executor is current, and otherwise by mail.
-pub(crate) fn with_task(
-    key: Key,
-    id: Option<Id>,
-    act: impl FnOnce(&Core, TaskRef) + Send + 'static,
-) {
-    let act = move |core: &Core| {
-        if let Some(task) = core.find(key)
-            && id.is_none_or(|id| id == task.id)
-            && !task.flags.any(Flags::DONE)
-        {
+/// Calls `act` on the executor that has this id: now if it is current, and otherwise by mail.
+pub(crate) fn with_executor(id: ExecutorId, act: impl FnOnce(&Core) + Send + 'static) {
+    match current() {
+        Some(core) if core.id.get() == id => act(&core),
+        // If the mailbox is closed, whatever `act` was about is gone too.
+        _ => _ = mailbox::find(id).map(|mailbox| mailbox.post(None, act, message)),
+    }
+}
+
+/// As [`with_executor`], on a task, unless it has finished.
+pub(crate) fn with_task(task: TaskAddress, act: impl FnOnce(&Core, TaskRef) + Send + 'static) {
+    with_executor(task.key.executor(), move |core| {
+        if let Some(task) = core.find_unfinished(task) {
             act(core, task);
         }
-    };
-    match current() {
-        Some(core) if core.id.get() == key.executor() => act(&core),
-        _ => {
-            if let Some(mailbox) = mailbox::find(key.executor()) {
-                // A closed mailbox means that the task is gone.
-                _ = mailbox.post(None, act, |act| Box::new(move || act(&expect("a job"))));
-            }
-        }
-    }
+    });
+}
+
+/// Mail that calls `act` with the executor that reads it.
+pub(crate) fn message(act: impl FnOnce(&Core) + Send + 'static) -> Message {
+    Box::new(|| act(&current().expect("an executor is current while it reads its mail")))
 }
 
 /// Makes an executor current until it is dropped.
@@ -140,31 +126,5 @@ impl Drop for Entered {
         DEPTH.set(self.depth);
         RUNNING.with(|running| running.show(self.hid_running));
         CURRENT.with(|current| current.replace(self.previous.take()));
-    }
-}
-
-impl Core {
-    /// Calls `act` with the executor of `task`, which is quick while that is the one running.
-    #[inline(always)]
-    pub fn with_owner<R>(task: &TaskRef, act: impl FnOnce(&Self) -> R) -> R {
-        #[cold]
-        fn elsewhere<R>(task: &TaskRef, act: impl FnOnce(&Core) -> R) -> R {
-            act(&task.owner::<Core>())
-        }
-        with_running(|running| match running {
-            Some(core) if task.is_in(&core.storage) => act(core),
-            _ => elsewhere(task, act),
-        })
-    }
-
-    /// The task that `key` was made for, or rarely a later one with the same key.
-    #[inline]
-    pub fn find(&self, key: Key) -> Option<TaskRef> {
-        if key.executor() != self.id.get() {
-            return None;
-        }
-        self.storage
-            .find(key.slot())
-            .filter(|task| key.suits(task.id))
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 #[derive(Default)]
-pub(crate) struct Countdown {
+pub(super) struct Countdown {
     left: Cell<u64>,
     /// What `polls` will be when none is left.
     end: Cell<u64>,
@@ -43,6 +43,17 @@ impl Countdown {
     pub fn set(&self, polls: u64) {
         self.end.set(self.polls() + polls);
         self.left.set(polls);
+    }
+
+    /// Allows no more polls, so that the run loop attends before the next.
+    #[inline]
+    pub fn expire(&self) {
+        self.set(0);
+    }
+
+    /// Allows no polls past this count, if one is given.
+    pub fn end_by(&self, count: Option<u64>) {
+        count.inspect(|count| self.limit(count.saturating_sub(self.polls())));
     }
 
     /// Allows at most this many more polls.

@@ -1,118 +1,122 @@
 //! When a checkpoint yields.
 //!
 //! Reading the clock costs as much as several yields, so most checkpoints only count down. The
-//! count between readings doubles while readings come close together.
+//! number of checkpoints between two readings, the stride, doubles while readings come quickly.
 
 use std::cell::Cell;
 use std::time::Instant;
 
 use super::Core;
-use super::turn::{self, Events};
-use crate::flags::Flags;
+use crate::base::Flags;
+use crate::raw::TaskRef;
+use crate::wait::{Events, current_poll};
 
-/// The most checkpoints between two readings, and so the most by which a quantum can overrun.
+/// The longest stride, and so the most checkpoints by which a quantum can overrun.
 const MAX_STRIDE: u32 = 256;
 
 #[derive(Default)]
-pub(super) struct Quantum {
+pub(crate) struct Quantum {
     /// When `run_for` must return.
-    pub cut_off: Cell<Option<Instant>>,
+    deadline: Cell<Option<Instant>>,
+    /// Whether runs must repeat exactly, so that no decision may read the real clock.
+    is_repeatable: Cell<bool>,
     started: Cell<Option<Instant>>,
     /// How many checkpoints this poll has passed.
     passed: Cell<u64>,
     stride: Cell<u32>,
-    /// What is left of the stride, while a supervisor has every checkpoint come this far.
-    unasked: Cell<u32>,
+    /// The rest of the stride is counted here while the safe-point hook wants every checkpoint.
+    stride_left: Cell<u32>,
 }
 
-impl Core {
-    /// The running task's checkpoint has counted down. Takes interrupts, and says whether to yield.
-    pub fn checkpoint_yields(&self) -> bool {
-        let verdict = self
-            .supervisor()
-            .map(|supervisor| supervisor.at_checkpoint(self))
+impl Quantum {
+    pub(super) fn set_deadline(&self, deadline: Option<Instant>) {
+        self.deadline.set(deadline);
+    }
+
+    pub fn make_repeatable(&self) {
+        self.is_repeatable.set(true);
+    }
+
+    /// The running task's stride has ended. Takes interrupts, and says whether to yield.
+    pub fn checkpoint_yields(&self, core: &Core) -> bool {
+        let hook = core.observers.safe_points();
+        let advice = hook
+            .map(|hook| hook.at_checkpoint(core.hooks()))
             .unwrap_or_default();
-        let unasked = &self.quantum.unasked;
-        let is_spent = if turn::events().contains(Events::TIMED) && unasked.get() != 0 {
-            unasked.update(|unasked| unasked - 1);
+        let is_spent = if current_poll::has(Events::TIMED) && self.stride_left.get() != 0 {
+            self.stride_left.update(|left| left - 1);
             false
         } else {
-            let is_spent = self.quantum_is_spent();
-            if is_spent && verdict.is_masked {
-                self.restart_quantum();
+            let is_spent = self.is_spent(core);
+            if is_spent && advice.must_not_yield {
+                self.restart();
             }
-            unasked.set(if verdict.counts_each {
-                turn::with(|turn| turn.checkpoints.take())
-            } else {
-                0
-            });
+            let moved = advice
+                .wants_next
+                .then(|| current_poll::allow_checkpoints(0));
+            self.stride_left.set(moved.unwrap_or(0));
             is_spent
         };
         if is_spent {
-            self.samples.hasten();
-            self.countdown.set(0);
-            self.catch_up();
+            core.load.hasten();
+            core.countdown.expire();
+            self.note_slow_poll(core);
         }
-        turn::events().contains(Events::EXITED)
-            || !verdict.is_masked && (is_spent || self.must_suspend())
+        current_poll::has(Events::EXITED) || !advice.must_not_yield && (is_spent || is_ending(core))
     }
 
-    /// Has timers, sockets and mail looked at before the next poll, as this one may have been long.
-    pub fn catch_up(&self) {
-        self.look_at_sources_next();
-        if self.mail_is_crowded.get() {
-            self.countdown.set(0);
+    /// Has timers, sockets and mail checked before the next poll, as this one may have been long.
+    pub fn note_slow_poll(&self, core: &Core) {
+        core.sources.check_before_next_poll(core);
+        if core.mail.is_burst() {
+            core.countdown.expire();
         }
     }
 
-    /// Whether the run, or the running task, is to end once this poll returns.
-    fn must_suspend(&self) -> bool {
-        self.countdown.is_over()
-            && (self.stopped.get()
-                || !self.faults.borrow().is_empty()
-                || self
-                    .find(turn::key())
-                    .is_some_and(|task| task.flags.any(Flags::ABORTED)))
+    fn restart(&self) {
+        self.started.set(None);
+        self.passed.set(0);
+        self.stride.set(1);
     }
 
-    fn restart_quantum(&self) {
-        self.quantum.started.set(None);
-        self.quantum.passed.set(0);
-        self.quantum.stride.set(1);
-    }
-
-    /// If it is not, sets how many checkpoints may pass unasked.
-    fn quantum_is_spent(&self) -> bool {
-        let (quantum, length) = (&self.quantum, self.settings.quantum);
-        if !turn::events().contains(Events::TIMED) {
-            turn::note(Events::TIMED);
-            self.restart_quantum();
+    /// Whether the quantum is used up. If it is not, this sets the next stride.
+    fn is_spent(&self, core: &Core) -> bool {
+        let length = core.settings.quantum;
+        if !current_poll::has(Events::TIMED) {
+            current_poll::note(Events::TIMED);
+            self.restart();
         }
-        let passed = quantum.passed.get() + u64::from(quantum.stride.get());
-        quantum.passed.set(passed);
+        let passed = self.passed.get() + u64::from(self.stride.get());
+        self.passed.set(passed);
 
-        let stride =
-            if self.repeatable.get() || self.lane(self.heritage.get().lane).repeatable.get() {
-                // One checkpoint counts as a microsecond.
-                length.as_micros().saturating_sub(passed.into())
-            } else {
-                let now = Instant::now();
-                let started = quantum.started.get().unwrap_or(now);
-                quantum.started.set(Some(started));
-                let used = now - started;
-                let until_cut_off = quantum
-                    .cut_off
-                    .get()
-                    .map_or(length, |cut_off| cut_off - now);
-                let left = length.saturating_sub(used).min(until_cut_off);
-                // Aim for halfway through what is left, at the pace so far.
-                let pace = (used.as_nanos() as u64 / passed).max(1);
-                let halfway = (left.as_nanos().min(u64::MAX.into()) as u64).div_ceil(2 * pace);
-                halfway.min(passed).into()
-            };
+        let stride = if self.is_repeatable.get() || core.lanes.running_lane_is_repeatable() {
+            // One checkpoint counts as a microsecond.
+            length.as_micros().saturating_sub(passed.into())
+        } else {
+            let now = Instant::now();
+            let started = self.started.get().unwrap_or(now);
+            self.started.set(Some(started));
+            let used = now - started;
+            let until_deadline = self
+                .deadline
+                .get()
+                .map_or(length, |deadline| deadline - now);
+            let left = length.saturating_sub(used).min(until_deadline);
+            // The next reading aims for halfway through what is left, at the pace so far.
+            let pace = (used.as_nanos() as u64 / passed).max(1);
+            let halfway = (left.as_nanos().min(u64::MAX.into()) as u64).div_ceil(2 * pace);
+            halfway.min(passed).into()
+        };
         let stride = stride.min(MAX_STRIDE.into()) as u32;
-        quantum.stride.set(stride);
-        turn::with(|turn| turn.checkpoints.set(stride.saturating_sub(1)));
+        self.stride.set(stride);
+        current_poll::allow_checkpoints(stride.saturating_sub(1));
         stride == 0
     }
+}
+
+/// Whether the run, or the running task, is to end once this poll returns.
+fn is_ending(core: &Core) -> bool {
+    let is_aborted = |task: TaskRef| task.flags.any(Flags::ABORTED);
+    core.countdown.is_over()
+        && (core.reports.ends_run() || core.find(current_poll::key()).is_some_and(is_aborted))
 }

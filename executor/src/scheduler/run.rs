@@ -1,36 +1,29 @@
 //! The run loop.
 //!
-//! It makes one test before each poll. Everything rare (mail, aborts, lane turns, the end of the
-//! run, going to sleep) sits behind that test, in [`Core::attend`].
+//! It makes one test before each poll. Everything rare (mail, aborts, the end of a lane's turn, the
+//! end of the run, going to sleep) sits behind that test, in [`Core::attend`].
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::task::Poll;
 use std::time::Instant;
 
-use super::context::Entered;
+use super::context::{self, Entered};
 use super::poll::Root;
-use super::sources::{Occasion, Source};
-use super::{Core, Mode, Supervisor, context, turn};
-use crate::error::{Failures, RunError};
-use crate::flags::Flags;
-use crate::join_error::drop_quietly;
-use crate::key::Key;
-use crate::mailbox;
+use super::{Core, Mode, memory};
+use crate::base::{Flags, Key, RunError, drop_quietly};
 use crate::policy::Reason;
-use crate::raw::{Birth, Standing, TaskRef};
-use crate::trim::Trim;
-
-/// How many polls a lane gets before the next lane, and a stack before the queue behind it.
-pub(super) const TURN: u64 = 61;
+use crate::raw::{Attributes, NewTask, TaskRef};
+use crate::scheduler::hooks::{EventSource, Phase, SafePointHook};
+use crate::wait::current_poll;
 
 /// When a run ends.
 #[derive(Clone, Copy)]
 pub(crate) enum Goal<'a> {
     /// When this root task is done.
     Root(&'a TaskRef),
-    /// When no task is left.
+    /// When no task or blocking job is left.
     AllDone,
     /// When no task is ready, or at the deadline.
     Stalled(Option<Instant>),
@@ -42,8 +35,7 @@ pub(crate) enum Goal<'a> {
 pub(crate) struct Run<'a> {
     core: &'a Core,
     root: Option<TaskRef>,
-    _outer_turn: turn::Suspended,
-    _entered: Entered,
+    _entered: (current_poll::Suspended, Entered),
 }
 
 impl<'a> Run<'a> {
@@ -51,56 +43,57 @@ impl<'a> Run<'a> {
     #[track_caller]
     pub fn begin(core: &'a Rc<Core>, caller: &str) -> Self {
         assert!(
-            core.mode.get() == Mode::Host,
+            core.mode() == Mode::Host,
             "`{caller}` was called from inside a task of the same executor, which is already \
              running: `.await` the future instead, or `spawn` it"
         );
         core.set_mode(Mode::Tasks);
-        core.countdown.set(0);
+        core.countdown.expire();
         Self {
             core,
             root: None,
-            _outer_turn: turn::Suspended::new(core.may_skip_yields.get()),
-            _entered: Entered::new(core),
+            _entered: (current_poll::Suspended::new(), Entered::new(core)),
         }
     }
 
     /// Runs until `root` is ready.
     #[track_caller]
     pub fn block_on(&mut self, root: Root<'_>) -> Result<(), RunError> {
-        let task = self.core.storage.insert_bare(Birth {
+        let core = self.core;
+        let task = core.storage.insert_bare(NewTask {
             location: Location::caller(),
             flags: Flags::ROOT | Flags::QUEUED,
-            standing: Standing::default(),
+            attributes: Attributes::default(),
         });
         self.root = Some(task.clone());
         // What the host woke before this call became ready before the root did.
-        self.core.deliver_events();
-        self.core.enqueue(task.clone(), Reason::Spawned);
-        self.core.drive(Goal::Root(&task), root)
+        core.mail.read_if_any(core);
+        core.lanes.enqueue(core, task.clone(), Reason::Spawned);
+        core.drive(Goal::Root(&task), root)
     }
 
     pub fn until(&mut self, goal: Goal<'_>) -> Result<(), RunError> {
         let core = self.core;
         if !matches!(goal, Goal::AllDone) {
-            core.deliver_events();
-            core.deliver_from_sources(Occasion::Thorough);
-            if !core.tick_waiters.is_empty() {
-                context::run_as(core, || core.as_events(|| core.tick_waiters.wake_all()));
+            core.mail.read_if_any(core);
+            core.sources.deliver(core, Phase::BeforeIdle);
+            let waiters = core.host.tick_waiters();
+            if !waiters.is_empty() {
+                context::run_as(core, || core.as_events(|| waiters.wake_all()));
             }
         }
         match goal {
-            Goal::Stalled(deadline) => core.quantum.cut_off.set(deadline),
+            Goal::Stalled(deadline) => core.quantum.set_deadline(deadline),
             Goal::Tick => {
-                core.settle(Key::NONE)?;
-                core.pick_batch();
+                self.settle()?;
+                core.lanes.pick_batch(core);
             }
             _ => {}
         }
         core.drive(goal, &mut |_| Poll::Pending)
     }
 
-    /// Deals with what dropping the root future has left to do.
+    /// Does the work that has been put off until between two polls, and says if the run must end.
     pub fn settle(&mut self) -> Result<(), RunError> {
         self.core.settle(Key::NONE)
     }
@@ -110,20 +103,18 @@ impl Drop for Run<'_> {
     fn drop(&mut self) {
         let core = self.core;
         if let Some(root) = self.root.take() {
-            core.withdraw(&root);
+            core.lanes.dequeue(core, &root);
             root.flags.insert(Flags::DONE | Flags::QUEUED);
-            core.forget_kept_waker(&root);
+            core.liveness.forget(&root);
             core.spans.end(&root);
-            drop_quietly(core.take_exit());
+            drop_quietly(core.endings.take_request());
         }
-        core.end_turn();
-        core.stopped.set(false);
-        core.quantum.cut_off.set(None);
-        core.trim();
+        core.end_poll();
+        core.reports.forget_stop();
+        core.quantum.set_deadline(None);
+        memory::trim(core);
         core.set_mode(Mode::Host);
-        if core.host_listens.get() && core.has_work() {
-            core.tell_host();
-        }
+        core.host.tell_if_busy(core);
     }
 }
 
@@ -137,8 +128,8 @@ impl Core {
                     Break(outcome) => return outcome,
                 }
                 match goal {
-                    Goal::Tick => self.poll_batch(root),
-                    _ => self.poll_active_lane(root),
+                    Goal::Tick => self.lanes.poll_batch(self, root),
+                    _ => self.lanes.poll_active(self, root),
                 }
             }
         })
@@ -152,138 +143,90 @@ impl Core {
         first_poll: u64,
     ) -> ControlFlow<Result<(), RunError>, TaskRef> {
         loop {
-            self.countdown.set(super::memory::POLLS_PER_SAMPLE);
-            let last = turn::key();
-            self.end_turn();
-            // Asked before the mail is read, as a job posts its failure before it lets go.
-            let had_unfinished_work = matches!(goal, Goal::AllDone)
-                && self.sources.iter().any(Source::has_unfinished_work);
-            self.trim_if_load_is_steady();
-            self.look_at_sources_if_due();
+            self.countdown.set(memory::POLLS_PER_SAMPLE);
+            let last = current_poll::key();
+            self.end_poll();
+            // This is asked before the mail is read, as a blocking job posts its failure first.
+            let had_jobs = matches!(goal, Goal::AllDone)
+                && self.sources.iter().any(EventSource::has_unfinished_work);
+            self.load.trim_if_steady(self);
+            self.sources.check_if_due(self);
             if let Err(error) = self.settle(last) {
                 return Break(Err(error));
             }
-            let (reached, after_each_poll) = match goal {
-                Goal::Root(root) => (root.flags.any(Flags::DONE), false),
-                Goal::AllDone => (self.live.get() == 0 && !had_unfinished_work, false),
-                Goal::Stalled(None) => (false, false),
-                Goal::Stalled(Some(deadline)) => (
-                    self.countdown.polls() > first_poll && Instant::now() >= deadline,
-                    true,
-                ),
-                Goal::Tick => (self.batch.is_empty(), false),
+            let has_polled = self.countdown.polls() > first_poll;
+            let is_reached = match goal {
+                Goal::Root(root) => root.flags.any(Flags::DONE),
+                Goal::AllDone => self.counts.live() == 0 && !had_jobs,
+                Goal::Stalled(deadline) => {
+                    has_polled && deadline.is_some_and(|end| Instant::now() >= end)
+                }
+                Goal::Tick => !self.lanes.has_batch(),
             };
-            if reached {
+            if is_reached {
                 return Break(Ok(()));
             }
-            let batched = self.batch.pop_front();
-            let is_tick = matches!(goal, Goal::Tick);
-            // What a failed tick has left goes before the lanes' own tasks.
-            let after_each_poll = after_each_poll || batched.is_some() && !is_tick;
-            if let Some(task) = batched.or_else(|| self.pick()) {
-                let turn_ends_at = self.turn_ends_at.get().filter(|_| !is_tick);
-                let stops = [turn_ends_at, self.sources.due_at.get()];
-                let next_stop = stops.into_iter().flatten().min().unwrap_or(u64::MAX);
-                let turn = next_stop.saturating_sub(self.countdown.polls());
-                self.countdown.limit(if after_each_poll { 0 } else { turn });
+            if let Some(task) = self.lanes.next(self, matches!(goal, Goal::Tick)) {
+                self.sources.limit_countdown(self);
+                if matches!(goal, Goal::Stalled(Some(_))) {
+                    self.countdown.expire();
+                }
                 self.countdown.count_one_anyway();
                 return Continue(task);
             }
-            if self.has_work() || self.countdown.is_over() {
-                continue;
-            }
-            if !matches!(goal, Goal::Stalled(_)) {
-                // With no task left, `run_all` waits for blocking jobs, the last of which may just have ended.
-                self.idle(!had_unfinished_work);
-                continue;
-            }
-            // What this run's tasks did may have made a socket ready.
-            if self.countdown.polls() > first_poll {
-                self.deliver_from_sources(Occasion::Thorough);
-            }
-            if !self.has_work() && !self.countdown.is_over() {
-                return Break(Ok(()));
+            let is_idle = || !self.has_work() && !self.countdown.is_over();
+            match goal {
+                _ if !is_idle() => {}
+                Goal::Stalled(_) => {
+                    // What this run's tasks did may have made a socket ready.
+                    if has_polled {
+                        self.sources.deliver(self, Phase::BeforeIdle);
+                    }
+                    if is_idle() {
+                        return Break(Ok(()));
+                    }
+                }
+                // If the last job has just ended, that is the end of the run and no deadlock.
+                _ => self.liveness.idle(self, !had_jobs),
             }
         }
     }
 
-    /// Does all that has been put off until between two polls, and says if the run must end.
-    /// `last` is the task that was polled last.
+    /// As [`Run::settle`]. `last` is the task that was polled last.
     fn settle(&self, last: Key) -> Result<(), RunError> {
-        self.end_turn();
-        self.deliver_events();
-        if let Some(supervisor) = self.supervisor() {
-            supervisor.between_polls(self, last);
+        self.end_poll();
+        self.mail.read_if_any(self);
+        if let Some(hook) = self.observers.safe_points() {
+            hook.between_polls(self.hooks(), last);
         }
-        loop {
-            self.reap_and_report();
-            if self.policy_changes.borrow().is_empty() {
-                break;
-            }
-            self.change_policies();
+        self.cancel_aborted();
+        while self.lanes.apply_policy_changes(self) {
+            self.cancel_aborted();
         }
-        turn::with(|turn| turn.may_skip_yield.set(self.may_skip_yields.get()));
-        match self.faults.borrow_mut().pop() {
-            Some(fault) => Err(fault),
-            None if self.stopped.take() => Err(RunError::Stopped),
-            None => Ok(()),
-        }
-    }
-
-    /// Lets in what has happened outside this executor's tasks.
-    fn deliver_events(&self) {
-        if self.address.mailbox.has_mail() || self.mail_is_crowded.get() {
-            self.as_events(|| self.read_mail());
-        }
-    }
-
-    pub(super) fn read_mail(&self) {
-        let mut wakes = self.mail.take();
-        let jobs = self.address.mailbox.take(&mut wakes);
-        self.mail_is_crowded.set(mailbox::is_crowd(&wakes, &jobs));
-        if self.mail_is_crowded.get() {
-            self.countdown.limit(TURN);
-        }
-        for key in wakes.drain(..) {
-            self.wake_key(key);
-        }
-        wakes.trim(self.settings.capacity);
-        self.mail.set(wakes);
-        for job in jobs {
-            job();
-        }
-    }
-
-    /// Whether anything has come up for the run loop, given that it had no work when this poll began.
-    #[cfg(feature = "pool")]
-    #[inline]
-    pub fn has_news(&self) -> bool {
-        self.countdown.is_over() || !self.ready.is_empty() || self.address.mailbox.has_mail()
+        current_poll::set_may_skip_yield(self.lanes.may_skip_yields());
+        self.reports.next()
     }
 
     /// Whether a run would have anything to do at once.
     pub fn has_work(&self) -> bool {
-        self.lane_has_work(&self.active.borrow())
-            || !self.rotation.borrow().is_empty()
-            || !self.batch.is_empty()
-            || !self.doomed.is_empty()
-            || !self.faults.borrow().is_empty()
+        self.lanes.has_work()
+            || self.endings.has_aborted()
+            || self.reports.has_failures()
             || self.address.mailbox.has_mail()
-            || self.supervisor().is_some_and(Supervisor::has_pending)
+            || self
+                .observers
+                .safe_points()
+                .is_some_and(SafePointHook::has_pending)
     }
 
-    pub fn report_fault(&self, fault: RunError) {
-        if self.mode.get() == Mode::Gone {
-            return drop(Failures::from_iter([fault]));
+    /// Runs `deliver`, whose wake-ups count as coming from outside the tasks.
+    pub fn as_events<R>(&self, deliver: impl FnOnce() -> R) -> R {
+        if self.mode() != Mode::Tasks {
+            return deliver();
         }
-        self.faults.borrow_mut().push(fault);
-        self.interrupt_soon();
-        self.tell_host();
-    }
-
-    pub fn stop(&self) {
-        self.stopped.set(true);
-        self.interrupt_soon();
-        self.tell_host();
+        self.set_mode(Mode::Events);
+        let delivered = catch_unwind(AssertUnwindSafe(deliver));
+        self.set_mode(Mode::Tasks);
+        delivered.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }

@@ -1,76 +1,111 @@
-//! Starting a task.
+//! Starting a task, and counting tasks.
 
+use std::cell::Cell;
 use std::panic::Location;
 
 use super::{Core, Mode, trace};
-use crate::error::Refusal;
-use crate::flags::Flags;
-use crate::key::LaneId;
+use crate::base::{Flags, LaneId, Refusal};
 use crate::policy::Reason;
-use crate::raw::{Birth, Claim, TaskRef, fits_in_block};
+use crate::raw::{NewTask, OutputRef, TaskRef, fits_in_block};
+
+#[derive(Default)]
+pub(crate) struct TaskCounts {
+    live: Cell<usize>,
+    peak: Cell<usize>,
+    spawned: Cell<u64>,
+    /// A spawn needs a closer look when `live` has reached this. It is zero before the first spawn
+    /// and during shutdown, and otherwise the peak.
+    quick_below: Cell<usize>,
+}
+
+impl TaskCounts {
+    #[inline]
+    pub fn live(&self) -> usize {
+        self.live.get()
+    }
+
+    pub fn peak(&self) -> usize {
+        self.peak.get()
+    }
+
+    pub fn spawned(&self) -> u64 {
+        self.spawned.get()
+    }
+
+    #[inline]
+    pub(super) fn count_end(&self) {
+        self.live.update(|live| live - 1);
+    }
+
+    /// Gives the next spawn a closer look, as shutdown has begun.
+    pub(super) fn end_quick_spawns(&self) {
+        self.quick_below.set(0);
+    }
+}
 
 impl Core {
     /// What a task spawned now starts with, if there is room for one. Call `spawn` next.
     #[inline]
     #[track_caller]
-    pub fn admit(&self) -> Result<Birth, Refusal> {
+    pub fn admit(&self) -> Result<NewTask, Refusal> {
         if !self.admits_quickly() {
             self.admit_with_care()?;
         }
-        Ok(self.birth_at(Location::caller()))
-    }
-
-    #[inline]
-    pub fn birth_at(&self, location: &'static Location<'static>) -> Birth {
-        Birth {
-            location,
-            flags: Flags::QUEUED,
-            standing: self.heritage.get(),
-        }
+        Ok(self.new_task_at(Location::caller()))
     }
 
     /// As `admit`, but a refusal is a panic.
     #[inline]
     #[track_caller]
-    pub fn admit_or_panic(&self) -> Birth {
+    pub fn admit_or_panic(&self) -> NewTask {
         match self.admit() {
-            Ok(birth) => birth,
+            Ok(new_task) => new_task,
             Err(refusal) => refusal.raise(),
+        }
+    }
+
+    #[inline]
+    pub fn new_task_at(&self, location: &'static Location<'static>) -> NewTask {
+        NewTask {
+            location,
+            flags: Flags::QUEUED,
+            attributes: self.lanes.inherited(),
         }
     }
 
     /// Admits a task, if that is a simple matter.
     #[inline]
     pub fn admits_quickly(&self) -> bool {
-        let (live, limit) = (self.live.get(), self.quick_spawns_below.get());
+        let (live, limit) = (self.counts.live(), self.counts.quick_below.get());
         if live < limit {
             return true;
         }
-        // Zero stands for the first spawn, and for shutdown.
         let is_new_peak = limit != 0 && live < self.settings.max_tasks;
         if is_new_peak {
-            self.peak_live.set(live + 1);
-            self.quick_spawns_below.set(live + 1);
+            self.counts.peak.set(live + 1);
+            self.counts.quick_below.set(live + 1);
         }
         is_new_peak
     }
 
     #[cold]
     fn admit_with_care(&self) -> Result<(), Refusal> {
-        let (live, max_tasks) = (self.live.get(), self.settings.max_tasks);
-        match self.mode.get() {
-            Mode::Gone => return Err(Refusal::Gone),
+        let (counts, max_tasks) = (&self.counts, self.settings.max_tasks);
+        match self.mode() {
+            Mode::Closed => return Err(Refusal::Gone),
             // A destructor's spawn must not panic, and the task is about to be cancelled.
             Mode::Shutdown => return Ok(()),
-            _ if live >= max_tasks => return Err(Refusal::Full { max_tasks }),
-            _ if self.peak_live.get() == 0 => {
-                self.preallocate();
-                self.show_to_dumps();
+            _ if counts.live() >= max_tasks => return Err(Refusal::Full { max_tasks }),
+            _ if counts.peak() == 0 => {
+                let capacity = self.settings.capacity.min(max_tasks);
+                self.storage.reserve(capacity);
+                self.lanes.reserve(capacity);
+                super::dump::register(self);
             }
             _ => {}
         }
-        self.peak_live.update(|peak| peak.max(live + 1));
-        self.quick_spawns_below.set(self.peak_live.get());
+        counts.peak.update(|peak| peak.max(counts.live() + 1));
+        counts.quick_below.set(counts.peak());
         Ok(())
     }
 
@@ -78,48 +113,33 @@ impl Core {
     pub fn spawn<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,
-        birth: Birth,
-    ) -> Claim<F::Output> {
-        let (task, claim) = if const { fits_in_block::<F>() } {
-            self.storage.insert(future, birth)
+        new_task: NewTask,
+    ) -> OutputRef<F::Output> {
+        let (task, output) = if const { fits_in_block::<F>() } {
+            self.storage.insert(future, new_task)
         } else {
-            self.storage.insert(Box::pin(future), birth)
+            self.storage.insert(Box::pin(future), new_task)
         };
-        self.live.update(|live| live + 1);
-        self.spawned.update(|spawned| spawned + 1);
-        // Both are the default lane, which is zero.
-        if birth.standing.lane.0 | self.open_lane.get().0 == LaneId::DEFAULT.0 {
-            self.ready.push_back(task);
+        self.counts.live.update(|live| live + 1);
+        self.counts.spawned.update(|spawned| spawned + 1);
+        // One test finds that both are the default lane, which is zero and keeps no count of tasks.
+        if new_task.attributes.lane.0 | self.lanes.open_lane().0 == LaneId::DEFAULT.0 {
+            self.lanes.push_to_open_lane(task);
         } else {
-            self.start_in_lane(task);
+            self.start_in_any_lane(task);
         }
-        trace::event("spawn", claim.task());
-        claim
+        trace::event("spawn", output.task());
+        output
     }
 
     #[inline(never)]
-    fn start_in_lane(&self, task: TaskRef) {
-        if task.lane() != LaneId::DEFAULT {
-            let lane = &self.lanes.borrow()[task.lane().index()];
-            lane.users.update(|users| users + 1);
-            if let Some(gate) = lane.gate.get()
-                && let Some(parent) = self.find(super::turn::key())
-            {
-                gate.add_child(&parent, &task);
-            }
-        }
-        if task.lane() == self.open_lane.get() {
-            self.ready.push_back(task);
+    fn start_in_any_lane(&self, task: TaskRef) {
+        self.lanes.add_task(self, &task);
+        if task.lane() == self.lanes.open_lane() {
+            self.lanes.push_to_open_lane(task);
         } else {
-            // What the host woke before this spawn went by mail, but became ready first.
-            let mailbox = self.address.mailbox;
-            if self.mode.get() == Mode::Host && mailbox.has_mail() {
-                mailbox
-                    .take_wakes()
-                    .into_iter()
-                    .for_each(|key| self.wake_key(key));
-            }
-            self.enqueue(task, Reason::Spawned);
+            self.mail.read_host_wakes(self);
+            self.lanes.enqueue(self, task, Reason::Spawned);
         }
     }
 }

@@ -16,8 +16,8 @@ mod on {
     use tracing::span::EnteredSpan;
     use tracing::{Span, trace, trace_span};
 
-    use crate::flags::Flags;
-    use crate::key::Id;
+    use crate::base::Flags;
+    use crate::base::Id;
     use crate::raw::TaskRef;
     use crate::scheduler::Core;
 
@@ -40,7 +40,7 @@ mod on {
             }
             let known = self.0.borrow().get(&task.id).cloned();
             let span = known.unwrap_or_else(|| {
-                let name = core.origin(task).name;
+                let name = core.extras.identity(task).name;
                 let span = trace_span!(
                     target: TARGET,
                     parent: None,
@@ -81,7 +81,7 @@ mod on {
 
 #[cfg(not(feature = "tracing"))]
 mod off {
-    use crate::key::Id;
+    use crate::base::Id;
     use crate::raw::TaskRef;
     use crate::scheduler::Core;
 

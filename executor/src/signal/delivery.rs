@@ -12,9 +12,8 @@ use signal_hook::iterator::{Handle, Signals};
 use signal_hook::low_level::emulate_default_handler;
 
 use super::listeners::{ListenerKind, Listeners};
-use crate::join_error::discard;
+use crate::base::{IgnorePoison, discard};
 use crate::mailbox::Callback;
-use crate::poison::IgnorePoison;
 use crate::raw::signal_has_default_action;
 
 struct Delivery {

@@ -2,10 +2,9 @@
 
 use std::ffi::c_int;
 
+use crate::mailbox::Callback;
 use signal_hook::consts::SIGINT;
 use slab::Slab;
-
-use crate::mailbox::Callback;
 
 /// How a listener receives its signal.
 #[derive(Clone, Copy, PartialEq, Eq)]

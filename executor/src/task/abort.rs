@@ -5,33 +5,31 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::{Id, JoinError, JoinHandle};
-use crate::key::Key;
+use crate::base::TaskAddress;
 use crate::raw::TaskRef;
-use crate::scheduler::{Core, FinishedFlag, Watcher, context};
+use crate::scheduler::{Core, FinishedFlag, Joiner, context};
 
 /// Aborts a task from any thread. Dropping it does nothing.
 #[derive(Clone, Debug)]
 pub struct AbortHandle {
-    key: Key,
-    id: Id,
+    task: TaskAddress,
     finished: FinishedFlag,
 }
 
 impl AbortHandle {
-    /// Also replaces the watcher of an unfinished task, if one is given.
+    /// Also replaces the joiner of an unfinished task, if one is given.
     #[inline]
-    pub(crate) fn new(core: &Core, task: &TaskRef, watcher: Option<Watcher>) -> Self {
+    pub(crate) fn new(core: &Core, task: &TaskRef, joiner: Option<Joiner>) -> Self {
         Self {
-            key: core.key_of(task),
-            id: task.id,
-            finished: core.finished_flag(task, watcher),
+            task: core.address_of(task),
+            finished: core.extras().finished_flag(core, task, joiner),
         }
     }
 
     /// As [`JoinHandle::abort`].
     pub fn abort(&self) {
         if !self.is_finished() {
-            context::with_task(self.key, Some(self.id), Core::abort);
+            context::with_task(self.task, Core::abort);
         }
     }
 
@@ -42,7 +40,7 @@ impl AbortHandle {
 
     /// The task's id.
     pub fn id(&self) -> Id {
-        self.id
+        self.task.id
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::guest;
 use super::yield_now::YieldIf;
-use crate::key::Key;
-use crate::scheduler::{context, turn};
+use crate::scheduler::context;
+use crate::wait::current_poll;
 
 /// Yields only if the task has used up its [quantum](crate::Builder::quantum), and takes any
 /// [interrupt](crate::interrupt) that is due.
@@ -25,23 +25,11 @@ use crate::scheduler::{context, turn};
 /// ```
 #[inline]
 pub fn checkpoint() -> impl Future<Output = ()> + Send + Unpin {
-    YieldIf::new(|| {
-        let passes = turn::with(|turn| {
-            turn.checkpoints
-                .get()
-                .checked_sub(1)
-                .map(|left| turn.checkpoints.set(left))
-        });
-        passes.is_none() && must_yield()
-    })
+    YieldIf::new(|| !current_poll::pass_checkpoint() && must_yield())
 }
 
 #[cold]
 fn must_yield() -> bool {
-    let key = turn::key();
-    key != Key::NONE
-        && context::current().is_some_and(|core| {
-            key.executor() == core.address.id
-                && (core.checkpoint_yields() | guest::exit_if_failed(&core))
-        })
+    context::polling()
+        .is_some_and(|core| core.quantum().checkpoint_yields(&core) | guest::exit_if_failed())
 }

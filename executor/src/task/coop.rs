@@ -9,9 +9,10 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::key::Key;
-use crate::scheduler::turn::{self, BUDGET, Events, Turn};
-use crate::scheduler::{Core, context, wake};
+use crate::base::Key;
+use crate::scheduler::context;
+use crate::wait::current_poll::BUDGET;
+use crate::wait::{Events, current_poll, waker};
 
 /// Spends one unit of the budget or, if none is left, wakes the task and returns `Pending`.
 ///
@@ -42,47 +43,43 @@ pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
 /// As [`poll_proceed`], with no refund: for an operation that is known to be ready.
 #[inline]
 pub fn poll_consume(cx: &mut Context<'_>) -> Poll<()> {
-    match turn::with(|turn| {
-        turn.budget
-            .get()
-            .checked_sub(1)
-            .map(|left| turn.budget.set(left))
-    }) {
-        Some(()) => Poll::Ready(()),
-        None => poll_exhausted(cx),
+    if current_poll::spend_budget() {
+        return Poll::Ready(());
     }
+    poll_exhausted(cx, false)
+}
+
+/// As [`poll_consume`], for taking a free lock or the like, where a task that yields could be
+/// overtaken. Twice in a poll, it proceeds although the budget is spent.
+///
+/// Reserving the lock during a yield would be worse: a task that set that future aside, as `select!`
+/// may, and then asked for the lock again would deadlock.
+#[inline]
+pub fn poll_overdraw(cx: &mut Context<'_>) -> Poll<()> {
+    if current_poll::spend_budget() {
+        return Poll::Ready(());
+    }
+    poll_exhausted(cx, true)
 }
 
 #[cold]
-fn poll_exhausted(cx: &mut Context<'_>) -> Poll<()> {
-    let proceeds = turn::with(|turn| {
-        let proceeds = is_unlimited(turn) || is_spinning(turn);
-        if proceeds {
-            turn.budget.set(BUDGET - 1);
-        }
-        proceeds
-    });
-    if proceeds {
+fn poll_exhausted(cx: &mut Context<'_>, may_overdraw: bool) -> Poll<()> {
+    // A foreign `block_on` inside a task never lets the poll end, and would be refused for ever. So
+    // the budget is refilled each time that the count of refusals wraps.
+    if is_unlimited() || current_poll::count_refusal() == 0 {
+        current_poll::set_budget(BUDGET - 1);
         return Poll::Ready(());
     }
-    context::with_running(|core| core.map(Core::catch_up));
-    wake::wake_soon(cx.waker());
+    if may_overdraw && current_poll::overdraw() {
+        return Poll::Ready(());
+    }
+    context::with_running(|core| core.map(|core| core.quantum().note_slow_poll(core)));
+    waker::wake_for_yield(cx.waker());
     Poll::Pending
 }
 
-fn is_unlimited(turn: &Turn) -> bool {
-    turn::key() == Key::NONE || turn.events.get().contains(Events::UNCONSTRAINED)
-}
-
-/// Counts a refusal. A foreign `block_on` inside a task never lets the poll end, and would be
-/// refused for ever, so every 65,536th refusal in one poll refills the budget.
-fn is_spinning(turn: &Turn) -> bool {
-    if !turn.events.get().contains(Events::REFUSED) {
-        turn::note(Events::REFUSED);
-        turn.refusals.set(0);
-    }
-    turn.refusals.update(|refusals| refusals.wrapping_add(1));
-    turn.refusals.get() == 0
+fn is_unlimited() -> bool {
+    current_poll::key() == Key::NONE || current_poll::has(Events::UNCONSTRAINED)
 }
 
 /// Refunds a unit of the budget when it is dropped, unless the operation made progress.
@@ -102,7 +99,7 @@ impl Drop for RestoreOnPending {
     #[inline]
     fn drop(&mut self) {
         if self.0.get() {
-            turn::with(|turn| turn.budget.update(|budget| budget.saturating_add(1)));
+            current_poll::set_budget(current_poll::budget().saturating_add(1));
         }
     }
 }
@@ -115,7 +112,7 @@ pub async fn consume_budget() {
 /// Whether the next operation could spend the budget without yielding.
 #[inline]
 pub fn has_budget_remaining() -> bool {
-    turn::with(|turn| turn.budget.get() != 0 || is_unlimited(turn))
+    current_poll::budget() != 0 || is_unlimited()
 }
 
 /// Runs `future` with no budget, so that nothing in it yields for having been ready too often.
@@ -140,18 +137,13 @@ impl<F: Future> Future for Unconstrained<F> {
         struct Restore(u32, Events);
         impl Drop for Restore {
             fn drop(&mut self) {
-                turn::with(|turn| {
-                    turn.budget.set(self.0);
-                    turn.events
-                        .update(|events| events.difference(Events::UNCONSTRAINED) | self.1);
-                });
+                current_poll::set_budget(self.0);
+                current_poll::forget(Events::UNCONSTRAINED - self.1);
             }
         }
 
-        let _restore = turn::with(|turn| {
-            Restore(turn.budget.get(), turn.events.get() & Events::UNCONSTRAINED)
-        });
-        turn::note(Events::UNCONSTRAINED);
+        let _restore = Restore(current_poll::budget(), current_poll::events());
+        current_poll::note(Events::UNCONSTRAINED);
         self.project().future.poll(cx)
     }
 }

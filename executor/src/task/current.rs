@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::Id;
 use super::guest::{self, Guest};
-use crate::join_error::Origin;
-use crate::key::Key;
+use crate::base::{Flags, Identity, Key, TaskAddress};
 use crate::policy::Ready;
-use crate::raw::{Owner, Standing, TaskRef};
+use crate::raw::{Attributes, Owner, TaskRef};
 use crate::scheduler::{Core, context};
 
 /// The task that is running.
@@ -40,8 +39,8 @@ pub fn try_current() -> Option<Task> {
 /// Names a task. Any thread may hold one, also after the task has ended.
 #[derive(Debug)]
 pub struct Task {
-    pub(crate) key: Key,
-    origin: Origin,
+    key: Key,
+    identity: Identity,
     kind: Kind,
 }
 
@@ -56,23 +55,41 @@ impl Task {
     pub(crate) fn new(core: &Core, task: &TaskRef) -> Self {
         Self {
             key: core.key_of(task),
-            origin: core.origin(task),
+            identity: core.extras().identity(task),
             kind: Kind::Local(task.priority().into()),
         }
     }
 
-    pub(crate) fn ended(origin: Origin) -> Self {
+    /// The unfinished task or guest that is being polled under `key`, or was polled last under it.
+    pub(crate) fn polled_under(key: Key) -> Option<Self> {
+        if let Some(runner) = guest::runner_of(key) {
+            return runner
+                .running()
+                .or_else(|| runner.latest())
+                .map(Self::from_guest);
+        }
+        let core = context::current()?;
+        let task = core.find(key).filter(|task| !task.flags.any(Flags::DONE))?;
+        Some(Self::new(&core, &task))
+    }
+
+    pub(crate) fn address(&self) -> TaskAddress {
+        let (key, id) = (self.key, self.id());
+        TaskAddress { key, id }
+    }
+
+    pub(crate) fn ended(identity: Identity) -> Self {
         Self {
             key: Key::NONE,
-            origin,
-            kind: Kind::Local(Standing::default().priority.into()),
+            identity,
+            kind: Kind::Local(Attributes::default().priority.into()),
         }
     }
 
     pub(crate) fn from_guest(guest: Arc<Guest>) -> Self {
         Self {
             key: Key::NONE,
-            origin: guest.origin(),
+            identity: guest.identity(),
             kind: Kind::Guest(guest),
         }
     }
@@ -84,18 +101,18 @@ impl Task {
         }
     }
 
-    pub(crate) fn origin(&self) -> Origin {
-        self.origin.clone()
+    pub(crate) fn identity(&self) -> Identity {
+        self.identity.clone()
     }
 
     /// Its id, which no other task of this process ever has.
     pub fn id(&self) -> Id {
-        self.origin.id
+        self.identity.id
     }
 
     /// Its name, if [`Builder::name`](super::Builder::name) gave it one.
     pub fn name(&self) -> Option<&str> {
-        self.origin.name.as_deref()
+        self.identity.name.as_deref()
     }
 
     /// Its priority. Outside its executor, this is the last one that this value saw or set.
@@ -105,7 +122,7 @@ impl Task {
             Kind::Guest(guest) => return guest.priority(),
         };
         let task = context::current().and_then(|core| core.find(self.key));
-        if let Some(task) = task.filter(|task| task.id == self.origin.id) {
+        if let Some(task) = task.filter(|task| task.id == self.id()) {
             copy.store(task.priority(), Relaxed);
         }
         copy.load(Relaxed)
@@ -117,8 +134,8 @@ impl Task {
             Kind::Local(copy) => copy.store(priority, Relaxed),
             Kind::Guest(guest) => return guest.set_priority(priority),
         }
-        context::with_task(self.key, Some(self.origin.id), move |core, task| {
-            core.set_priority(task, priority)
+        context::with_task(self.address(), move |core, task| {
+            core.lanes().set_priority(core, task, priority)
         });
     }
 }
@@ -126,7 +143,7 @@ impl Task {
 impl Clone for Task {
     fn clone(&self) -> Self {
         Self {
-            origin: self.origin(),
+            identity: self.identity(),
             kind: match &self.kind {
                 Kind::Local(_) => Kind::Local(self.priority().into()),
                 Kind::Guest(guest) => Kind::Guest(Arc::clone(guest)),
@@ -140,8 +157,7 @@ impl Ready {
     /// The task, with its name; or `None` if it is gone, or outside its executor.
     pub fn task(&self) -> Option<Task> {
         let core = context::current()?;
-        let task = core
-            .storage()
+        let task = Owner::storage(&*core)
             .find(self.slot())
             .filter(|task| task.id == self.id)?;
         Some(Task::new(&core, &task))

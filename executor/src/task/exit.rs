@@ -4,8 +4,8 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::key::Key;
-use crate::scheduler::{Core, context, turn};
+use crate::base::FailReason;
+use crate::scheduler::{Core, context};
 
 /// The type `!`, which stable Rust lets us name only as what a function returns.
 pub(crate) type Never = <fn() -> ! as Returns>::Output;
@@ -49,42 +49,44 @@ impl<T> Returns for fn() -> T {
 /// ```
 #[track_caller]
 pub fn exit<T: 'static>(value: T) -> impl Future<Output = Never> {
-    ExitWith::new(|_| value)
+    EndWith::new(|core, location| core.exit(value, location))
 }
 
-/// Ends the task with the value that `make` gives when this is first polled.
-pub(crate) struct ExitWith<M> {
-    make: Option<M>,
+/// As [`exit`], with the error that `reason` gives when this is first polled.
+#[track_caller]
+pub(crate) fn fail(
+    reason: impl FnOnce() -> FailReason + Send,
+) -> impl Future<Output = Never> + Send {
+    EndWith::new(|core, _| core.fail_running(reason()))
+}
+
+/// Calls `request` when it is first polled, and never completes.
+struct EndWith<R> {
+    request: Option<R>,
     location: &'static Location<'static>,
 }
 
-impl<M: FnOnce(&Core) -> T, T> ExitWith<M> {
+impl<R: FnOnce(&Core, &'static Location<'static>)> EndWith<R> {
     #[track_caller]
-    pub fn new(make: M) -> Self {
-        Self {
-            make: Some(make),
-            location: Location::caller(),
-        }
+    fn new(request: R) -> Self {
+        let (request, location) = (Some(request), Location::caller());
+        Self { request, location }
     }
 }
 
-impl<M> Unpin for ExitWith<M> {}
+impl<R> Unpin for EndWith<R> {}
 
-impl<M: FnOnce(&Core) -> T, T: 'static> Future for ExitWith<M> {
+impl<R: FnOnce(&Core, &'static Location<'static>)> Future for EndWith<R> {
     type Output = Never;
 
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Never> {
-        if let Some(make) = self.make.take() {
-            let key = turn::key();
-            match context::current() {
-                Some(core) if key != Key::NONE && key.executor() == core.address.id => {
-                    core.record_exit(make(&core), self.location);
-                }
-                _ => panic!(
-                    "`exit` or `fail` at {} needs a running task to end: await it inside `run` or a spawned task",
-                    self.location
-                ),
-            }
+        match (self.request.take(), context::polling()) {
+            (Some(request), Some(core)) => request(&core, self.location),
+            (Some(_), None) => panic!(
+                "`exit` or `fail` at {} needs a running task to end: await it inside `run` or a spawned task",
+                self.location
+            ),
+            (None, _) => {}
         }
         Poll::Pending
     }

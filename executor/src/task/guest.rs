@@ -2,24 +2,21 @@
 //!
 //! The pool's tasks are guests of its workers' executors. A guest may move to another executor at
 //! any await, so whatever a [`Task`](super::Task) can do to it is kept in a shared [`Guest`].
-#![cfg_attr(not(feature = "pool"), allow(dead_code))]
 
 use std::any::Any;
 use std::cell::Cell;
-use std::panic::Location;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
-use crate::join_error::{Doom, Origin};
-use crate::key::Key;
+use crate::base::{FailReason, Identity, IgnorePoison, Key};
 use crate::mailbox::Address;
-use crate::poison::IgnorePoison;
-use crate::scheduler::{Core, turn};
+use crate::scheduler::context;
+use crate::wait::current_poll;
 
 /// What the rest of the crate may ask of the code that polls guests on this thread.
-pub(crate) trait Host {
+pub(crate) trait Runner {
     /// Whether `key` is that of the main task in whose polls the guests run.
     fn is_main(&self, key: Key) -> bool;
 
@@ -34,45 +31,46 @@ pub(crate) trait Host {
 }
 
 thread_local! {
-    static HOST: Cell<Option<&'static dyn Host>> = const { Cell::new(None) };
+    static RUNNER: Cell<Option<&'static dyn Runner>> = const { Cell::new(None) };
 }
 
-pub(crate) fn set_host(host: &'static dyn Host) {
-    HOST.set(Some(host));
+pub(crate) fn set_runner(runner: &'static dyn Runner) {
+    RUNNER.set(Some(runner));
 }
 
-/// This thread's host, if `key` is that of its main task.
-pub(crate) fn host_of(key: Key) -> Option<&'static dyn Host> {
-    HOST.get().filter(|host| host.is_main(key))
+/// This thread's runner, if `key` is that of its main task.
+pub(crate) fn runner_of(key: Key) -> Option<&'static dyn Runner> {
+    RUNNER.get().filter(|runner| runner.is_main(key))
 }
 
 /// The guest that is being polled, unless a task of an executor inside it is.
 pub(crate) fn running() -> Option<Arc<Guest>> {
-    host_of(turn::key())?.running()
+    runner_of(current_poll::key())?.running()
 }
 
-/// Tells the host that this thread blocks on a task of `executor` until the guard is dropped, so that
+/// Tells the runner that this thread blocks on a task of `executor` until the guard is dropped, so that
 /// a shutdown does not keep that task waiting for this thread.
 pub(crate) fn block_on_task_of(executor: Address) -> Option<Box<dyn Any>> {
-    HOST.get()?.block_on_task_of(executor)
+    RUNNER.get()?.block_on_task_of(executor)
 }
 
 /// If the running task is a guest that must fail, ends it when this poll returns, and says so.
-pub(crate) fn exit_if_failed(core: &Core) -> bool {
-    let failure = host_of(turn::key()).and_then(|host| host.latest()?.take_failure());
+pub(crate) fn exit_if_failed() -> bool {
+    let failure = runner_of(current_poll::key()).and_then(|runner| runner.latest()?.take_failure());
     failure
-        .map(|failure| core.record_exit(failure, Location::caller()))
+        .zip(context::current())
+        .map(|(reason, core)| core.fail_running(reason))
         .is_some()
 }
 
 /// The part of a guest task that any thread may read and change. Few tasks need one.
 pub(crate) struct Guest {
-    origin: Origin,
+    identity: Identity,
     priority: AtomicU8,
     /// Whether there is a failure that no mask holds back. It changes only under the lock.
     must_fail: AtomicBool,
     state: Mutex<State>,
-    /// Raising this count makes the host look for queued tasks that are now in the wrong queue.
+    /// Raising this count makes the runner look for queued tasks that are now in the wrong queue.
     changes: Arc<AtomicUsize>,
 }
 
@@ -80,15 +78,15 @@ pub(crate) struct Guest {
 struct State {
     /// This is set from the task's next suspension until its end.
     waker: Option<Waker>,
-    failure: Option<Doom>,
+    failure: Option<FailReason>,
     /// The set of signals of each mask that the task holds.
     masks: Vec<u8>,
 }
 
 impl Guest {
-    pub fn new(origin: Origin, priority: u8, changes: Arc<AtomicUsize>) -> Self {
+    pub fn new(identity: Identity, priority: u8, changes: Arc<AtomicUsize>) -> Self {
         Self {
-            origin,
+            identity,
             priority: AtomicU8::new(priority),
             must_fail: AtomicBool::new(false),
             state: Mutex::default(),
@@ -100,8 +98,8 @@ impl Guest {
         self.state.lock().ignore_poison()
     }
 
-    pub fn origin(&self) -> Origin {
-        self.origin.clone()
+    pub fn identity(&self) -> Identity {
+        self.identity.clone()
     }
 
     pub fn priority(&self) -> u8 {
@@ -114,13 +112,13 @@ impl Guest {
         }
     }
 
-    /// The waker keeps the task allocated, so the host must take it back when the task ends.
+    /// The waker keeps the task allocated, so the runner must take it back when the task ends.
     pub fn set_waker(&self, waker: Option<Waker>) {
         let _replaced = std::mem::replace(&mut self.state().waker, waker);
     }
 
     /// Has the task end with `failure` as soon as it holds no mask. The first failure counts.
-    pub fn fail(&self, failure: Doom) {
+    pub fn fail(&self, failure: FailReason) {
         let mut spare = Some(failure);
         self.change(|state| state.failure = state.failure.take().or_else(|| spare.take()));
     }
@@ -130,7 +128,7 @@ impl Guest {
     }
 
     /// The error that the task must end with now, if there is one.
-    pub fn take_failure(&self) -> Option<Doom> {
+    pub fn take_failure(&self) -> Option<FailReason> {
         self.must_fail().then(|| self.state().failure.take())?
     }
 
@@ -144,7 +142,7 @@ impl Guest {
         state.masks.iter().copied().reduce(|all, set| all | set)
     }
 
-    /// Applies `change`, and has the host attend to the task if it must then fail.
+    /// Applies `change`, and has the runner attend to the task if it must then fail.
     fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state();
         change(&mut state);

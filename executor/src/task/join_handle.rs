@@ -6,11 +6,10 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use super::{AbortHandle, AbortOnDrop, Id, JoinError};
-use crate::flags::Flags;
-use crate::raw::{Claim, TaskRef};
-use crate::scheduler::turn;
-use crate::scheduler::wake::{self, Wakeup};
-use crate::scheduler::{Core, Watcher};
+use crate::base::Flags;
+use crate::raw::{OutputRef, TaskRef};
+use crate::scheduler::{Core, Joiner};
+use crate::wait::{Wakeup, current_poll, waker};
 
 /// A future of a task's result.
 ///
@@ -32,12 +31,12 @@ use crate::scheduler::{Core, Watcher};
 ///     assert!(stuck.await.unwrap_err().is_cancelled());
 /// });
 /// ```
-pub struct JoinHandle<T>(Claim<T>);
+pub struct JoinHandle<T>(OutputRef<T>);
 
 impl<T> JoinHandle<T> {
     #[inline]
-    pub(crate) fn new(claim: Claim<T>) -> Self {
-        Self(claim)
+    pub(crate) fn new(output: OutputRef<T>) -> Self {
+        Self(output)
     }
 
     #[inline]
@@ -100,25 +99,28 @@ fn abort(task: &TaskRef) {
 fn take_failure(task: &TaskRef) -> JoinError {
     if task.flags.any(Flags::CANCELLED) {
         task.flags.remove(Flags::CANCELLED);
-        return JoinError::new(Core::with_owner(task, |core| core.origin(task)), None);
+        return JoinError::new(
+            Core::with_owner(task, |core| core.extras().identity(task)),
+            None,
+        );
     }
     task.take_failure()
         .expect("this `JoinHandle` has already given its result: await it only once")
 }
 
 #[inline(never)]
-fn watch_through_extras(task: &TaskRef, waker: &Waker) {
-    let watcher = match (Wakeup::new(waker), turn::id()) {
+fn join_through_extras(task: &TaskRef, waker: &Waker) {
+    let joiner = match (Wakeup::new(waker), current_poll::id()) {
         (Wakeup::Task(key), Some(id)) if key.executor() == task.executor() => {
-            Watcher::Joiner(key.slot(), id)
+            Joiner::Task(key.slot(), id)
         }
-        (wakeup, _) => Watcher::Waker(wakeup),
+        (wakeup, _) => Joiner::Waker(wakeup),
     };
     // Cloning the waker ran foreign code, which may have run the task to its end.
     if task.flags.any(Flags::DONE) {
         waker.wake_by_ref();
     } else {
-        Core::with_owner(task, |core| core.watch(task, Some(watcher)));
+        Core::with_owner(task, |core| core.extras().set_joiner(task, Some(joiner)));
     }
 }
 
@@ -140,17 +142,17 @@ impl<T> Future for JoinHandle<T> {
             return Poll::Ready(self.take_result());
         }
         let task = self.task_ref();
-        match wake::own_key(cx.waker()) {
+        match waker::own_key(cx.waker()) {
             // A header has room only for the joiner's slot. Keeping that to older joiners lets a dump
             // tell the joiner from a task that takes its slot later, which is always younger.
             Some(key)
                 if key.executor() == task.executor()
                     && !task.flags.any(Flags::EXTRAS)
-                    && turn::id() < Some(task.id) =>
+                    && current_poll::id().map_or(0, Id::as_u64) < task.id.as_u64() =>
             {
                 task.link.set(key.slot().0);
             }
-            _ => watch_through_extras(task, cx.waker()),
+            _ => join_through_extras(task, cx.waker()),
         }
         Poll::Pending
     }

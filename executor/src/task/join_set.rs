@@ -8,12 +8,9 @@ use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use super::{AbortHandle, Id, JoinError, JoinHandle};
-use crate::executor::Executor;
-use crate::key::Key;
-use crate::scheduler::wake::Wakeup;
-use crate::scheduler::{Collector, Core, Watcher, context};
-use crate::table::{Place, Table};
-use crate::trim::Trim;
+use crate::base::{Key, Table, TableIndex, Trim};
+use crate::scheduler::{Collector, Core, Joiner, context};
+use crate::wait::Wakeup;
 
 /// Tasks whose results come back in the order in which they finish.
 ///
@@ -42,14 +39,14 @@ pub struct JoinSet<T> {
 }
 
 #[derive(Default)]
-pub(crate) struct Finished {
-    places: RefCell<VecDeque<Place>>,
+struct Finished {
+    indexes: RefCell<VecDeque<TableIndex>>,
     waiter: Cell<Option<Wakeup>>,
 }
 
 impl Collector for Finished {
-    fn finished(&self, place: Place) {
-        self.places.borrow_mut().push_back(place);
+    fn finished(&self, index: TableIndex) {
+        self.indexes.borrow_mut().push_back(index);
         if let Some(waiter) = self.waiter.take() {
             waiter.wake();
         }
@@ -96,36 +93,23 @@ impl<T> JoinSet<T> {
         )
     }
 
-    /// As [`Executor::spawn`], into this set.
-    #[track_caller]
-    pub fn spawn_on(
-        &mut self,
-        future: impl Future<Output = T> + 'static,
-        executor: &Executor,
-    ) -> AbortHandle
-    where
-        T: 'static,
-    {
-        self.add(&executor.core, executor.spawn(future))
-    }
-
     /// Adds a task that was spawned some other way: with a name, or into a lane.
     pub fn insert(&mut self, handle: JoinHandle<T>) -> AbortHandle {
         self.add(&handle.core(), handle)
     }
 
     fn add(&mut self, core: &Core, handle: JoinHandle<T>) -> AbortHandle {
-        let place = self.handles.insert(handle);
+        let index = self.handles.insert(handle);
         self.len += 1;
-        let handle = &self.handles[place];
+        let handle = &self.handles[index];
         if handle.is_finished() {
-            self.finished.finished(place);
+            self.finished.finished(index);
         }
         let collector = Rc::clone(&self.finished);
         AbortHandle::new(
             core,
             handle.task_ref(),
-            Some(Watcher::Collector(collector, place)),
+            Some(Joiner::Collector(collector, index)),
         )
     }
 
@@ -168,17 +152,17 @@ impl<T> JoinSet<T> {
     }
 
     fn take_finished(&mut self) -> Option<JoinHandle<T>> {
-        let place = self.finished.places.borrow_mut().pop_front()?;
+        let index = self.finished.indexes.borrow_mut().pop_front()?;
         self.len -= 1;
-        let handle = self.handles.remove(place);
+        let handle = self.handles.remove(index);
         if self.handles.trim(0) {
-            self.finished.places.borrow_mut().trim(0);
+            self.finished.indexes.borrow_mut().trim(0);
         }
         Some(handle)
     }
 
     fn poll_finished(&mut self, cx: &mut Context<'_>) -> Poll<Option<JoinHandle<T>>> {
-        if self.len != 0 && self.finished.places.borrow().is_empty() {
+        if self.len != 0 && self.finished.indexes.borrow().is_empty() {
             self.finished.waiter.set(Some(Wakeup::new(cx.waker())));
         }
         match self.take_finished() {

@@ -8,15 +8,15 @@ pub(crate) mod exit;
 pub(crate) mod guest;
 mod join_handle;
 mod join_set;
+pub(crate) mod lane;
 mod local;
 pub(crate) mod remote_handle;
 mod spawn;
 mod yield_now;
 
+pub use crate::base::{Id, JoinError};
 #[cfg(feature = "blocking")]
 pub use crate::blocking::spawn_blocking;
-pub use crate::join_error::JoinError;
-pub use crate::key::Id;
 pub use abort::{AbortHandle, AbortOnDrop};
 pub use checkpoint::checkpoint;
 pub use coop::{Unconstrained, unconstrained};
@@ -24,7 +24,9 @@ pub use current::{Task, current, try_current};
 pub use exit::exit;
 pub use join_handle::JoinHandle;
 pub use join_set::JoinSet;
+pub(crate) use lane::Lane;
 pub use local::{AccessError, LocalKey, TaskLocalFuture};
 pub use remote_handle::RemoteHandle;
+pub(crate) use spawn::spawn_unrelated;
 pub use spawn::{Builder, spawn, try_spawn};
 pub use yield_now::yield_now;

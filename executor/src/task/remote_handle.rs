@@ -1,20 +1,18 @@
 //! A task's result, carried to another thread.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use super::{AbortHandle, JoinError};
-use crate::backlog::{self, Witness};
-use crate::join_error::{Origin, Payload};
-#[cfg(feature = "blocking")]
-use crate::key::Key;
-use crate::mailbox::{self, Address, Job};
-use crate::poison::IgnorePoison;
-use crate::scheduler::wake::Wakeup;
-use crate::scheduler::{OnPanic, context};
+use crate::base::{
+    Failures, Identity, IgnorePoison, Key, OnPanic, Payload, drop_in_order, failure_in,
+};
+use crate::mailbox::{self, Address};
+use crate::scheduler::context;
+use crate::scheduler::hooks;
+use crate::wait::Wakeup;
 
 /// A future of the result of a task or a blocking job on another thread.
 /// It is `Send`, and any executor may await it.
@@ -35,7 +33,7 @@ struct Shared<T> {
     executor: Address,
     on_panic: OnPanic,
     is_job: bool,
-    /// [`backlog::dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
+    /// [`dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
     dispose: fn(Result<T, JoinError>, Arc<Self>),
 }
 
@@ -47,7 +45,7 @@ struct State<T> {
     joining: bool,
     waker: Option<Wakeup>,
     aborted: bool,
-    origin: Origin,
+    identity: Identity,
     /// Known from when it is spawned until it has finished.
     work: Option<Work>,
 }
@@ -55,7 +53,6 @@ struct State<T> {
 #[derive(Clone)]
 enum Work {
     Task(AbortHandle),
-    #[cfg_attr(not(feature = "blocking"), expect(dead_code))]
     Blocking(Arc<dyn BlockingJob>),
 }
 
@@ -65,37 +62,25 @@ pub(crate) trait BlockingJob: Send + Sync {
     fn run(&self);
     fn abort(&self);
     /// The task that awaits its handle.
-    #[cfg(feature = "blocking")]
     fn waiter(&self) -> Option<Key>;
 }
 
 impl<T> Shared<T> {
-    /// Drops a result that nobody will read.
+    /// Drops a result that nobody will read, and reports its failure. Any thread may call this.
     fn drop_result(&self, result: Result<T, JoinError>) {
-        match result {
-            Ok(value) => catch_unwind(AssertUnwindSafe(|| drop(value)))
-                .unwrap_or_else(|panic| self.report_panic(panic)),
-            Err(error) => self.report_unobserved(error),
-        }
-    }
-
-    fn report_panic(&self, panic: Payload) {
-        let origin = self.lock().origin.clone();
-        self.report_unobserved(JoinError::new(origin, Some(panic)));
-    }
-
-    /// Any thread may call this.
-    fn report_unobserved(&self, error: JoinError) {
-        let report =
-            |error| -> Job { Box::new(|| context::expect("a job").report_unobserved(error)) };
-        if error.must_be_read()
-            && let Err(error) = self.executor.post(error, report)
-        {
+        let Some(error) = failure_in(result, || self.lock().identity.clone()) else {
+            return;
+        };
+        if let Err(error) = hooks::post(self.executor, error, |hooks, error| {
+            hooks.report_unread(error)
+        }) {
             // The executor may be closing on this very thread.
-            match context::current().filter(|core| core.address == self.executor) {
-                Some(core) => core.report_unobserved(error),
-                None => self.on_panic.after_shutdown(error),
-            }
+            hooks::with_current(|hooks| {
+                match hooks.filter(|hooks| hooks.address() == self.executor) {
+                    Some(hooks) => hooks.report_unread(error),
+                    None => drop(Failures::from_iter(self.on_panic.ends_run(error))),
+                }
+            });
         }
     }
 
@@ -104,14 +89,8 @@ impl<T> Shared<T> {
     }
 }
 
-impl<T: 'static> Witness<Result<T, JoinError>> for Arc<Shared<T>> {
-    fn drop_unread(&self, result: Result<T, JoinError>) {
-        self.drop_result(result);
-    }
-
-    fn chain_panicked(&self, panic: Payload) {
-        self.report_panic(panic);
-    }
+fn dispose<T: 'static>(result: Result<T, JoinError>, shared: Arc<Shared<T>>) {
+    drop_in_order(move || shared.drop_result(result));
 }
 
 /// The task's end of a [`RemoteHandle`].
@@ -121,7 +100,7 @@ impl<T> Promise<T> {
     /// Says which task `abort` aborts.
     pub fn bind(&self, task: AbortHandle) {
         let mut state = self.0.lock();
-        state.origin.id = task.id();
+        state.identity.id = task.id();
         if state.aborted {
             drop(state);
             task.abort();
@@ -130,8 +109,8 @@ impl<T> Promise<T> {
         }
     }
 
-    pub fn origin(&self) -> Origin {
-        self.0.lock().origin.clone()
+    pub fn identity(&self) -> Identity {
+        self.0.lock().identity.clone()
     }
 
     /// Hands the result over, or applies the executor's rule if the handle is gone.
@@ -156,12 +135,9 @@ impl<T> Promise<T> {
 
     /// Ends a task that never started: with a panic, or without one as cancelled.
     pub fn fail(self, panic: Option<Payload>) {
-        self.keep(Err(JoinError::new(self.origin(), panic)));
+        self.keep(Err(JoinError::new(self.identity(), panic)));
     }
-}
 
-#[cfg(feature = "blocking")]
-impl<T> Promise<T> {
     pub fn bind_job(&self, job: Arc<dyn BlockingJob>) {
         self.0.lock().work = Some(Work::Blocking(job));
     }
@@ -180,7 +156,7 @@ impl<T> RemoteHandle<T> {
     pub(crate) fn new(
         executor: Address,
         on_panic: OnPanic,
-        origin: Origin,
+        identity: Identity,
         is_job: bool,
     ) -> (Promise<T>, Self)
     where
@@ -194,14 +170,14 @@ impl<T> RemoteHandle<T> {
                 joining: false,
                 waker: None,
                 aborted: false,
-                origin,
+                identity,
                 work: None,
             }),
             finish: Condvar::new(),
             executor,
             on_panic,
             is_job,
-            dispose: backlog::dispose,
+            dispose,
         });
         (Promise(Arc::clone(&shared)), Self { shared })
     }
@@ -272,7 +248,7 @@ impl<T> Future for RemoteHandle<T> {
         // wake the task without a clone of its waker, which would rule out reports for good.
         let is_own_job = self.shared.is_job
             && context::with_running(|core| {
-                core.is_some_and(|core| core.address == self.shared.executor)
+                core.is_some_and(|core| core.hooks().address() == self.shared.executor)
             });
         // Declared first, so that whichever waker is spare is dropped after the lock.
         let mut waker = Some(if is_own_job {

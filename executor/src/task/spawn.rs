@@ -4,11 +4,9 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::JoinHandle;
-use crate::error::SpawnError;
-use crate::executor::Executor;
-use crate::lane::Lane;
-use crate::raw::Birth;
+use super::{JoinHandle, Lane};
+use crate::base::SpawnError;
+use crate::raw::{Attributes, NewTask};
 use crate::scheduler::{Core, context};
 
 /// Starts a task on the current executor, and returns the handle to its result.
@@ -36,13 +34,13 @@ pub fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::O
         return spawn_on_current(future);
     }
     let location = Location::caller();
-    // Two steps, as a panic in a closure cannot name the caller's line.
+    // A refusal is left to `spawn_with_care`, as a panic in a closure cannot name the caller's line.
     if !context::with_running(|core| core.is_some_and(Core::admits_quickly)) {
         return spawn_with_care(future);
     }
     context::with_running(|core| {
         let core = core.expect("it was running a moment ago");
-        JoinHandle::new(core.spawn(future, core.birth_at(location)))
+        JoinHandle::new(core.spawn(future, core.new_task_at(location)))
     })
 }
 
@@ -132,16 +130,6 @@ impl Builder {
         self.start(&core, future, core.admit_or_panic())
     }
 
-    /// As [`Executor::spawn`], with these settings.
-    #[track_caller]
-    pub fn spawn_on<F: Future<Output: 'static> + 'static>(
-        self,
-        future: F,
-        executor: &Executor,
-    ) -> JoinHandle<F::Output> {
-        self.start(&executor.core, future, executor.core.admit_or_panic())
-    }
-
     /// As [`try_spawn`], with these settings.
     #[track_caller]
     pub fn try_spawn<F: Future<Output: 'static> + 'static>(
@@ -160,7 +148,7 @@ impl Builder {
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
         match core.admit() {
-            Ok(birth) => Ok(self.start(core, future, birth)),
+            Ok(new_task) => Ok(self.start(core, future, new_task)),
             Err(refusal) => Err(SpawnError {
                 future: Box::new(future),
                 refusal,
@@ -178,20 +166,32 @@ impl Builder {
 
     #[inline]
     #[track_caller]
-    fn start<F: Future<Output: 'static> + 'static>(
+    pub(crate) fn start<F: Future<Output: 'static> + 'static>(
         self,
         core: &Rc<Core>,
         future: F,
-        mut birth: Birth,
+        mut new_task: NewTask,
     ) -> JoinHandle<F::Output> {
-        birth.standing.priority = self.priority.unwrap_or(birth.standing.priority);
+        new_task.attributes.priority = self.priority.unwrap_or(new_task.attributes.priority);
         if let Some(lane) = &self.lane {
-            birth.standing.lane = lane.id_in(core);
+            new_task.attributes.lane = lane.id_in(core);
         }
-        let claim = core.spawn(future, birth);
+        let output = core.spawn(future, new_task);
         if let Some(name) = self.name {
-            core.set_name(claim.task(), name);
+            core.extras().set_name(output.task(), name);
         }
-        JoinHandle::new(claim)
+        JoinHandle::new(output)
     }
+}
+
+/// Starts a detached task that inherits nothing, on behalf of the code at `location`.
+pub(crate) fn spawn_unrelated(
+    future: impl Future<Output = ()> + 'static,
+    name: &str,
+    location: &'static Location<'static>,
+) {
+    let core = context::expect("spawn");
+    let mut new_task = core.admit_or_panic();
+    (new_task.location, new_task.attributes) = (location, Attributes::default());
+    Builder::new().name(name).start(&core, future, new_task);
 }

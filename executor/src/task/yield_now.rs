@@ -3,7 +3,8 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::scheduler::{context, turn, wake};
+use crate::scheduler::context;
+use crate::wait::{current_poll, waker};
 
 /// Goes behind the other ready tasks. It works under any executor, and its future is `Send`.
 ///
@@ -20,12 +21,12 @@ use crate::scheduler::{context, turn, wake};
 /// ```
 #[inline]
 pub fn yield_now() -> impl Future<Output = ()> + Send + Unpin {
-    YieldIf::new(|| !turn::with(|turn| turn.may_skip_yield.get()) || !is_skipped())
+    YieldIf::new(|| !current_poll::may_skip_yield() || !is_skipped())
 }
 
 #[inline(never)]
 fn is_skipped() -> bool {
-    context::running_task().is_some_and(|(core, task)| core.skips_yield(&task))
+    context::running_task().is_some_and(|(core, task)| core.lanes().skips_yield(&task))
 }
 
 /// Yields once, if its condition holds when it is first polled.
@@ -53,7 +54,7 @@ impl<C: Fn() -> bool + Unpin> Future for YieldIf<C> {
             return Poll::Ready(());
         }
         self.yielded = true;
-        wake::wake_soon(cx.waker());
+        waker::wake_for_yield(cx.waker());
         Poll::Pending
     }
 }

@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use super::failure::{Failure, SEED_VARIABLE};
 use super::trial::{Limits, Trial};
-use crate::dump::Dump;
-use crate::error::{DEADLOCK, RunError};
+use crate::base::{DEADLOCK, Dump, RunError, discard, panic_text};
 use crate::executor::Executor;
-use crate::join_error::{discard, panic_text};
 use crate::policy::Random;
 use crate::time::Clock;
 
@@ -149,7 +147,7 @@ impl Explorer {
             let _entered = executor.enter();
             test()
         }));
-        // Not `map`: in a closure, the spawn would lose the caller's line.
+        // Inside the closure of a `map`, the spawn would lose the caller's line.
         let main = match made {
             Ok(future) => Ok(executor.spawn(future)),
             Err(panic) => Err(panic),

@@ -2,7 +2,7 @@
 
 use std::{error, fmt};
 
-use crate::dump::Dump;
+use crate::base::Dump;
 
 pub(super) const SEED_VARIABLE: &str = "FRED_SEED";
 

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::scheduler::{Tether, context};
+use crate::mailbox::KeepAlive;
+use crate::scheduler::hooks::OwnedHooks;
 
 /// Keeps the current executor's virtual clock from jumping, until the guard is dropped.
 ///
@@ -28,9 +29,10 @@ use crate::scheduler::{Tether, context};
 /// ```
 #[track_caller]
 pub fn hold_clock() -> ClockHold {
-    let core = context::expect("hold_clock");
+    let executor = OwnedHooks::current("hold_clock");
+    let hooks = executor.get();
     ClockHold {
-        _tether: core.outside_work.tie(core.address),
+        _keep_alive: hooks.hold_clock(),
     }
 }
 
@@ -38,7 +40,7 @@ pub fn hold_clock() -> ClockHold {
 #[derive(Clone)]
 #[must_use = "the clock is held only until this guard is dropped"]
 pub struct ClockHold {
-    _tether: Tether,
+    _keep_alive: KeepAlive,
 }
 
 impl fmt::Debug for ClockHold {

@@ -1,8 +1,7 @@
 //! Random numbers that replay with the schedule.
 
 use super::trial::Trial;
-use crate::scheduler::context;
-use crate::scheduler::sources::Kind;
+use crate::scheduler::hooks;
 
 /// A generator drawn from the seed that [`explore`](super::explore) is trying. Each call gives a
 /// different one, and a replay gives the same ones again.
@@ -11,8 +10,7 @@ use crate::scheduler::sources::Kind;
 /// Outside `explore`.
 #[track_caller]
 pub fn rng() -> fastrand::Rng {
-    let rng = context::current()
-        .and_then(|core| Some(core.source::<Trial>(Kind::Limits)?.rng.borrow_mut().fork()));
+    let rng = hooks::with_current(|hooks| Some(hooks?.source::<Trial>()?.rng.borrow_mut().fork()));
     rng.expect(
         "`testing::rng` has no seed outside `testing::explore`: call it inside the test's future",
     )

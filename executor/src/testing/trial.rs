@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::base::RunError;
 use crate::executor::Executor;
-use crate::scheduler::Core;
-use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
+use crate::scheduler::hooks::{EventSource, Hooks, Phase};
 use crate::time::Instant;
-use crate::time::timers::Timers;
+use crate::time::Timers;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
@@ -36,8 +36,8 @@ impl Trial {
             idle_since: Cell::new(None),
             exceeded: Cell::new(None),
         });
-        executor.core.source_or(Kind::Limits, || Rc::clone(&trial));
-        executor.core.pace_sources();
+        executor.hooks().source_or(|| Rc::clone(&trial));
+        executor.hooks().activate_sources();
         trial
     }
 
@@ -47,42 +47,37 @@ impl Trial {
     }
 
     /// How much longer it may wait, if nothing has been polled since it began to.
-    fn idle_left(&self, core: &Core) -> Option<Duration> {
+    fn idle_left(&self, hooks: Hooks<'_>) -> Option<Duration> {
         let (since, polls) = self.idle_since.get()?;
-        (polls == core.countdown.polls())
-            .then(|| self.limits.max_idle.saturating_sub(since.elapsed()))
+        (polls == hooks.polls()).then(|| self.limits.max_idle.saturating_sub(since.elapsed()))
     }
 }
 
-impl Source for Trial {
+impl EventSource for Trial {
     fn is_active(&self) -> bool {
         true
     }
 
-    fn deliver(&self, core: &Core, _: Occasion) {
-        if core.countdown.polls() > self.limits.max_polls {
+    fn deliver(&self, hooks: Hooks<'_>, _: Phase) {
+        if hooks.polls() > self.limits.max_polls {
             self.exceeded.set(Some("max_polls"));
-        } else if Timers::of(core).now() > self.ends_at {
+        } else if Timers::of(hooks).now() > self.ends_at {
             self.exceeded.set(Some("max_time"));
-        } else if self.idle_left(core).is_some_and(|left| left.is_zero()) {
+        } else if self.idle_left(hooks).is_some_and(|left| left.is_zero()) {
             self.exceeded.set(Some("max_idle"));
         } else {
             return;
         }
-        core.stop();
+        hooks.end_run(RunError::Stopped);
     }
 
-    fn outlook(&self, _: &Core) -> Outlook {
-        Outlook::Nothing
-    }
-
-    fn patience(&self, core: &Core) -> Option<Duration> {
-        if core.outside_work.is_held() {
+    fn max_sleep(&self, hooks: Hooks<'_>) -> Option<Duration> {
+        if hooks.is_clock_held() {
             self.idle_since.set(None);
-        } else if self.idle_left(core).is_none() {
+        } else if self.idle_left(hooks).is_none() {
             self.idle_since
-                .set(Some((std::time::Instant::now(), core.countdown.polls())));
+                .set(Some((std::time::Instant::now(), hooks.polls())));
         }
-        self.idle_left(core)
+        self.idle_left(hooks)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::timers::Timers;
-use crate::scheduler::context;
+use crate::scheduler::hooks;
 
 static EPOCH: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
 
@@ -39,7 +39,7 @@ impl Instant {
 
     #[inline]
     pub(crate) fn on_current_clock() -> Option<Self> {
-        context::with_current(|core| core.map(|core| Timers::of(core).now()))
+        hooks::with_current(|hooks| hooks.map(|hooks| Timers::of(hooks).now()))
     }
 
     #[inline]

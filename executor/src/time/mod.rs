@@ -18,14 +18,14 @@
 //! });
 //! ```
 
-mod agenda;
-mod arming;
 mod clock;
+mod entry;
 mod instant;
 mod interval;
+mod queue;
 mod sleep;
 mod timeout;
-pub(crate) mod timers;
+mod timers;
 
 pub use clock::Clock;
 pub use instant::Instant;
@@ -33,6 +33,7 @@ pub use interval::{Interval, MissedTickBehavior, interval, interval_at};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use std::time::Duration;
 pub use timeout::{Timeout, timeout, timeout_at};
+pub(crate) use timers::Timers;
 
 /// The errors of this module.
 pub mod error {

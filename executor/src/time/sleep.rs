@@ -5,15 +5,13 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::arming::Arming;
+use super::entry::TimerEntry;
 use super::timers::Timers;
 use super::{Clock, Instant};
-use crate::key::{ExecutorId, Id};
-use crate::mailbox;
-use crate::scheduler::wake::Wakeup;
-use crate::scheduler::{Core, context};
-use crate::table::Place;
+use crate::base::{ExecutorId, Id, TableIndex};
+use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
 use crate::task::coop;
+use crate::wait::Wakeup;
 
 /// Waits until `duration` has passed since this call.
 ///
@@ -46,7 +44,7 @@ pub fn sleep(duration: Duration) -> Sleep {
 #[inline]
 pub fn sleep_until(deadline: Instant) -> Sleep {
     Sleep {
-        arming: Arming::new(deadline, Id::next(), 0, Place::NONE),
+        entry: TimerEntry::new(deadline, Id::next(), 0, TableIndex::NONE),
         executor: ExecutorId::NONE,
         made_outside_at: Instant::NEVER,
     }
@@ -64,7 +62,7 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 /// Await `&mut sleep` in a `select!`: if that loses, the deadline stands.
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Sleep {
-    arming: Arming,
+    entry: TimerEntry,
     /// Where it is armed, or `NONE`.
     executor: ExecutorId,
     /// The real time that its deadline counts from, until a clock is known; and `NEVER` after.
@@ -74,7 +72,7 @@ pub struct Sleep {
 impl Sleep {
     /// When it ends.
     pub fn deadline(&self) -> Instant {
-        self.arming.deadline
+        self.entry.deadline
     }
 
     /// Whether its deadline has come, on the current executor's clock.
@@ -84,35 +82,34 @@ impl Sleep {
 
     /// Changes the deadline, also after it has passed. A task that waits for it keeps waiting.
     pub fn reset(mut self: Pin<&mut Self>, deadline: Instant) {
-        let executor = self.executor;
         let mut wakeup = None;
         self.disarm(true, |taken| wakeup = Some(taken));
-        self.arming.deadline = deadline;
+        self.entry.deadline = deadline;
         self.made_outside_at = Instant::NEVER;
         let Some(wakeup) = wakeup else { return };
-        let core = context::expect("Sleep::reset");
-        debug_assert_eq!(core.address.id, executor);
-        if Timers::of(&core).has_passed(deadline) {
+        let executor = OwnedHooks::current("Sleep::reset");
+        let hooks = executor.get();
+        if Timers::of(hooks).has_passed(deadline) {
             wakeup.wake();
         } else {
-            self.arm(&core, Timers::of(&core), wakeup);
+            self.arm(hooks, Timers::of(hooks), wakeup);
         }
     }
 
     /// Polls without spending the budget.
     #[inline]
     pub(crate) fn poll_deadline(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        context::with_current(
+        hooks::with_current(
             #[inline(always)]
-            |core| self.poll_on(core.unwrap_or_else(|| no_executor()), cx.waker()),
+            |hooks| self.poll_on(hooks.unwrap_or_else(|| no_executor()), cx.waker()),
         )
     }
 
     #[inline(always)]
-    fn poll_on(&mut self, core: &Core, waker: &Waker) -> Poll<()> {
-        let timers = Timers::of(core);
-        if self.executor == core.address.id {
-            if timers.rewatch(&self.arming, waker) {
+    fn poll_on(&mut self, hooks: Hooks<'_>, waker: &Waker) -> Poll<()> {
+        let timers = Timers::of(hooks);
+        if self.executor == hooks.address().id {
+            if timers.keep_waiting(&self.entry, waker) {
                 return Poll::Pending;
             }
             self.executor = ExecutorId::NONE;
@@ -122,34 +119,29 @@ impl Sleep {
         if timers.has_passed(self.deadline()) {
             return Poll::Ready(());
         }
-        self.arm(core, timers, Wakeup::new(waker));
+        self.arm(hooks, timers, Wakeup::new(waker));
         Poll::Pending
-    }
-
-    #[inline]
-    fn cancel(&mut self) {
-        self.disarm(false, drop);
     }
 
     #[cold]
     fn move_to(&mut self, timers: &Timers) {
-        self.cancel();
+        self.disarm(false, drop);
         let (now, made_at) = (
             timers.now(),
             std::mem::replace(&mut self.made_outside_at, Instant::NEVER),
         );
-        if timers.clock != Clock::Real
+        if timers.clock() != Clock::Real
             && made_at != Instant::NEVER
             && self.deadline() != Instant::NEVER
         {
-            self.arming.deadline = now + (self.deadline() - made_at);
+            self.entry.deadline = now + (self.deadline() - made_at);
         }
     }
 
     #[inline(always)]
-    fn arm(&mut self, core: &Core, timers: &Timers, wakeup: Wakeup) {
-        timers.arm(core, &mut self.arming, wakeup);
-        self.executor = core.address.id;
+    fn arm(&mut self, hooks: Hooks<'_>, timers: &Timers, wakeup: Wakeup) {
+        timers.arm(hooks, &mut self.entry, wakeup);
+        self.executor = hooks.address().id;
     }
 
     /// Gives `take` what the timer would have woken, if its executor is current. If it is not, the
@@ -160,13 +152,13 @@ impl Sleep {
         if executor == ExecutorId::NONE {
             return;
         }
-        context::with_current(
+        hooks::with_current(
             #[inline(always)]
-            |core| match core {
-                Some(core) if core.address.id == executor => {
-                    Timers::of(core).disarm(&self.arming).map_or((), take)
+            |hooks| match hooks {
+                Some(hooks) if hooks.address().id == executor => {
+                    Timers::of(hooks).disarm(&self.entry).map_or((), take)
                 }
-                _ => disarm_by_mail(executor, &self.arming, wake),
+                _ => disarm_by_mail(executor, &self.entry, wake),
             },
         );
     }
@@ -181,17 +173,13 @@ fn no_executor() -> ! {
 }
 
 #[cold]
-fn disarm_by_mail(executor: ExecutorId, &arming: &Arming, wake: bool) {
-    let job = move || {
-        let wakeup = Timers::of(&context::expect("a job")).disarm(&arming);
+fn disarm_by_mail(executor: ExecutorId, &entry: &TimerEntry, wake: bool) {
+    hooks::with_executor(executor, move |hooks| {
+        let wakeup = Timers::of(hooks).disarm(&entry);
         if let Some(wakeup) = wakeup.filter(|_| wake) {
             wakeup.wake();
         }
-    };
-    if let Some(mailbox) = mailbox::find(executor) {
-        // A closed mailbox means that the timer is gone too.
-        _ = mailbox.post(None, job, |job| Box::new(job));
-    }
+    });
 }
 
 impl Future for Sleep {
@@ -208,7 +196,7 @@ impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
         if self.executor != ExecutorId::NONE {
-            self.cancel();
+            self.disarm(false, drop);
         }
     }
 }

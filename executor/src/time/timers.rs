@@ -6,17 +6,14 @@ use std::hint::black_box;
 use std::rc::Rc;
 use std::task::Waker;
 
-use super::agenda::Agenda;
-use super::arming::Arming;
+use super::entry::TimerEntry;
+use super::queue::TimerQueue;
 use super::{Clock, Instant};
-use crate::dump::Wait;
-use crate::key::{Id, Key};
-use crate::scheduler::Core;
-use crate::scheduler::sources::{Kind, Occasion, Outlook, Source};
-use crate::scheduler::wake::Wakeup;
-use crate::table::{Place, Table};
+use crate::base::{Id, Key, Table, TableIndex, Wait};
+use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, Phase};
+use crate::wait::Wakeup;
 
-/// The agenda is purged once it holds this many more stale entries than live ones.
+/// The queue is purged once it holds this many more stale entries than live ones.
 const STALE_SLACK: usize = 256;
 
 /// How many timers' entries are fetched from memory together, when many fire at once.
@@ -29,7 +26,7 @@ struct Armed {
 }
 
 pub(crate) struct Timers {
-    pub(super) clock: Clock,
+    clock: Clock,
     /// A simulated clock's time; or the latest reading of the real one.
     known_time: Cell<Instant>,
     /// Every timer that was due by this time has fired.
@@ -41,28 +38,29 @@ struct State {
     armed: Table<Armed>,
     /// How many of the armed have a deadline that can come.
     finite: usize,
-    agenda: Agenda,
+    queue: TimerQueue,
 }
 
 #[inline(always)]
-fn live<'a>(armed: &'a Table<Armed>, arming: &Arming) -> Option<&'a Armed> {
-    let entry = armed.get(arming.place());
-    entry.filter(|armed| arming.is(armed.timer, armed.round))
+fn live<'a>(armed: &'a Table<Armed>, entry: &TimerEntry) -> Option<&'a Armed> {
+    armed
+        .get(entry.index())
+        .filter(|armed| entry.is(armed.timer, armed.round))
 }
 
 #[inline(always)]
-fn is_live(armed: &Table<Armed>, arming: &Arming) -> bool {
-    live(armed, arming).is_some()
+fn is_live(armed: &Table<Armed>, entry: &TimerEntry) -> bool {
+    live(armed, entry).is_some()
 }
 
 #[inline(always)]
-fn remove(armed: &mut Table<Armed>, arming: &Arming) -> Option<Wakeup> {
-    let removed = armed.remove_if(arming.place(), |armed| arming.is(armed.timer, armed.round));
+fn remove(armed: &mut Table<Armed>, entry: &TimerEntry) -> Option<Wakeup> {
+    let removed = armed.remove_if(entry.index(), |armed| entry.is(armed.timer, armed.round));
     removed.map(|armed| armed.wakeup)
 }
 
 impl Timers {
-    pub(super) fn new(clock: Clock) -> Self {
+    fn new(clock: Clock) -> Self {
         Self {
             clock,
             known_time: Cell::new(Instant::real()),
@@ -70,14 +68,23 @@ impl Timers {
             state: RefCell::new(State {
                 armed: Table::new(),
                 finite: 0,
-                agenda: Agenda::new(),
+                queue: TimerQueue::new(),
             }),
         }
     }
 
+    /// Gives a new executor a clock other than the real one.
+    pub fn install(hooks: Hooks<'_>, clock: Clock) {
+        hooks.source_or(|| Rc::new(Self::new(clock)));
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
     #[inline]
-    pub fn of(core: &Core) -> &Self {
-        core.source_or(Kind::Timers, || Rc::new(Self::new(Clock::Real)))
+    pub fn of(hooks: Hooks<'_>) -> &Self {
+        hooks.source_or(|| Rc::new(Self::new(Clock::Real)))
     }
 
     #[inline]
@@ -94,76 +101,76 @@ impl Timers {
         deadline <= self.known_time.get() && deadline != Instant::NEVER
     }
 
-    /// Arms a timer for the round after `arming`'s, and makes `arming` name that.
+    /// Arms a timer for the round after `entry`'s, and makes `entry` name that.
     #[inline(always)]
-    pub(super) fn arm(&self, core: &Core, arming: &mut Arming, wakeup: Wakeup) {
+    pub(super) fn arm(&self, hooks: Hooks<'_>, entry: &mut TimerEntry, wakeup: Wakeup) {
         let state = &mut *self.state.borrow_mut();
-        let (deadline, timer) = (arming.deadline, arming.timer);
-        let round = arming.round().wrapping_add(1);
+        let (deadline, timer) = (entry.deadline, entry.timer);
+        let round = entry.round().wrapping_add(1);
         let armed = Armed {
             timer,
             round,
             wakeup,
         };
-        let entry = Arming::new(deadline, timer, round, state.armed.insert(armed));
-        *arming = entry;
+        let next = TimerEntry::new(deadline, timer, round, state.armed.insert(armed));
+        *entry = next;
         if deadline == Instant::NEVER {
             return;
         }
         state.finite += 1;
-        state.agenda.push(entry);
+        state.queue.push(next);
         if self.clock == Clock::Real {
-            core.pace_sources();
+            hooks.activate_sources();
         }
     }
 
     /// Makes `waker` the one to wake, and tells whether the timer is still armed.
     #[inline]
-    pub(super) fn rewatch(&self, arming: &Arming, waker: &Waker) -> bool {
+    pub(super) fn keep_waiting(&self, entry: &TimerEntry, waker: &Waker) -> bool {
         // This spares a timer that has fired the look-up, which is often a cache miss.
-        if arming.deadline <= self.fired_until.get() && arming.deadline != Instant::NEVER {
+        if entry.deadline <= self.fired_until.get() && entry.deadline != Instant::NEVER {
             return false;
         }
-        match live(&self.state.borrow().armed, arming) {
+        match live(&self.state.borrow().armed, entry) {
             None => return false,
             Some(armed) if armed.wakeup.will_wake(waker) => return true,
             Some(_) => {}
         }
-        self.replace_waker(arming, waker)
+        self.replace_waker(entry, waker)
     }
 
     #[cold]
-    fn replace_waker(&self, arming: &Arming, waker: &Waker) -> bool {
+    fn replace_waker(&self, entry: &TimerEntry, waker: &Waker) -> bool {
         // Wakers are cloned and dropped outside the borrow.
         let mut wakeup = Wakeup::new(waker);
         let armed = &mut self.state.borrow_mut().armed;
-        let is_armed = is_live(armed, arming);
+        let is_armed = is_live(armed, entry);
         if is_armed {
-            std::mem::swap(&mut armed[arming.place()].wakeup, &mut wakeup);
+            std::mem::swap(&mut armed[entry.index()].wakeup, &mut wakeup);
         }
         is_armed
     }
 
     /// Disarms a timer, unless it has fired, and returns what it would have woken.
     #[inline(always)]
-    pub(super) fn disarm(&self, arming: &Arming) -> Option<Wakeup> {
+    pub(super) fn disarm(&self, entry: &TimerEntry) -> Option<Wakeup> {
         let state = &mut *self.state.borrow_mut();
-        let wakeup = remove(&mut state.armed, arming)?;
-        state.finite -= usize::from(arming.deadline != Instant::NEVER);
-        if !state.agenda.retract(arming) && state.agenda.len() > 2 * state.finite + STALE_SLACK {
-            state.agenda.purge(|arming| is_live(&state.armed, arming));
+        let wakeup = remove(&mut state.armed, entry)?;
+        state.finite -= usize::from(entry.deadline != Instant::NEVER);
+        if !state.queue.retract(entry) && state.queue.len() > 2 * state.finite + STALE_SLACK {
+            state.queue.purge(|entry| is_live(&state.armed, entry));
         }
         Some(wakeup)
     }
 
     #[inline]
-    pub(super) fn next_deadline(&self) -> Option<Instant> {
-        let State { armed, agenda, .. } = &mut *self.state.borrow_mut();
-        agenda.next_deadline(|arming| is_live(armed, arming))
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let State { armed, queue, .. } = &mut *self.state.borrow_mut();
+        queue.next_deadline(|entry| is_live(armed, entry))
     }
 
     /// Moves the known time on to `now`, and fires what is due.
-    pub(super) fn fire_until(&self, core: &Core, now: Instant) {
+    pub fn fire_until(&self, hooks: Hooks<'_>, now: Instant) {
         self.known_time.update(|known| known.max(now));
         for fired in 1_usize.. {
             match self.take_due(now) {
@@ -171,7 +178,7 @@ impl Timers {
                 None => return self.fired_until.set(now),
             }
             if fired.is_multiple_of(LOOK_AHEAD) {
-                self.fetch_upcoming(core);
+                self.fetch_upcoming(hooks);
             }
         }
     }
@@ -179,11 +186,11 @@ impl Timers {
     #[inline(always)]
     fn take_due(&self, now: Instant) -> Option<Wakeup> {
         let state = &mut *self.state.borrow_mut();
-        let State { armed, agenda, .. } = state;
+        let State { armed, queue, .. } = state;
         loop {
-            let due = agenda.first_by(now, |arming| is_live(armed, arming))?;
+            let due = queue.first_by(now, |entry| is_live(armed, entry))?;
             let wakeup = remove(armed, due);
-            agenda.remove_first();
+            queue.remove_first();
             if wakeup.is_some() {
                 state.finite -= 1;
                 return wakeup;
@@ -194,86 +201,85 @@ impl Timers {
     /// Reads the next timers and their tasks in tight loops, so that the cache misses overlap.
     /// Taken one at a time, they are a third of the cost of a million timers.
     #[inline(never)]
-    fn fetch_upcoming(&self, core: &Core) {
+    fn fetch_upcoming(&self, hooks: Hooks<'_>) {
         let state = self.state.borrow();
         let mut keys = [None; LOOK_AHEAD];
-        for (key, arming) in keys.iter_mut().zip(state.agenda.upcoming()) {
-            *key = live(&state.armed, arming).and_then(|armed| armed.wakeup.key());
+        for (key, entry) in keys.iter_mut().zip(state.queue.upcoming()) {
+            *key = live(&state.armed, entry).and_then(|armed| armed.wakeup.key());
         }
-        let tasks = keys.into_iter().filter_map(|key| core.find(key?));
+        let tasks = keys.into_iter().filter_map(|key| hooks.find_task(key?));
         black_box(tasks.count());
     }
 }
 
-impl Source for Timers {
+impl EventSource for Timers {
     fn is_active(&self) -> bool {
         self.clock == Clock::Real && self.state.borrow().finite != 0
     }
 
-    fn deliver(&self, core: &Core, occasion: Occasion) {
-        match occasion {
+    fn deliver(&self, hooks: Hooks<'_>, phase: Phase) {
+        match phase {
             _ if !self.is_active() => {}
-            Occasion::Busy(now) => self.fire_until(core, now.into()),
-            Occasion::Awoke | Occasion::Thorough => self.fire_until(core, Instant::real()),
+            Phase::Busy(now) => self.fire_until(hooks, now.into()),
+            Phase::AfterSleep | Phase::BeforeIdle => self.fire_until(hooks, Instant::real()),
         }
     }
 
-    fn outlook(&self, _: &Core) -> Outlook {
+    fn next_event(&self, _: Hooks<'_>) -> NextEvent {
         if self.clock == Clock::Virtual && self.state.borrow().finite != 0 {
-            return Outlook::Jump;
+            return NextEvent::OnClockJump;
         }
         match self.next_deadline() {
-            Some(deadline) if self.clock == Clock::Real => Outlook::After(deadline - self.now()),
+            Some(deadline) if self.clock == Clock::Real => NextEvent::In(deadline - self.now()),
             // Another thread may reset a timer that is never due. Simulated clocks wait for none.
             _ if self.clock == Clock::Real && !self.state.borrow().armed.is_empty() => {
-                Outlook::Anytime
+                NextEvent::Unknown
             }
-            _ => Outlook::Nothing,
+            _ => NextEvent::Never,
         }
     }
 
     fn describe(&self, add: &mut dyn FnMut(Key, Wait)) {
         let (now, state) = (self.now(), self.state.borrow());
         let live = state
-            .agenda
+            .queue
             .iter()
-            .filter(|arming| is_live(&state.armed, arming));
-        let deadlines: BTreeMap<Place, Instant> = live
-            .map(|arming| (arming.place(), arming.deadline))
-            .collect();
-        for (place, armed) in state.armed.iter() {
+            .filter(|entry| is_live(&state.armed, entry));
+        let deadlines: BTreeMap<TableIndex, Instant> =
+            live.map(|entry| (entry.index(), entry.deadline)).collect();
+        for (index, armed) in state.armed.iter() {
             if let Some(key) = armed.wakeup.key() {
                 add(
                     key,
                     Wait::Timer {
-                        remaining: deadlines.get(&place).map(|&deadline| deadline - now),
+                        remaining: deadlines.get(&index).map(|&deadline| deadline - now),
                     },
                 );
             }
         }
     }
 
-    fn jump(&self, core: &Core) {
+    fn jump_clock(&self, hooks: Hooks<'_>) {
         if let Some(deadline) = self.next_deadline() {
-            self.fire_until(core, deadline);
+            self.fire_until(hooks, deadline);
         }
     }
 
     fn trim(&self, capacity: usize) {
         let state = &mut *self.state.borrow_mut();
         state.armed.trim(capacity);
-        state.agenda.trim(capacity);
+        state.queue.trim(capacity);
     }
 
     fn close(&self) {
         // A sleep that outlives the executor arms itself again wherever it is polled next.
         let mut state = self.state.borrow_mut();
-        (state.agenda, state.finite) = (Agenda::new(), 0);
+        (state.queue, state.finite) = (TimerQueue::new(), 0);
         let mut armed = std::mem::take(&mut state.armed);
         drop(state);
-        let places: Vec<Place> = armed.iter().map(|(place, _)| place).collect();
-        places
+        let indexes: Vec<TableIndex> = armed.iter().map(|(index, _)| index).collect();
+        indexes
             .into_iter()
-            .for_each(|place| armed.remove(place).wakeup.wake());
+            .for_each(|index| armed.remove(index).wakeup.wake());
     }
 }

@@ -6,7 +6,7 @@ use fred_executor::policy::{AnyPolicy, Lifo, Priority};
 use fred_executor::task::JoinSet;
 use fred_executor::{Executor, Lane, WaitQueue, checkpoint, spawn, yield_now};
 
-use crate::counting::Meter;
+use crate::Meter;
 use crate::{KIB, executors};
 
 const BURST: usize = 200_000;

@@ -4,7 +4,7 @@
 #![cfg(not(fred_no_recycle))]
 
 mod bursts;
-mod counting;
+mod timers;
 
 use std::future::{pending, poll_fn};
 use std::hint::black_box;
@@ -16,7 +16,7 @@ use fred_executor::task::JoinSet;
 use fred_executor::{Executor, Lane, WaitQueue, spawn, yield_now};
 use futures::FutureExt;
 
-use counting::Meter;
+use counting_allocator::Meter;
 
 const KIB: isize = 1024;
 

@@ -1,7 +1,6 @@
 //! A pool gives its memory back. Each test counts the bytes of a process of its own.
 
-#[path = "../memory/counting.rs"]
-mod counting;
+use counting_allocator as counting;
 
 use std::future::pending;
 

@@ -11,8 +11,7 @@
 //! Rounds run from `STRESS_SEED` upwards until they have done `STRESS_OPERATIONS`. A seed fixes
 //! every choice, but not the real clock or the second thread, so a failure may take several tries.
 
-#[path = "../../../executor/tests/memory/counting.rs"]
-mod counting;
+use counting_allocator as counting;
 
 mod failure;
 mod handlers;

@@ -12,13 +12,14 @@ use crossbeam_utils::CachePadded;
 
 use super::idle::{Idle, PRIORITIES};
 use crate::mailbox::Address;
+use crate::raw::Attributes;
 
 /// A deque that has been this long has a buffer that is worth shrinking.
 const LONG_DEQUE: usize = 4096;
 
 #[inline(always)]
 pub(super) fn default_priority() -> u8 {
-    crate::raw::Standing::default().priority
+    Attributes::default().priority
 }
 
 /// What the queues need to know of a task. They cannot name its type, which refers to them.
@@ -109,6 +110,6 @@ impl<T: Queued> Queues<T> {
 
     #[cold]
     pub fn wake_worker(&self, worker: usize) {
-        self.executors[worker].get().inspect(|it| it.rouse());
+        self.executors[worker].get().inspect(|it| it.unpark());
     }
 }

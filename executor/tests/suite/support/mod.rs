@@ -1,10 +1,13 @@
 //! What the tests share.
 
-#[macro_use]
-mod orders;
+pub mod child;
+mod clocks;
 mod panics;
+#[macro_use]
+mod policies;
 mod probes;
 
-pub use orders::{Order, UserQueue, watched};
+pub use clocks::*;
 pub use panics::{assert_says, panic_of, text_of};
+pub use policies::{PolicyKind, UserQueue, watched};
 pub use probes::*;

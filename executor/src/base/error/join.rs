@@ -1,0 +1,197 @@
+//! Why a task has no result.
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use crate::base::{Failures, Id, Identity, IgnorePoison, Payload, RunError, discard, panic_text};
+
+/// The error that a task is to be failed with.
+#[derive(Clone)]
+pub(crate) struct FailReason {
+    error: Arc<dyn Error + Send + Sync>,
+    /// Whether it has raised Error already, and so must not do so again if it goes unread.
+    raised: bool,
+}
+
+impl FailReason {
+    pub fn new(error: Box<dyn Error + Send + Sync>) -> Self {
+        Self {
+            error: error.into(),
+            raised: false,
+        }
+    }
+
+    pub fn raised(self) -> Self {
+        Self {
+            raised: true,
+            ..self
+        }
+    }
+
+    pub fn into_error(self, identity: Identity) -> JoinError {
+        let mut error = JoinError::new(identity, None);
+        error.0.reason = Some(self);
+        error
+    }
+}
+
+/// A task panicked, was cancelled, or was [failed](crate::interrupt::fail).
+///
+/// Its message names the task, the line that spawned it, and the panic's text.
+///
+/// ```
+/// let error = fred_executor::run(async {
+///     fred_executor::spawn(async { panic!("out of cheese") }).await.unwrap_err()
+/// });
+/// assert!(error.is_panic());
+/// assert!(error.to_string().ends_with("panicked: out of cheese"));
+/// ```
+pub struct JoinError(Box<Failure>);
+
+struct Failure {
+    identity: Identity,
+    /// The mutex makes the error `Sync`, which the payload is not.
+    panic: Mutex<Option<Payload>>,
+    is_panic: bool,
+    reason: Option<FailReason>,
+    /// Failures that came with this one, and have no other way to be seen.
+    others: Vec<RunError>,
+}
+
+impl JoinError {
+    /// A panic, or without one a cancellation.
+    pub(crate) fn new(identity: Identity, panic: Option<Payload>) -> Self {
+        Self(Box::new(Failure {
+            identity,
+            is_panic: panic.is_some(),
+            reason: None,
+            others: Vec::new(),
+            panic: Mutex::new(panic),
+        }))
+    }
+
+    /// Whether the task panicked.
+    pub fn is_panic(&self) -> bool {
+        self.0.is_panic
+    }
+
+    /// Whether the task was aborted, or dropped with its executor.
+    pub fn is_cancelled(&self) -> bool {
+        !self.is_panic() && !self.is_failed()
+    }
+
+    /// Whether [`interrupt::fail`](crate::interrupt::fail), a handler or an
+    /// [`Interrupter`](crate::interrupt::Interrupter) ended the task, or a blocking job was refused
+    /// a thread. The error that it was given is this one's [`source`](Error::source).
+    pub fn is_failed(&self) -> bool {
+        self.0.reason.is_some()
+    }
+
+    /// Whether dropping this unread would lose a failure.
+    pub(crate) fn must_be_read(&self) -> bool {
+        self.is_panic() || self.0.reason.as_ref().is_some_and(|reason| !reason.raised)
+    }
+
+    pub(crate) fn attach(&mut self, others: impl IntoIterator<Item = RunError>) {
+        self.0.others.extend(others);
+    }
+
+    pub(crate) fn others(&self) -> &[RunError] {
+        &self.0.others
+    }
+
+    /// Writes the message, then `advice`, and then the attached failures.
+    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, advice: &str) -> fmt::Result {
+        let identity = &self.0.identity;
+        match (&*self.0.panic.lock().ignore_poison(), &self.0.reason) {
+            (Some(payload), _) => write!(f, "{identity} panicked: {}", panic_text(payload))?,
+            (None, Some(reason)) => write!(f, "{identity} failed: {}", reason.error)?,
+            (None, None) => write!(f, "{identity} was cancelled")?,
+        }
+        f.write_str(advice)?;
+        self.others().iter().try_for_each(|other| match other {
+            RunError::UnobservedPanic(error) => write!(f, "\nalso, {error}"),
+            other => write!(f, "\nalso, {other}"),
+        })
+    }
+
+    /// Panics with this error: with its own panic, if it has one.
+    #[track_caller]
+    pub(crate) fn raise(self) -> ! {
+        match self.try_into_panic() {
+            Ok(payload) => std::panic::resume_unwind(payload),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        self.0.identity.clone()
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.0.identity.id
+    }
+
+    /// The panic's payload, for [`std::panic::resume_unwind`].
+    ///
+    /// # Panics
+    /// If the task did not panic.
+    #[track_caller]
+    pub fn into_panic(self) -> Box<dyn Any + Send> {
+        match self.try_into_panic() {
+            Ok(payload) => payload,
+            Err(error) => panic!("{error}, so it has no panic: check `is_panic` first"),
+        }
+    }
+
+    /// The panic's payload, or this error again if the task did not panic.
+    pub fn try_into_panic(mut self) -> Result<Box<dyn Any + Send>, Self> {
+        let Some(payload) = self.0.take_panic() else {
+            return Err(self);
+        };
+        // A payload cannot carry the attached failures, so they are printed.
+        drop(Failures::from_iter(self.0.others.drain(..)));
+        Ok(payload)
+    }
+}
+
+impl Failure {
+    fn take_panic(&mut self) -> Option<Payload> {
+        self.panic.get_mut().ignore_poison().take()
+    }
+}
+
+impl Drop for Failure {
+    fn drop(&mut self) {
+        if let Some(payload) = self.take_panic() {
+            discard(payload);
+        }
+    }
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, "")
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JoinError({self})")
+    }
+}
+
+impl Error for JoinError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.reason.as_ref().map(|reason| &*reason.error as _)
+    }
+}
+
+impl From<JoinError> for std::io::Error {
+    fn from(error: JoinError) -> Self {
+        Self::other(error)
+    }
+}

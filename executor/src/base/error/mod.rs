@@ -1,0 +1,6 @@
+//! Every error type, and the rule for failures that nobody reads.
+
+pub(super) mod failures;
+pub(super) mod join;
+pub(super) mod run;
+pub(super) mod spawn;

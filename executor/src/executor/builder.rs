@@ -1,0 +1,160 @@
+//! An executor's settings.
+
+use std::time::Duration;
+
+use super::Executor;
+use crate::base::OnPanic;
+use crate::diagnostics::{Stall, WatchdogSettings};
+use crate::policy::{AnyPolicy, Fifo};
+use crate::scheduler::{Core, Settings};
+
+const MAX_CAPACITY: usize = 100_000_000;
+
+/// Configures an [`Executor`].
+///
+/// ```
+/// use fred_executor::{Executor, OnPanic, policy};
+///
+/// let executor = Executor::builder()
+///     .policy(policy::Lifo)
+///     .max_tasks(10_000)
+///     .on_unobserved_panic(OnPanic::Continue)
+///     .build();
+/// assert_eq!(executor.run(async { 2 + 2 }), 4);
+/// ```
+#[derive(Debug)]
+#[must_use = "call `build` to make the executor"]
+pub struct Builder {
+    policy: AnyPolicy,
+    settings: Settings,
+    watchdog: Option<WatchdogSettings>,
+    #[cfg(feature = "time")]
+    clock: crate::time::Clock,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            policy: Fifo.into(),
+            watchdog: None,
+            #[cfg(feature = "time")]
+            clock: crate::time::Clock::default(),
+            settings: Settings {
+                capacity: 2000,
+                max_tasks: usize::MAX,
+                on_panic: OnPanic::default(),
+                quantum: Duration::from_millis(1),
+                shutdown_timeout: Duration::MAX,
+            },
+        }
+    }
+}
+
+impl Builder {
+    /// Which ready task runs next. The default is [`Fifo`].
+    pub fn policy(mut self, policy: impl Into<AnyPolicy>) -> Self {
+        self.policy = policy.into();
+        self
+    }
+
+    /// How many small tasks, of up to 256 bytes, the first spawn allocates room for. The default
+    /// is 2,000. The executor grows past this, and shrinks back to it when idle.
+    ///
+    /// # Panics
+    /// Above 100,000,000.
+    #[track_caller]
+    pub fn capacity(mut self, tasks: usize) -> Self {
+        assert!(
+            tasks <= MAX_CAPACITY,
+            "`capacity` is at most {MAX_CAPACITY}, not {tasks}: ask for less, as the executor grows by itself"
+        );
+        self.settings.capacity = tasks;
+        self
+    }
+
+    /// How many tasks may be alive at once. Past it, [`spawn`](crate::spawn) panics and
+    /// [`try_spawn`](crate::try_spawn) fails. By default only memory limits them.
+    pub fn max_tasks(mut self, tasks: usize) -> Self {
+        self.settings.max_tasks = tasks;
+        self
+    }
+
+    /// What a task's panic does if its handle is dropped unread. The default is [`OnPanic::Stop`].
+    pub fn on_unobserved_panic(mut self, action: OnPanic) -> Self {
+        self.settings.on_panic = action;
+        self
+    }
+
+    /// About how long a task runs before a [`checkpoint`](crate::checkpoint) yields. The default
+    /// is 1 ms. Where runs must repeat, each checkpoint counts as a microsecond instead.
+    pub fn quantum(mut self, quantum: Duration) -> Self {
+        self.settings.quantum = quantum;
+        self
+    }
+
+    /// What moves the executor's time. The default is [`Clock::Real`](crate::time::Clock::Real).
+    #[cfg(feature = "time")]
+    pub fn clock(mut self, clock: crate::time::Clock) -> Self {
+        self.clock = clock;
+        self
+    }
+
+    /// How long the end of `run`, or the executor's drop, waits for [blocking jobs](crate::spawn_blocking).
+    /// Those that take longer run on unwatched. By default it waits for as long as they take.
+    #[cfg(feature = "blocking")]
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.shutdown_timeout = timeout;
+        self
+    }
+
+    /// Has another thread call `report`, once, for each of these that has lasted for `threshold`:
+    ///
+    /// - a poll, while it still holds the executor's thread;
+    /// - a cycle of tasks that wait for each other, even while other tasks and timers run;
+    /// - a lane that [`max_in_flight`](crate::Lane::max_in_flight) keeps full with the same tasks,
+    ///   unless one of them waits only for timers, sockets and blocking jobs.
+    ///
+    /// It adds a read of the clock and a lock to each poll. To find the last two, the executor takes
+    /// a [`dump`](crate::dump()) once each `threshold`, or less often if that would take over a
+    /// twentieth of its time. `build` panics if the system refuses the thread.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (stalls, inbox) = std::sync::mpsc::channel();
+    /// let executor = fred_executor::Executor::builder()
+    ///     .watchdog(Duration::from_millis(5), move |stall| _ = stalls.send(stall.id()))
+    ///     .build();
+    /// executor.block_on(async {
+    ///     // This blocks the thread, until the watchdog says so.
+    ///     assert_eq!(inbox.recv().unwrap(), fred_executor::current().id());
+    /// });
+    /// ```
+    pub fn watchdog(
+        mut self,
+        threshold: Duration,
+        report: impl FnMut(Stall) + Send + 'static,
+    ) -> Self {
+        self.watchdog = Some(WatchdogSettings::new(threshold, Box::new(report)));
+        self
+    }
+
+    /// Makes the executor.
+    ///
+    /// # Panics
+    /// If 65,535 executors are alive already (127 on 32-bit targets).
+    #[track_caller]
+    pub fn build(self) -> Executor {
+        let core = Core::new(self.settings, self.policy);
+        #[cfg(feature = "time")]
+        if self.clock != crate::time::Clock::Real {
+            core.quantum().make_repeatable();
+            crate::time::Timers::install(core.hooks(), self.clock);
+        }
+        let executor = Executor { core };
+        if let Some(watchdog) = self.watchdog {
+            watchdog.install(executor.hooks());
+        }
+        executor
+    }
+}

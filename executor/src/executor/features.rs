@@ -1,0 +1,77 @@
+//! What the features add to an executor's own methods.
+
+use super::Executor;
+use crate::base::Dump;
+use crate::interrupt::Interrupter;
+use crate::scheduler::{Mode, context};
+#[cfg(feature = "time")]
+use crate::time::{Clock, Duration, Instant, Timers};
+
+impl Executor {
+    /// A handle that interrupts this executor from any thread.
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter::new(self.hooks())
+    }
+
+    /// As [`dump`](crate::dump()), of this executor.
+    pub fn dump(&self) -> Dump {
+        self.hooks().dump()
+    }
+
+    /// A descriptor that is readable while a socket has news, for a host's loop to watch. When it is,
+    /// run the executor; never take events from it. Each call gives a new duplicate.
+    ///
+    /// Other work is announced by [`on_work`](Self::on_work).
+    #[cfg(all(unix, feature = "net"))]
+    pub fn reactor_fd(&self) -> std::io::Result<std::os::fd::OwnedFd> {
+        crate::net::reactor_fd(self.hooks())
+    }
+}
+
+#[cfg(feature = "time")]
+impl Executor {
+    /// The time on this executor's clock.
+    pub fn now(&self) -> Instant {
+        Timers::of(self.hooks()).now()
+    }
+
+    /// Moves a manual or a virtual clock forward, and wakes the tasks whose timers are then due.
+    /// They run in the next run, and all see the new time.
+    ///
+    /// # Panics
+    /// On the real clock.
+    ///
+    /// ```
+    /// use fred_executor::Executor;
+    /// use fred_executor::time::{Clock, Duration, sleep};
+    ///
+    /// let executor = Executor::builder().clock(Clock::Manual).build();
+    /// let task = executor.spawn(async { sleep(Duration::from_millis(30)).await });
+    /// let mut frames = 0;
+    /// while !task.is_finished() {
+    ///     executor.run_until_stalled().unwrap();
+    ///     executor.advance(Duration::from_millis(16));
+    ///     frames += 1;
+    /// }
+    /// assert_eq!(frames, 3);
+    /// ```
+    #[track_caller]
+    pub fn advance(&self, duration: Duration) {
+        let timers = Timers::of(self.hooks());
+        assert!(
+            timers.clock() != Clock::Real,
+            "`advance` cannot move the real clock: build the executor with `.clock(Clock::Manual)`"
+        );
+        // A task in mid-poll under an inner executor can be woken only by mail.
+        let is_idle = self.core.mode() == Mode::Host;
+        let _entered = is_idle.then(|| context::Entered::new(&self.core));
+        self.core
+            .as_events(|| timers.fire_until(self.hooks(), timers.now() + duration));
+    }
+
+    /// When the earliest timer is due, so that a host knows how long it may sleep. Compare it with
+    /// [`now`](Self::now), and ask again after each run.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.hooks().source::<Timers>()?.next_deadline()
+    }
+}

@@ -1,0 +1,96 @@
+//! Running inside a loop that someone else owns: a game's, or a GUI's.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Executor;
+use crate::base::RunError;
+use crate::scheduler::{Goal, Run, context};
+
+/// None of these calls sleeps. Each first wakes the tasks that wait in [`next_tick`], and each
+/// panics inside a task of the same executor.
+impl Executor {
+    /// Polls each task that is ready now, once. What becomes ready meanwhile waits for the next call.
+    ///
+    /// ```
+    /// use fred_executor::{Executor, yield_now};
+    ///
+    /// let executor = Executor::new();
+    /// let task = executor.spawn(yield_now());
+    /// executor.tick().unwrap();
+    /// assert!(!task.is_finished());
+    /// executor.tick().unwrap();
+    /// assert!(task.is_finished());
+    /// ```
+    #[track_caller]
+    pub fn tick(&self) -> Result<(), RunError> {
+        Run::begin(&self.core, "tick").until(Goal::Tick)
+    }
+
+    /// Runs until no task is ready. A task that yields for ever keeps it from returning.
+    #[track_caller]
+    pub fn run_until_stalled(&self) -> Result<(), RunError> {
+        Run::begin(&self.core, "run_until_stalled").until(Goal::Stalled(None))
+    }
+
+    /// Runs until no task is ready, or until `budget` of real time has passed.
+    ///
+    /// It polls one task at least, and cannot cut a poll short. A long task should call
+    /// [`checkpoint`](crate::checkpoint), which yields when the time is up.
+    #[track_caller]
+    pub fn run_for(&self, budget: Duration) -> Result<(), RunError> {
+        Run::begin(&self.core, "run_for").until(Goal::Stalled(Instant::now().checked_add(budget)))
+    }
+
+    /// Whether a run would have anything to do at once. Tasks in [`next_tick`] do not count.
+    pub fn has_work(&self) -> bool {
+        self.core.has_work()
+    }
+
+    /// Has `callback` called when there is work, so that a host can sleep instead of polling.
+    ///
+    /// It is called when a task is woken or spawned from outside, and when a run returns with
+    /// work left; then not again until a run has begun. Any thread may call it, so it should only
+    /// post an event to the host's loop. It replaces any earlier callback.
+    ///
+    /// ```
+    /// let (events, inbox) = std::sync::mpsc::channel();
+    /// let executor = fred_executor::Executor::new();
+    /// executor.on_work(move || _ = events.send(()));
+    ///
+    /// let task = executor.spawn(fred_executor::yield_now());
+    /// while !task.is_finished() {
+    ///     inbox.recv().unwrap();
+    ///     executor.tick().unwrap();
+    /// }
+    /// assert!(inbox.try_recv().is_err());
+    /// ```
+    pub fn on_work(&self, callback: impl Fn() + Send + Sync + 'static) {
+        self.core.host().listen(&self.core, Arc::new(callback));
+    }
+}
+
+/// Waits for the host's next call of [`tick`](Executor::tick),
+/// [`run_until_stalled`](Executor::run_until_stalled) or [`run_for`](Executor::run_for): the next
+/// frame. `run`, `block_on` and `run_all` never end this wait.
+///
+/// # Panics
+/// If it is polled outside an executor.
+///
+/// # Cancel safety
+/// Dropping it loses nothing.
+///
+/// ```
+/// use fred_executor::{Executor, next_tick};
+///
+/// let executor = Executor::new();
+/// let task = executor.spawn(next_tick());
+/// executor.run_until_stalled().unwrap();
+/// assert!(!task.is_finished());
+/// executor.run_until_stalled().unwrap();
+/// assert!(task.is_finished());
+/// ```
+pub async fn next_tick() {
+    let core = context::expect("next_tick");
+    core.host().tick_waiters().wait().await;
+}

@@ -1,0 +1,328 @@
+//! The executor, as its owner sees it.
+
+mod builder;
+mod enter;
+mod features;
+mod host;
+mod local_spawner;
+mod spawn_on;
+mod spawner;
+mod stats;
+
+use std::fmt;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::Poll;
+
+use crate::base::{Failures, Identity, JoinError, LaneId, RunError, SpawnError};
+use crate::policy::AnyPolicy;
+use crate::scheduler::hooks::{Hooks, OwnedHooks, Request};
+use crate::scheduler::{Core, ExitValue, Goal, Mode, Run, context};
+use crate::task::JoinHandle;
+pub use builder::Builder;
+pub use enter::EnterGuard;
+pub use host::next_tick;
+pub use local_spawner::LocalSpawner;
+pub use spawner::Spawner;
+pub use stats::{Stats, stats};
+
+/// Runs `future` as the main task of a default executor. When it ends, the other tasks are dropped.
+///
+/// # Panics
+/// As [`Executor::run`] does.
+///
+/// ```
+/// use fred_executor::{run, spawn};
+///
+/// let answer = run(async { spawn(async { 6 * 7 }).await.unwrap() });
+/// assert_eq!(answer, 42);
+/// ```
+#[track_caller]
+pub fn run<T: 'static>(future: impl Future<Output = T>) -> T {
+    Executor::new().run(future)
+}
+
+/// Ends the current run with [`RunError::Stopped`] when the current poll returns.
+///
+/// # Panics
+/// Outside an executor.
+///
+/// ```
+/// use fred_executor::{Executor, RunError, stop};
+///
+/// let executor = Executor::new();
+/// executor.spawn(std::future::pending::<()>());
+/// executor.spawn(async { stop() });
+/// assert!(matches!(executor.run_all(), Err(RunError::Stopped)));
+/// ```
+#[track_caller]
+pub fn stop() {
+    context::expect("stop").hooks().end_run(RunError::Stopped);
+}
+
+/// As [`Executor::set_policy`], on the current executor.
+///
+/// # Panics
+/// Outside an executor.
+#[track_caller]
+pub fn set_policy(policy: impl Into<AnyPolicy>) {
+    set_default_policy(&context::expect("set_policy"), policy.into());
+}
+
+fn set_default_policy(core: &Core, policy: AnyPolicy) {
+    let lanes = core.lanes();
+    lanes.set_policy(core, lanes.get(LaneId::DEFAULT), policy);
+}
+
+/// Runs tasks on the thread that made it.
+///
+/// Dropping it drops every task that is left; their handles then report them as cancelled. A failure
+/// that no run has returned is printed to standard error. To get it as an error, call
+/// [`shutdown`](Self::shutdown).
+///
+/// ```
+/// use fred_executor::{Executor, exit, policy, spawn};
+///
+/// async fn fib(n: u64) -> u64 {
+///     if n < 2 {
+///         exit(n).await;
+///     }
+///     let (a, b) = (spawn(fib(n - 1)), spawn(fib(n - 2)));
+///     a.await.unwrap() + b.await.unwrap()
+/// }
+///
+/// let executor = Executor::builder().policy(policy::Lifo).build();
+/// assert_eq!(executor.block_on(executor.spawn(fib(20))).unwrap(), 6765);
+/// assert!(executor.stats().peak_live <= 44);
+/// ```
+pub struct Executor {
+    core: Rc<Core>,
+}
+
+impl Executor {
+    /// An executor with the default settings.
+    #[track_caller]
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    #[inline]
+    pub(crate) fn hooks(&self) -> Hooks<'_> {
+        self.core.hooks()
+    }
+
+    pub(crate) fn owned_hooks(&self) -> OwnedHooks {
+        OwnedHooks::new(Rc::clone(&self.core))
+    }
+
+    /// Drops every task, and returns the failures that no run has.
+    pub(crate) fn clear(&self) -> impl Iterator<Item = RunError> {
+        let mut failures = self.core.clear();
+        std::iter::from_fn(move || failures.pop())
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Runs `future` as the main task. When it ends, the other tasks are dropped.
+    ///
+    /// Unlike the future of [`block_on`](Self::block_on), it may call [`exit`](crate::exit).
+    ///
+    /// # Panics
+    /// As `block_on` does.
+    #[track_caller]
+    pub fn run<T: 'static>(&self, future: impl Future<Output = T>) -> T {
+        match self.try_run(future) {
+            Ok(output) => output,
+            Err(error) => error.raise("Executor::try_run"),
+        }
+    }
+
+    /// As [`run`](Self::run), but a run that ends early is an error. The other tasks are dropped
+    /// either way.
+    #[track_caller]
+    pub fn try_run<T: 'static>(&self, future: impl Future<Output = T>) -> Result<T, RunError> {
+        struct ClearOnUnwind<'a>(&'a Rc<Core>);
+        impl Drop for ClearOnUnwind<'_> {
+            fn drop(&mut self) {
+                // If the executor is running, the panic was about this nested call.
+                if std::thread::panicking() && self.0.mode() == Mode::Host {
+                    drop(self.0.clear());
+                }
+            }
+        }
+
+        let _guard = ClearOnUnwind(&self.core);
+        let output = self.run_root("run", future, |exit| exit.into_result(root_identity));
+        let (output, error) = match output {
+            Ok(output) => (Some(output), None),
+            Err(error) => (None, Some(error)),
+        };
+        conclude(output, self.core.clear().preceded_by(error))
+    }
+
+    /// Runs tasks until `future` is ready. It may borrow, and the policy orders it
+    /// like any task. The other tasks stay for the next call.
+    ///
+    /// # Panics
+    /// If `future` panics; if the run ends early, as [`RunError`] lists; and inside a task of this
+    /// executor.
+    ///
+    /// ```
+    /// let executor = fred_executor::Executor::new();
+    /// let mut log = Vec::new();
+    /// executor.block_on(async { log.push("borrowed") });
+    /// assert_eq!(log, ["borrowed"]);
+    /// ```
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        match self.try_block_on(future) {
+            Ok(output) => output,
+            Err(error) => error.raise("Executor::try_block_on"),
+        }
+    }
+
+    /// As [`block_on`](Self::block_on), but a run that ends early is an error.
+    #[track_caller]
+    pub fn try_block_on<F: Future>(&self, future: F) -> Result<F::Output, RunError> {
+        self.run_root("block_on", future, |exit| {
+            panic!(
+                "`exit` at {} cannot end the future of `block_on`, whose result may borrow: \
+                 use `run` instead, or `spawn` the future",
+                exit.location()
+            )
+        })
+    }
+
+    #[track_caller]
+    fn run_root<F: Future>(
+        &self,
+        caller: &str,
+        future: F,
+        on_exit: fn(ExitValue) -> Result<F::Output, JoinError>,
+    ) -> Result<F::Output, RunError> {
+        let mut run = Run::begin(&self.core, caller);
+        let (mut output, mut failure) = (None, None);
+        // Not the block's value, which Rust would leak if the future's destructor panicked.
+        let outcome;
+        {
+            // It is dropped at the end of this block, while the executor is still current.
+            let mut future = pin!(future);
+            outcome = run.block_on(&mut |cx| {
+                if let Poll::Ready(value) = future.as_mut().poll(cx) {
+                    output = Some(value);
+                }
+                match self.hooks().take_request().map(|request| match request {
+                    Request::Exit(exit) => on_exit(exit),
+                    Request::Fail(reason) => Err(reason.into_error(root_identity())),
+                }) {
+                    None => {}
+                    Some(Ok(value)) => output = Some(value),
+                    // As any panic of the root does, a mismatch unwinds to the caller.
+                    Some(Err(error)) if error.is_panic() => error.raise(),
+                    Some(Err(error)) => {
+                        failure = Some(RunError::Failed(error));
+                        return Poll::Ready(());
+                    }
+                }
+                if output.is_some() {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                }
+            });
+        }
+        let failures = Failures::from_iter(failure);
+        let error = outcome.and_then(|()| run.settle()).err();
+        conclude(output, failures.preceded_by(error))
+    }
+
+    /// Drops the executor, and returns the failures that no run has, where a drop prints them.
+    ///
+    /// ```
+    /// let executor = fred_executor::Executor::new();
+    /// executor.spawn(async {
+    ///     let _unread = fred_executor::spawn(async { panic!("out of cheese") });
+    ///     std::future::pending::<()>().await
+    /// });
+    /// executor.run_until_stalled().unwrap();
+    /// assert!(executor.shutdown().unwrap_err().to_string().contains("out of cheese"));
+    /// ```
+    pub fn shutdown(self) -> Result<(), RunError> {
+        self.core.close().into_result()
+    }
+
+    /// Runs until no task is left.
+    ///
+    /// # Panics
+    /// Inside a task of this executor.
+    #[track_caller]
+    pub fn run_all(&self) -> Result<(), RunError> {
+        Run::begin(&self.core, "run_all").until(Goal::AllDone)
+    }
+
+    /// As [`spawn`](crate::spawn), on this executor. The task waits for a run.
+    #[inline]
+    #[track_caller]
+    pub fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        JoinHandle::new(self.core.spawn(future, self.core.admit_or_panic()))
+    }
+
+    /// As [`try_spawn`](crate::try_spawn), on this executor.
+    #[track_caller]
+    pub fn try_spawn<F: Future<Output: 'static> + 'static>(
+        &self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+        crate::task::Builder::new().try_spawn_with(&self.core, future)
+    }
+
+    /// Changes the policy from the next poll on, and loses no ready task. [`Lane`](crate::Lane)s
+    /// keep their own.
+    pub fn set_policy(&self, policy: impl Into<AnyPolicy>) {
+        set_default_policy(&self.core, policy.into());
+    }
+
+    /// What the executor has done so far.
+    pub fn stats(&self) -> Stats {
+        Stats::of(&self.core)
+    }
+}
+
+/// The main task's output, unless something has failed.
+fn conclude<T>(output: Option<T>, failures: Failures) -> Result<T, RunError> {
+    if failures.is_empty() {
+        return Ok(output.expect("the run ended with its main task"));
+    }
+    // If this panics, unwinding prints the failures.
+    drop(output);
+    Err(failures.into_result().expect_err("there is a failure"))
+}
+
+/// Call it during the root's poll.
+fn root_identity() -> Identity {
+    crate::task::current().identity()
+}
+
+impl Default for Executor {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        drop(self.core.close());
+    }
+}
+
+impl fmt::Debug for Executor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executor")
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}

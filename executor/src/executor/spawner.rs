@@ -1,0 +1,162 @@
+//! Spawning on an executor from any thread.
+
+use std::cell::Cell;
+use std::convert::identity;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::rc::Rc;
+
+use futures_task::{FutureObj, Spawn};
+
+use super::Executor;
+use crate::base::{
+    Identity, JoinError, OnPanic, Refusal, SpawnError, TableIndex, drop_quietly, output_of,
+};
+use crate::mailbox::KeepAlive;
+use crate::scheduler::{Collector, Core, Joiner, context};
+use crate::task::remote_handle::Promise;
+use crate::task::{JoinHandle, RemoteHandle};
+
+impl Executor {
+    /// A handle that spawns on this executor from any thread.
+    pub fn spawner(&self) -> Spawner {
+        Spawner {
+            keep_alive: self.hooks().keep_alive(),
+            on_panic: self.hooks().on_panic(),
+        }
+    }
+}
+
+/// Spawns on an executor from any thread. Its tasks run in the default lane.
+///
+/// The executor applies `max_tasks` when the task arrives; if it is full, the task fails with a
+/// panic that says so.
+///
+/// ```
+/// let executor = fred_executor::Executor::new();
+/// let spawner = executor.spawner();
+/// let handle = std::thread::spawn(move || spawner.spawn(async { 6 * 7 }).unwrap());
+/// assert_eq!(executor.block_on(handle.join().unwrap()).unwrap(), 42);
+/// ```
+#[derive(Clone)]
+pub struct Spawner {
+    keep_alive: KeepAlive,
+    on_panic: OnPanic,
+}
+
+impl Spawner {
+    /// Starts a task, or gives the future back if the executor is gone.
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> Result<RemoteHandle<F::Output>, SpawnError<F>>
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
+        // A large future is boxed first, as each copy on its way would take up stack.
+        if const { size_of::<F>() > 512 } {
+            self.send(Box::new(future), Box::into_pin).map_err(gone)
+        } else {
+            self.send(future, identity).map_err(Box::new).map_err(gone)
+        }
+    }
+
+    /// Starts a task whose future need not be `Send`: `make` builds it on the executor's thread.
+    #[track_caller]
+    pub fn spawn_with<M, F>(&self, make: M) -> Result<RemoteHandle<F::Output>, SpawnError<M>>
+    where
+        M: FnOnce() -> F + Send + 'static,
+        F: Future<Output: Send + 'static> + 'static,
+    {
+        self.send(Box::new(make), output_of).map_err(gone)
+    }
+
+    #[track_caller]
+    fn send<S, F>(
+        &self,
+        value: S,
+        into_future: impl FnOnce(S) -> F + Send + 'static,
+    ) -> Result<RemoteHandle<F::Output>, S>
+    where
+        S: Send + 'static,
+        F: Future<Output: Send + 'static> + 'static,
+    {
+        let location = Location::caller();
+        let (promise, handle) = RemoteHandle::new(
+            self.keep_alive.executor(),
+            self.on_panic,
+            Identity::new(None, location),
+            false,
+        );
+        let sent =
+            self.keep_alive
+                .executor()
+                .post_within_turn((value, promise), |(value, promise)| {
+                    context::message(move |core| {
+                        arrive(core, into_future(value), location, promise)
+                    })
+                });
+        sent.map(|()| handle).map_err(|(value, _)| value)
+    }
+}
+
+fn gone<F>(future: Box<F>) -> SpawnError<F> {
+    let refusal = Refusal::Gone;
+    SpawnError { future, refusal }
+}
+
+/// Spawns a future that has come by mail.
+fn arrive<F: Future<Output: 'static> + 'static>(
+    core: &Core,
+    future: F,
+    location: &'static Location<'static>,
+    promise: Promise<F::Output>,
+) {
+    let mut new_task = match core.admit() {
+        Ok(new_task) => new_task,
+        Err(refusal) => {
+            drop_quietly(future);
+            let failed = AssertUnwindSafe(|| promise.fail(catch_unwind(|| refusal.raise()).err()));
+            return catch_unwind(failed).unwrap_or_else(drop_quietly);
+        }
+    };
+    new_task.location = location;
+    let handle = JoinHandle::new(core.spawn(future, new_task));
+    promise.bind(handle.abort_handle());
+    let task = handle.task_ref().clone();
+    let relay = Rc::new(Relay(Cell::new(Some((handle, promise)))));
+    core.extras()
+        .set_joiner(&task, Some(Joiner::Collector(relay, TableIndex::NONE)));
+}
+
+/// Carries a result from a local handle to a remote one.
+struct Relay<T>(Cell<Option<(JoinHandle<T>, Promise<T>)>>);
+
+impl<T> Collector for Relay<T> {
+    fn finished(&self, _: TableIndex) {
+        if let Some((handle, promise)) = self.0.take() {
+            let result: Result<T, JoinError> = handle.take_result();
+            promise.keep(result);
+        }
+    }
+}
+
+impl Spawn for Spawner {
+    fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), futures_task::SpawnError> {
+        self.spawn(future)
+            .map(drop)
+            .map_err(|_| futures_task::SpawnError::shutdown())
+    }
+
+    fn status(&self) -> Result<(), futures_task::SpawnError> {
+        self.keep_alive
+            .executor()
+            .is_open()
+            .then_some(())
+            .ok_or_else(futures_task::SpawnError::shutdown)
+    }
+}
+
+impl fmt::Debug for Spawner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spawner").finish_non_exhaustive()
+    }
+}

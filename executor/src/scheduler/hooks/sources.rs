@@ -1,0 +1,186 @@
+//! Event sources: timers, sockets and whatever else wakes tasks from outside them.
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::Hooks;
+use crate::base::{Key, Wait};
+use crate::scheduler::Core;
+use crate::scheduler::lanes::TURN;
+use crate::wait::QueueId;
+
+/// While polls are slow, active sources are checked about this often. Otherwise, once a turn.
+const CHECK_INTERVAL: Duration = Duration::from_micros(250);
+const MAX_SOURCES: usize = 8;
+
+/// When a source may next wake a task, given that none is ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NextEvent {
+    /// After this much real time.
+    In(Duration),
+    /// When its simulated clock is told to jump.
+    OnClockJump,
+    /// At any time, through the mailbox or by ending its own `sleep`.
+    Unknown,
+    Never,
+}
+
+/// What the run loop is doing when it asks the sources for their events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// Tasks are running. The real time is given.
+    Busy(Instant),
+    AfterSleep,
+    /// It will not sleep, and must know of every event before it concludes that nothing is ready.
+    BeforeIdle,
+}
+
+/// An executor has at most one source of each type, and asks them in the order in which they came.
+pub(crate) trait EventSource: Any {
+    /// Whether it wants `deliver` while tasks run. On becoming so, call [`Hooks::activate_sources`].
+    fn is_active(&self) -> bool {
+        false
+    }
+
+    /// Wakes the tasks whose events have come, without waiting.
+    fn deliver(&self, _hooks: Hooks<'_>, _phase: Phase) {}
+
+    fn next_event(&self, _hooks: Hooks<'_>) -> NextEvent {
+        NextEvent::Never
+    }
+
+    /// Does what [`NextEvent::OnClockJump`] offered.
+    fn jump_clock(&self, _hooks: Hooks<'_>) {}
+
+    /// The longest that the executor may now sleep. Unlike a next event, it rules out no deadlock.
+    fn max_sleep(&self, _hooks: Hooks<'_>) -> Option<Duration> {
+        None
+    }
+
+    /// If it has its own way to sleep, which mail must end, it sleeps and returns true.
+    fn sleep(&self, _hooks: Hooks<'_>, _timeout: Option<Duration>) -> bool {
+        false
+    }
+
+    /// Whether `run_all` must wait for it. The executor must be unparked when this becomes false.
+    fn has_unfinished_work(&self) -> bool {
+        false
+    }
+
+    /// Tells a dump which tasks wait for it, other than through a `WaitQueue`.
+    fn describe(&self, _add: &mut dyn FnMut(Key, Wait)) {}
+
+    /// The wait queues that it wakes.
+    fn queues(&self) -> Vec<QueueId> {
+        Vec::new()
+    }
+
+    /// Gives back memory, but keeps room for `capacity` tasks.
+    fn trim(&self, _capacity: usize) {}
+
+    /// Every task has been dropped, at the end of `run` or of the executor.
+    fn tasks_dropped(&self, _hooks: Hooks<'_>) {}
+
+    /// The executor is gone. Whatever outlives it must fail from now on.
+    fn close(&self) {}
+}
+
+#[derive(Default)]
+pub(in crate::scheduler) struct Sources {
+    all: [OnceCell<(TypeId, Rc<dyn EventSource>)>; MAX_SOURCES],
+    /// The poll count at which they are next checked. It is `None` while none is active.
+    due_at: Cell<Option<u64>>,
+    /// The time and the poll count of the last check.
+    last_check: Cell<Option<(Instant, u64)>>,
+    /// How many polls lie between two checks.
+    stride: Cell<u64>,
+}
+
+impl Sources {
+    pub fn iter(&self) -> impl Iterator<Item = &dyn EventSource> {
+        self.all.iter().map_while(|slot| Some(&*slot.get()?.1))
+    }
+
+    #[inline]
+    pub(super) fn get<S: EventSource>(&self) -> Option<&S> {
+        let mut added = self.all.iter().map_while(OnceCell::get);
+        let (_, source) = added.find(|(id, _)| *id == TypeId::of::<S>())?;
+        (&**source as &dyn Any).downcast_ref()
+    }
+
+    #[cold]
+    pub(super) fn add<S: EventSource>(&self, source: Rc<S>) -> &S {
+        self.all[self.iter().count()].get_or_init(|| (TypeId::of::<S>(), source));
+        self.get().expect("it has just been added")
+    }
+
+    #[inline]
+    pub(super) fn activate(&self, core: &Core) {
+        if self.due_at.get().is_none() {
+            self.last_check.set(None);
+            self.check_again_in(core, 1);
+        }
+    }
+
+    fn check_again_in(&self, core: &Core, polls: u64) {
+        self.stride.set(polls);
+        self.due_at.set(Some(core.countdown.polls() + polls));
+        core.countdown.limit(polls);
+    }
+
+    pub fn check_before_next_poll(&self, core: &Core) {
+        if self.due_at.get().is_some() {
+            self.due_at.set(Some(0));
+            core.countdown.expire();
+        }
+    }
+
+    pub fn limit_countdown(&self, core: &Core) {
+        core.countdown.end_by(self.due_at.get());
+    }
+
+    /// Delivers the sources' events if it is time to, and judges from the pace of polls when it next is.
+    pub fn check_if_due(&self, core: &Core) {
+        let polls = core.countdown.polls();
+        if self.due_at.get().is_none_or(|due_at| polls < due_at) {
+            return;
+        }
+        if !self.iter().any(EventSource::is_active) {
+            return self.due_at.set(None);
+        }
+        let now = Instant::now();
+        let stride = match self.last_check.replace(Some((now, polls))) {
+            None => self.stride.get(),
+            Some((then, polls_then)) => {
+                let each = ((now - then).as_nanos() as u64 / (polls - polls_then).max(1)).max(1);
+                (CHECK_INTERVAL.as_nanos() as u64 / each).clamp(1, TURN.min(4 * self.stride.get()))
+            }
+        };
+        self.check_again_in(core, stride);
+        self.deliver(core, Phase::Busy(now));
+    }
+
+    pub fn deliver(&self, core: &Core, phase: Phase) {
+        if self.all[0].get().is_some() {
+            core.as_events(|| {
+                self.iter()
+                    .for_each(|source| source.deliver(core.hooks(), phase))
+            });
+        }
+    }
+
+    /// Sleeps until mail or an event comes, or for `timeout`, and then delivers the events.
+    pub fn sleep(&self, core: &Core, timeout: Option<Duration>) {
+        if !core.as_events(|| {
+            self.iter()
+                .any(|source| source.sleep(core.hooks(), timeout))
+        }) {
+            core.address.mailbox.sleep(timeout);
+        }
+        // The time spent asleep says nothing about how slow polls are.
+        self.last_check.set(None);
+        self.deliver(core, Phase::AfterSleep);
+    }
+}

@@ -1,0 +1,89 @@
+//! What may still wake a task, and so whether an executor with none ready sleeps or is deadlocked.
+
+use std::cell::Cell;
+
+use super::Core;
+use crate::base::{Flags, RunError};
+use crate::mailbox::KeepAliveCount;
+use crate::raw::TaskRef;
+use crate::scheduler::hooks::{EventSource, NextEvent, Phase};
+
+#[derive(Default)]
+pub(super) struct Liveness {
+    /// How many unfinished tasks have had their wakers cloned.
+    cloned_wakers: Cell<usize>,
+    /// The handles through which another thread could give this executor work.
+    remote_handles: KeepAliveCount,
+    /// The work on other threads that a virtual clock must wait for.
+    clock_holds: KeepAliveCount,
+}
+
+impl Liveness {
+    pub fn remote_handles(&self) -> &KeepAliveCount {
+        &self.remote_handles
+    }
+
+    pub fn clock_holds(&self) -> &KeepAliveCount {
+        &self.clock_holds
+    }
+
+    pub fn note_cloned_waker(&self, task: &TaskRef) {
+        if !task.flags.any(Flags::WAKER_CLONED | Flags::DONE) {
+            task.flags.insert(Flags::WAKER_CLONED);
+            self.cloned_wakers.update(|count| count + 1);
+        }
+    }
+
+    /// The task has ended, so clones of its waker no longer rule out a deadlock.
+    pub fn forget(&self, task: &TaskRef) {
+        if task.flags.any(Flags::WAKER_CLONED) {
+            self.cloned_wakers.update(|count| count - 1);
+        }
+    }
+
+    /// No task is ready: moves a virtual clock, reports a deadlock, or sleeps.
+    pub fn idle(&self, core: &Core, may_deadlock: bool) {
+        let (hooks, sources) = (core.hooks(), &core.sources);
+        let (mut timeout, mut clock) = (None, None);
+        for source in sources.iter() {
+            match source.next_event(hooks) {
+                NextEvent::In(wait) => timeout = timeout.into_iter().chain([wait]).min(),
+                NextEvent::OnClockJump => clock = Some(source),
+                NextEvent::Unknown | NextEvent::Never => {}
+            }
+        }
+        // The holds are read before the mail, as a thread posts its wake-ups before it lets go.
+        if let Some(clock) = clock.filter(|_| !self.clock_holds.is_held()) {
+            return core.as_events(|| {
+                sources.deliver(core, Phase::BeforeIdle);
+                if !core.has_work() && !core.countdown.is_over() {
+                    clock.jump_clock(hooks);
+                    sources.deliver(core, Phase::AfterSleep);
+                }
+            });
+        }
+        if may_deadlock && timeout.is_none() && self.is_deadlocked(core) {
+            return hooks.end_run(RunError::Deadlock(hooks.dump()));
+        }
+        let limits = sources.iter().filter_map(|source| source.max_sleep(hooks));
+        let timeout = limits.chain(timeout).min();
+        super::memory::trim(core);
+        sources.sleep(core, timeout);
+    }
+
+    /// Whether no task can ever run again, given that none is ready.
+    ///
+    /// A task can be woken only through a clone of its waker, by one of our own waits, or by an
+    /// abort. Our own waits are on this thread, where only tasks and event sources can run.
+    fn is_deadlocked(&self, core: &Core) -> bool {
+        let is_silent =
+            |source: &dyn EventSource| source.next_event(core.hooks()) == NextEvent::Never;
+        self.cloned_wakers.get() == 0
+            && core.sources.iter().all(is_silent)
+            && !self.remote_handles.is_held()
+            && !self.clock_holds.is_held()
+            && !core.extras.has_abort_handles()
+            // This comes last, as whoever held a handle posted its mail before it let go.
+            && !core.has_work()
+    }
+}

@@ -1,0 +1,152 @@
+//! A ready queue with a policy of its own.
+
+use std::cell::{Cell, OnceCell};
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+
+use super::{Builder, JoinHandle};
+use crate::base::{LaneId, SpawnError};
+use crate::policy::AnyPolicy;
+use crate::scheduler::{Core, LaneQueue, context};
+
+/// A ready queue with its own policy, so that one executor can run several kinds of work.
+///
+/// A task's children stay in its lane. Lanes that have ready tasks take turns of 61 polls. A lane
+/// belongs to the executor of its first spawn, and lasts until its last clone is dropped and its
+/// last task has ended.
+///
+/// ```
+/// use fred_executor::{Lane, policy, run, spawn, stats};
+///
+/// async fn count(depth: u32) -> u32 {
+///     if depth == 0 {
+///         return 1;
+///     }
+///     let (left, right) = (spawn(count(depth - 1)), spawn(count(depth - 1)));
+///     left.await.unwrap() + right.await.unwrap()
+/// }
+///
+/// run(async {
+///     // The executor stays first in, first out; this tree alone runs depth first.
+///     let leaves = Lane::new(policy::Lifo).spawn(count(10)).await.unwrap();
+///     assert_eq!(leaves, 1024);
+///     assert!(stats().peak_live < 30);
+/// });
+/// ```
+#[derive(Clone)]
+pub struct Lane(Rc<Shared>);
+
+struct Shared {
+    /// Waits here until the lane has an executor.
+    policy: Cell<Option<AnyPolicy>>,
+    max_in_flight: Cell<Option<NonZeroUsize>>,
+    bound: OnceCell<(Rc<Core>, Rc<LaneQueue>)>,
+}
+
+impl Lane {
+    /// Makes a lane whose tasks run in the order of `policy`.
+    pub fn new(policy: impl Into<AnyPolicy>) -> Self {
+        Self(Rc::new(Shared {
+            policy: Cell::new(Some(policy.into())),
+            max_in_flight: Cell::new(None),
+            bound: OnceCell::new(),
+        }))
+    }
+
+    /// Starts no new task while `tasks` of the lane's are in flight.
+    ///
+    /// A task is *in flight* from its start to its end, however it waits, except while it has
+    /// unfinished children in the lane. So a parent never keeps its own children from starting.
+    ///
+    /// Without a limit, a tree whose every task waits on I/O spreads breadth first under any policy.
+    /// With one, the policy chooses which task starts next. Tasks that have started are never held
+    /// back, and go ahead of the others when they are woken. One [`tick`](crate::Executor::tick)
+    /// starts no more tasks than the limit has room for when the tick begins.
+    ///
+    /// A task in flight must not wait for one that has yet to start, other than its own child. If
+    /// that fills the lane, a [`dump`](crate::dump()), a deadlock report and the
+    /// [watchdog](crate::Builder::watchdog) name the lane as the cause.
+    ///
+    /// # Panics
+    /// If `tasks` is zero, or if the lane has had a task.
+    #[track_caller]
+    #[must_use]
+    pub fn max_in_flight(self, tasks: usize) -> Self {
+        assert!(
+            tasks > 0,
+            "with `max_in_flight(0)` no task could start: allow one at least"
+        );
+        assert!(
+            self.0.bound.get().is_none(),
+            "this lane has had a task: call `max_in_flight` right after `Lane::new`"
+        );
+        self.0.max_in_flight.set(NonZeroUsize::new(tasks));
+        self
+    }
+
+    /// As [`spawn`](crate::spawn), into this lane.
+    ///
+    /// # Panics
+    /// As `spawn` does, and if another executor than the lane's is current.
+    #[track_caller]
+    pub fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        Builder::new().lane(self).spawn(future)
+    }
+
+    /// As [`try_spawn`](crate::try_spawn), into this lane.
+    #[track_caller]
+    pub fn try_spawn<F: Future<Output: 'static> + 'static>(
+        &self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError<F>> {
+        Builder::new().lane(self).try_spawn(future)
+    }
+
+    /// Changes this lane's policy from the next poll on, and loses no ready task.
+    pub fn set_policy(&self, policy: impl Into<AnyPolicy>) {
+        match self.0.bound.get() {
+            Some((core, lane)) => core
+                .lanes()
+                .set_policy(core, Rc::clone(lane), policy.into()),
+            None => self.0.policy.set(Some(policy.into())),
+        }
+    }
+
+    /// The executor to spawn on: the current one, or else the lane's own.
+    #[track_caller]
+    pub(crate) fn executor(&self) -> Rc<Core> {
+        match self.0.bound.get() {
+            Some((own, _)) => context::current().unwrap_or_else(|| Rc::clone(own)),
+            None => context::expect("Lane::spawn"),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn id_in(&self, core: &Rc<Core>) -> LaneId {
+        if let Some(policy) = self.0.policy.take() {
+            let lane = core.lanes().add(core, policy, self.0.max_in_flight.get());
+            _ = self.0.bound.set((Rc::clone(core), lane));
+        }
+        match self.0.bound.get() {
+            Some((own, lane)) if Rc::ptr_eq(own, core) => lane.id(),
+            _ => panic!("this lane belongs to another executor: make a `Lane` for each executor"),
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some((core, lane)) = self.bound.get() {
+            core.lanes().release(core, lane);
+        }
+    }
+}
+
+impl fmt::Debug for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Lane")
+            .field(&self.0.bound.get().map(|(_, lane)| lane.id().0))
+            .finish()
+    }
+}

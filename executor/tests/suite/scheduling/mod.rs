@@ -1,0 +1,14 @@
+//! Which task runs when: policies, lanes, wake-ups, the budget and a host's loop.
+
+mod attention;
+mod budget;
+mod checkpoint;
+mod host_loop;
+mod in_flight;
+mod lanes;
+mod model;
+mod order;
+mod trees;
+mod user_policy;
+mod wait_queue;
+mod wakeups;

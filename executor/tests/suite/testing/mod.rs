@@ -1,0 +1,4 @@
+//! Seeded exploration.
+
+mod explore;
+mod failure_dumps;

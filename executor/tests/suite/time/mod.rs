@@ -1,0 +1,10 @@
+//! Timers and the three clocks.
+
+mod clocks;
+mod fairness;
+mod instant;
+mod interval;
+mod model;
+mod moving;
+mod sleep;
+mod timeout;
