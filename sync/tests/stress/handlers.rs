@@ -1,21 +1,23 @@
 //! Interrupt handlers that meddle, stop the run and fail tasks.
 
-use fred_executor::interrupt::{self, Action, Signal};
+use fred_executor::interrupt::{self, Action, Interrupt, Signal};
 
+use crate::failures::{self, Cause};
 use crate::ledger::Tracked;
 use crate::meddling::meddle_if_allowed;
+use crate::subject;
 use crate::world::{any_of, one_in, world};
 
-/// Without this handler, each failure that goes unread would be printed.
 pub fn handle_errors() {
     let tracked = Tracked::new("a handler");
     interrupt::set_handler(Signal::Error, move |interrupt| {
         let _owned = &tracked;
         meddle_if_allowed();
-        match interrupt.error().unwrap().is_panic() && one_in(4) {
-            true => Action::Stop,
-            false => Action::Resume,
+        if one_in(4) {
+            return Action::Stop;
         }
+        failures::note_report(&interrupt.error().unwrap().to_string());
+        Action::Resume
     });
 }
 
@@ -36,20 +38,23 @@ pub fn replace_one() {
                 drop(copy);
             }
         }),
-        _ => interrupt::set_handler(signal, move |_| {
+        _ => interrupt::set_handler(signal, move |interrupt| {
             let _owned = &tracked;
-            answer()
+            answer(interrupt)
         }),
     }
 }
 
-fn answer() -> Action {
+fn answer(interrupt: &Interrupt) -> Action {
     if !meddle_if_allowed() {
         return Action::Resume;
     }
     match fastrand::u8(..10) {
         0 => Action::Stop,
-        1 | 2 if world().plan.fails_tasks => Action::fail("planned"),
+        1 | 2 if world().plan.fails_tasks => Action::fail(match interrupt.task() {
+            Some(task) => subject::plan_failure_of(task),
+            None => failures::plan(Cause::Certain),
+        }),
         _ => Action::Resume,
     }
 }

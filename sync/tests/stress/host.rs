@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use fred_executor::time::Clock;
-use fred_executor::{Executor, RunError};
+use fred_executor::{Executor, OnPanic, RunError};
 use futures::FutureExt;
 
 use crate::operations::{self, Actor};
@@ -12,9 +12,9 @@ use crate::remote::{Outpost, Remote};
 use crate::spawning::{self, Caller};
 use crate::subject::{self, Subject};
 use crate::world::{Plan, World, one_in, world};
-use crate::{handlers, ledger, meddling, policies};
+use crate::{census, dumps, failures, handlers, ledger, meddling, policies};
 
-pub fn live(seed: u64) {
+pub fn live(seed: u64) -> OnPanic {
     fastrand::seed(seed);
     let plan = Plan::random();
     let executor = plan.executor();
@@ -24,7 +24,7 @@ pub fn live(seed: u64) {
         &executor,
         remote.then(|| Remote::start(plan, &executor)),
     );
-    if plan.fails_tasks || one_in(4) {
+    if one_in(3) {
         let _entered = executor.enter();
         handlers::handle_errors();
     }
@@ -40,6 +40,7 @@ pub fn live(seed: u64) {
         drain(&executor);
     }
     shut_down(executor);
+    plan.on_panic
 }
 
 fn step(executor: &Executor) {
@@ -62,16 +63,25 @@ fn step(executor: &Executor) {
         21..24 => accept(executor.run_until_stalled()),
         24..26 => accept(executor.run_for(Duration::ZERO)),
         26 if may_block => accept(executor.run_all()),
-        27..30 if may_block => run_root(Actor::without_exit(), |root| executor.try_block_on(root)),
-        30 if may_block => run_root(Actor::new(), |mut root| {
+        27..30 if may_block => run_root(Actor::main(false), |root| executor.try_block_on(root)),
+        30 if may_block => run_root(Actor::main(true), |mut root| {
             let clears = Clears;
             executor.try_run(std::future::poll_fn(move |cx| {
                 let _owned = &clears;
                 root.poll_unpin(cx)
             }))
         }),
-        31 => assert_eq!(executor.dump().tasks().len(), executor.stats().live),
-        _ => accept(executor.tick()),
+        31 if dumps::is_affordable() => {
+            let dump = executor.dump();
+            assert_eq!(dump.tasks().len(), executor.stats().live);
+            dumps::check(&dump, None);
+        }
+        _ => {
+            census::with(|census| census.limits.begin_tick());
+            let outcome = executor.tick();
+            census::with(|census| census.limits.end_tick(outcome.is_ok()));
+            accept(outcome);
+        }
     }
 }
 
@@ -89,7 +99,7 @@ fn run_root(actor: Actor, run: impl FnOnce(Subject<1>) -> Result<subject::Output
     match catch_unwind(AssertUnwindSafe(|| run(root))) {
         Ok(Ok(output)) => subject::check(actor.serial, Ok(output)),
         Ok(Err(error)) => accept(Err(error)),
-        Err(panic) => subject::assert_planned(panic),
+        Err(panic) => _ = failures::note_panic(panic),
     }
     ledger::set_clearing(false);
 }
@@ -97,12 +107,23 @@ fn run_root(actor: Actor, run: impl FnOnce(Subject<1>) -> Result<subject::Output
 /// Checks that a run ended early only for a reason that the round has given it.
 fn accept(outcome: Result<(), RunError>) {
     let plan = world().plan;
-    match outcome {
-        Ok(()) | Err(RunError::Stopped) => {}
-        Err(RunError::UnobservedPanic(error)) => subject::assert_planned(error.into_panic()),
-        Err(RunError::Failed(_)) if plan.fails_tasks => {}
-        Err(RunError::FaultyPolicy(_)) if plan.has_faulty_policies => {}
-        Err(error) => panic!("{error}"),
+    let Err(error) = outcome else {
+        return;
+    };
+    for error in std::iter::once(&error).chain(error.others()) {
+        match error {
+            RunError::Stopped | RunError::UnobservedPanic(_) => {}
+            RunError::Failed(_) if plan.fails_tasks => {}
+            RunError::FaultyPolicy(_) if plan.has_faulty_policies => {}
+            error => panic!("{error}"),
+        }
+    }
+    match error {
+        // This prints the attached failures, which a payload cannot carry.
+        RunError::UnobservedPanic(error) if one_in(4) => {
+            failures::note_panic(error.into_panic());
+        }
+        error => failures::note_error(&error),
     }
 }
 
@@ -137,17 +158,17 @@ fn shut_down(executor: Executor) {
         (0..4).for_each(|_| remote.send(Outpost::spawn));
     }
     ledger::set_clearing(true);
-    catch_unwind(AssertUnwindSafe(|| drop(executor))).unwrap_or_else(subject::assert_planned);
+    match one_in(2) {
+        true => accept(executor.shutdown()),
+        false => drop(executor),
+    }
 
     let world = World::uninstall();
     world.locks.assert_free();
     while let Some(child) = world.children.take() {
         assert!(child.handle.is_finished(), "a task outlived its executor");
-        // An unread failure would be printed.
-        if world.plan.fails_tasks || one_in(2) {
+        if one_in(2) {
             child.join().now_or_never().unwrap();
-        } else {
-            catch_unwind(AssertUnwindSafe(|| drop(child))).unwrap_or_else(subject::assert_planned);
         }
     }
     while let Some(waker) = world.wakers.take() {

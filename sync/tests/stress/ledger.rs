@@ -2,11 +2,13 @@
 //!
 //! It is a `static`, so that a value that is dropped twice is counted and corrupts nothing.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard};
 
 static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
     values: Vec::new(),
     tasks: Vec::new(),
+    unlisted_tasks: 0,
     is_clearing: false,
     is_choosing: false,
     tally: Tally::ZERO,
@@ -16,6 +18,8 @@ struct Ledger {
     /// What each is, and whether it has been dropped.
     values: Vec<(&'static str, bool)>,
     tasks: Vec<Record>,
+    /// How many tasks were spawned that have no record.
+    unlisted_tasks: u64,
     is_clearing: bool,
     is_choosing: bool,
     tally: Tally,
@@ -25,7 +29,7 @@ fn ledger() -> MutexGuard<'static, Ledger> {
     LEDGER.lock().unwrap()
 }
 
-/// How much was done, and how the tasks ended whose results were read.
+/// How much was done and checked, and how the tasks ended whose results were read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
     pub operations: u64,
@@ -34,6 +38,10 @@ pub struct Tally {
     pub cancelled: u64,
     pub panicked: u64,
     pub failed: u64,
+    pub failures: u64,
+    pub limited_starts: u64,
+    pub dumps: u64,
+    pub bursts: u64,
 }
 
 impl Tally {
@@ -44,6 +52,10 @@ impl Tally {
         cancelled: 0,
         panicked: 0,
         failed: 0,
+        failures: 0,
+        limited_starts: 0,
+        dumps: 0,
+        bursts: 0,
     };
 }
 
@@ -87,6 +99,16 @@ pub struct Record {
     pub must_not_run: bool,
     pub made_output: bool,
     pub threw: bool,
+    pub panics_in_drop: bool,
+    /// Its future or its result has panicked, so a further panic does not count.
+    pub has_panic: bool,
+    /// It is the main task, or it has called `exit` or `fail`, so nothing else need explain its end.
+    pub may_end_early: bool,
+    pub may_be_failed: bool,
+    /// Another thread has spawned it, and it may find the executor full.
+    pub may_be_refused: bool,
+    /// Nothing but a handler or an `Interrupter` can have ended it.
+    pub was_failed: bool,
     pub is_dropped: bool,
     pub is_read: bool,
 }
@@ -96,6 +118,10 @@ impl Serial {
         let mut ledger = ledger();
         ledger.tasks.push(Record::default());
         Self(ledger.tasks.len() - 1)
+    }
+
+    pub fn index(self) -> usize {
+        self.0
     }
 
     pub fn record(self) -> Record {
@@ -114,6 +140,15 @@ impl Serial {
         });
     }
 
+    /// Call it as a task's future is dropped, and before a destructor can panic.
+    pub fn note_end(self) {
+        let mut ledger = ledger();
+        let is_clearing = ledger.is_clearing;
+        let task = &mut ledger.tasks[self.0];
+        let has_own_reason = task.made_output || task.threw || task.may_end_early;
+        task.was_failed = !(has_own_reason || task.may_be_cancelled || is_clearing);
+    }
+
     pub fn note_drop(self) {
         let is_clearing = ledger().is_clearing;
         self.note(|task| {
@@ -122,6 +157,21 @@ impl Serial {
             task.may_be_cancelled |= is_clearing;
         });
     }
+}
+
+pub fn note_unlisted_task() {
+    ledger().unlisted_tasks += 1;
+}
+
+pub fn task_count() -> u64 {
+    let ledger = ledger();
+    ledger.tasks.len() as u64 + ledger.unlisted_tasks
+}
+
+pub fn failed_tasks() -> BTreeSet<Serial> {
+    let ledger = ledger();
+    let serials = (0..ledger.tasks.len()).map(Serial);
+    serials.filter(|it| ledger.tasks[it.0].was_failed).collect()
 }
 
 /// Says whether the executor has been told to drop all its tasks.
@@ -144,6 +194,7 @@ pub fn audit(tally: &mut Tally) {
     for (kind, is_dropped) in std::mem::take(&mut ledger.values) {
         assert!(is_dropped, "{kind} was never dropped");
     }
+    ledger.unlisted_tasks = 0;
     ledger.is_clearing = false;
     *tally = ledger.tally;
 }

@@ -1,38 +1,59 @@
 //! Random programs that mix the executor's features with fred-sync's.
 //!
-//! Each seed is one round: an executor's whole life, on a thread of its own. A round fails if
-//! anything is dropped twice or never, if a result is not what its task did, if a wait never ends,
-//! or if a byte stays allocated.
+//! Each seed is one round: the whole life of an executor or a pool, on a thread of its own. A round
+//! fails if:
+//!
+//! - anything is dropped twice or never, or a result is not what its task did;
+//! - a failure is not returned, attached or printed, or is reported twice;
+//! - a wait never ends, or a task starves;
+//! - a task starts in a full lane, or a dump differs from the program's own records;
+//! - memory stays allocated after a burst, or after the round.
 //!
 //! ```sh
 //! STRESS_SEED=7 STRESS_OPERATIONS=1000000 cargo test --release -p fred-sync --test stress
 //! ```
 //!
 //! Rounds run from `STRESS_SEED` upwards until they have done `STRESS_OPERATIONS`. A seed fixes
-//! every choice, but not the real clock or the second thread, so a failure may take several tries.
+//! every choice, but not the real clock or other threads, so a failure may take several tries.
 
 use counting_allocator as counting;
 
-mod failure;
+mod bursts;
+mod census;
+mod dumps;
+mod failures;
 mod handlers;
 mod host;
 mod ledger;
+mod limits;
 mod meddling;
 mod operations;
 mod policies;
+mod pool;
 mod remote;
 mod spawning;
+mod stderr;
 mod subject;
+mod supervisor;
 mod world;
 
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::{env, thread};
 
 use fred_executor::Executor;
 use libtest_mimic::{Arguments, Trial};
 
 use ledger::Tally;
+use stderr::Capture;
+
+/// crossbeam frees a pool's old buffers during a later pool's life, so only their sum is bounded.
+const POOL_GARBAGE: isize = 1 << 20;
+static KEPT_BY_POOLS: AtomicIsize = AtomicIsize::new(0);
 
 fn main() {
+    if stderr::is_filter_process() {
+        return stderr::run_filter();
+    }
     // On this one thread, the harness allocates nothing while a round counts bytes.
     let arguments = Arguments {
         test_threads: Some(1),
@@ -47,13 +68,14 @@ fn main() {
 
 fn run_rounds() {
     let first_seed = setting("STRESS_SEED", 0);
-    let operations = setting("STRESS_OPERATIONS", 300_000);
-    failure::supervise(move || {
-        // Mailboxes are kept for good, and a round uses two.
-        drop([Executor::new(), Executor::new()]);
+    let operations = setting("STRESS_OPERATIONS", 200_000);
+    supervisor::supervise(move || {
+        // Mailboxes are kept for good, and a round uses one for each of its executors.
+        drop([(); pool::MOST_WORKERS].map(|()| Executor::new()));
+        let mut stderr = Capture::start().unwrap();
         let (mut seed, mut tally) = (first_seed, Tally::default());
         while tally.operations < operations {
-            run_round(seed, &mut tally);
+            run_round(seed, &mut tally, &mut stderr);
             seed = seed.wrapping_add(1);
         }
         println!("stress: seeds {first_seed}..{seed} passed: {tally:?}");
@@ -67,14 +89,26 @@ fn setting(name: &str, default: u64) -> u64 {
     })
 }
 
-fn run_round(seed: u64, tally: &mut Tally) {
-    failure::begin_round(seed);
+fn run_round(seed: u64, tally: &mut Tally, stderr: &mut Capture) {
+    supervisor::begin_round(seed);
     let before = counting::process_bytes();
     // The thread's end frees its spare wait nodes, and its name shows in a sanitizer's report.
     let round = thread::Builder::new().name(format!("seed {seed}"));
-    let round = round.spawn(move || host::live(seed)).unwrap();
-    round.join().expect("a planned panic escaped");
+    let has_pool = seed % 8 == 1;
+    let live = match seed % 64 {
+        _ if has_pool => pool::live,
+        3 => bursts::live,
+        _ => host::live,
+    };
+    let round = round.spawn(move || supervisor::contain(|| live(seed)));
+    let on_panic = round.unwrap().join().unwrap();
+    failures::audit(on_panic, stderr);
     ledger::audit(tally);
     let leaked = counting::process_bytes() - before;
-    assert_eq!(leaked, 0, "bytes stayed allocated");
+    if has_pool {
+        let kept = KEPT_BY_POOLS.fetch_add(leaked, Relaxed) + leaked;
+        assert!(kept < POOL_GARBAGE, "pools have kept {kept} bytes");
+    } else {
+        assert_eq!(leaked, 0, "bytes stayed allocated");
+    }
 }

@@ -1,8 +1,10 @@
 //! Calls that are allowed anywhere: in tasks, destructors, policies, handlers and the host.
 
-use crate::policies;
+use fred_executor::try_current;
+
 use crate::spawning::{self, Caller};
 use crate::world::{one_in, try_world, world};
+use crate::{dumps, policies};
 
 pub fn meddle() {
     let world = world();
@@ -31,7 +33,7 @@ pub fn meddle() {
         }
         _ => {
             if let Some(lane) = world.lanes.take().filter(|_| !one_in(4)) {
-                lane.set_policy(policies::random(&world.plan));
+                lane.0.set_policy(policies::random(&world.plan));
                 world.lanes.put(lane);
             }
         }
@@ -49,8 +51,10 @@ pub fn meddle_if_allowed() -> bool {
 
 /// Meddles now and then, and says whether the destructor should also panic.
 pub fn in_destructor() -> bool {
-    try_world().is_some_and(|world| world.plan.has_wild_destructors)
-        && one_in(5)
-        && meddle_if_allowed()
-        && one_in(4)
+    let is_wild = try_world().is_some_and(|world| world.plan.has_wild_destructors);
+    // A dump reads every task, and so also the one that is half dropped.
+    if is_wild && one_in(300) && try_current().is_some() && dumps::is_affordable() {
+        fred_executor::dump();
+    }
+    is_wild && one_in(5) && meddle_if_allowed() && one_in(4)
 }

@@ -1,22 +1,28 @@
 //! A random policy: built in, a user's, or a faulty one.
 
 use std::collections::VecDeque;
-use std::panic::resume_unwind;
 
 use fred_executor::policy::{AnyPolicy, DepthFirst, Fifo, Lifo, Policy, Priority, Random, Ready};
 
+use crate::failures::{self, Cause};
 use crate::ledger::{self, Tracked};
 use crate::meddling;
 use crate::world::{Plan, one_in};
 
-pub fn random(plan: &Plan) -> AnyPolicy {
-    let policy: AnyPolicy = match fastrand::u8(..6) {
+pub fn built_in() -> AnyPolicy {
+    match fastrand::u8(..5) {
         0 => Fifo.into(),
         1 => Lifo.into(),
         2 => DepthFirst.into(),
         3 => Priority.into(),
-        4 => Random::new(fastrand::u64(..)).into(),
-        _ => EitherEnd {
+        _ => Random::new(fastrand::u64(..)).into(),
+    }
+}
+
+pub fn random(plan: &Plan) -> AnyPolicy {
+    let policy: AnyPolicy = match one_in(6) {
+        false => built_in(),
+        true => EitherEnd {
             tokens: VecDeque::new(),
             is_faulty: plan.has_faulty_policies,
             _tracked: Tracked::new("a policy"),
@@ -43,7 +49,7 @@ impl EitherEnd {
         if self.is_faulty && one_in(100) {
             match one_in(2) {
                 true => _ = self.tokens.pop_front(),
-                false => resume_unwind(Box::new(Tracked::new("a policy's panic"))),
+                false => failures::throw(Cause::Certain),
             }
         }
     }

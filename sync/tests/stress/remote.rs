@@ -1,6 +1,5 @@
 //! A second thread, which wakes, spawns, aborts and interrupts while the executor runs.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
@@ -73,6 +72,7 @@ impl Outpost {
     pub fn spawn(&mut self) {
         let actor = Actor::new();
         let (serial, last_words) = (actor.serial, LastWords(actor.serial));
+        serial.note(|task| task.may_be_refused = self.plan.max_tasks.is_some());
         let handle = match one_in(2) {
             true => self
                 .spawner
@@ -101,9 +101,8 @@ impl Outpost {
             return;
         };
         let (serial, handle) = self.children.swap_remove(index);
-        // An unread failure would be printed if the executor were gone.
-        if one_in(3) && !self.plan.fails_tasks {
-            catch_unwind(AssertUnwindSafe(|| drop(handle))).unwrap_or_else(subject::assert_planned);
+        if one_in(3) {
+            drop(handle);
         } else if handle.is_finished() {
             subject::check(serial, handle.join());
         } else {

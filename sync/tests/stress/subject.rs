@@ -1,17 +1,17 @@
 //! The future that every task runs, and the check of its result.
 
-use std::any::Any;
-use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::thread;
 
 use fred_executor::task::Id;
-use fred_executor::{JoinError, current, task_local};
+use fred_executor::{JoinError, Task, current, task_local};
 use futures::future::LocalBoxFuture;
 
+use crate::failures::{self, Cause};
 use crate::ledger::{self, Serial, Tracked};
-use crate::{failure, meddling};
+use crate::world::one_in;
+use crate::{census, meddling, supervisor};
 
 task_local! {
     static OWNER: (Serial, Tracked);
@@ -26,6 +26,7 @@ pub struct Subject<const BYTES: usize> {
     /// Gone once it has finished.
     body: Option<Body>,
     ballast: [u8; BYTES],
+    _end: EndWitness,
     /// Last, as it may panic.
     _last_words: LastWords,
 }
@@ -43,6 +44,7 @@ impl<const BYTES: usize> Subject<BYTES> {
             id: None,
             body: Some(Box::pin(scoped)),
             ballast: [BALLAST; BYTES],
+            _end: EndWitness(serial),
             _last_words: LastWords(serial),
         }
     }
@@ -57,12 +59,25 @@ impl<const BYTES: usize> Future for Subject<BYTES> {
         assert!(!record.made_output, "a task was polled after its end");
         assert!(!record.threw, "a task was polled after its panic");
         assert!(OWNER.try_with(|_| ()).is_err(), "a task-local leaked");
-        assert_eq!(*self.id.get_or_insert(current().id()), current().id());
+        let (serial, id) = (self.serial, current().id());
+        let known_id = self.id.replace(id);
+        assert!(known_id.is_none_or(|known| known == id));
+        census::with(|census| {
+            census.limits.note_poll();
+            if known_id.is_none() {
+                census.note_start(serial, id);
+            }
+        });
         assert!(self.ballast == [BALLAST; BYTES], "a future was overwritten");
         ready!(self.body.as_mut().unwrap().as_mut().poll(cx));
         self.body = None;
         Poll::Ready(Output::new(self.serial))
     }
+}
+
+/// The task whose body is being polled or dropped, also from inside an inner executor.
+pub fn owner() -> Option<Serial> {
+    OWNER.try_with(|owner| owner.0).ok()
 }
 
 pub fn assert_in_scope_of(serial: Serial) {
@@ -77,13 +92,24 @@ impl Drop for ScopeWitness {
     }
 }
 
+struct EndWitness(Serial);
+
+impl Drop for EndWitness {
+    fn drop(&mut self) {
+        if census::with(|census| census.note_end(self.0)) == Some(true) {
+            self.0.note_end();
+        }
+    }
+}
+
 /// The destructor of a future.
 pub struct LastWords(pub Serial);
 
 impl Drop for LastWords {
     fn drop(&mut self) {
         self.0.note_drop();
-        if meddling::in_destructor() && !thread::panicking() {
+        let panics = meddling::in_destructor() || self.0.record().panics_in_drop;
+        if panics && !thread::panicking() {
             throw(self.0);
         }
     }
@@ -110,31 +136,32 @@ impl Output {
 impl Drop for Output {
     fn drop(&mut self) {
         if meddling::in_destructor() && !self.is_read && !thread::panicking() {
-            resume_unwind(Thrown::by(self.of));
+            panic_as(self.of);
         }
     }
 }
 
-/// The payload of a planned panic.
-struct Thrown {
-    by: Serial,
-    _tracked: Tracked,
-}
-
-impl Thrown {
-    fn by(by: Serial) -> Box<Self> {
-        let _tracked = Tracked::new("a panic's payload");
-        Box::new(Self { by, _tracked })
-    }
+fn panic_as(serial: Serial) -> ! {
+    let task = serial.record();
+    // The refusal of a task that another thread has spawned is that task's first panic.
+    let is_first = !task.has_panic && !task.may_be_refused;
+    serial.note(|task| task.has_panic = true);
+    failures::throw(match is_first {
+        true => Cause::Panic(serial),
+        false => Cause::LaterPanic,
+    })
 }
 
 pub fn throw(serial: Serial) -> ! {
     serial.note(|task| task.threw = true);
-    resume_unwind(Thrown::by(serial))
+    panic_as(serial)
 }
 
-pub fn assert_planned(panic: Box<dyn Any + Send>) {
-    assert!(panic.is::<Thrown>() || failure::is_provoked(&*panic));
+/// The error for a handler or an `Interrupter` to fail `task` with.
+pub fn plan_failure_of(task: &Task) -> String {
+    let serial = census::with(|census| census.serial_of(task.id())).flatten();
+    serial.inspect(|serial| serial.note(|task| task.may_be_failed = true));
+    failures::plan(Cause::AimedAt(serial))
 }
 
 /// Checks a result against what its task did.
@@ -143,22 +170,43 @@ pub fn check(serial: Serial, result: Result<Output, JoinError>) {
     assert!(task.is_dropped, "a result came before its future's drop");
     assert!(!task.is_read, "a result came twice");
     serial.note(|task| task.is_read = true);
-    match result.map_err(JoinError::try_into_panic) {
+    match result {
         Ok(mut output) => {
             assert!(output.of == serial && !task.threw, "{task:?}");
             output.is_read = true;
             ledger::count(|tally| tally.returned += 1);
         }
-        Err(Ok(panic)) => {
-            let thrower = panic.downcast_ref::<Thrown>().map(|thrown| thrown.by);
-            assert!(thrower == Some(serial) || failure::is_provoked(&*panic));
+        Err(error) if error.is_panic() => {
+            let message = error.to_string();
+            let cause = match one_in(2) {
+                // This prints the attached failures, which a payload cannot carry.
+                true => failures::note_panic(error.into_panic()),
+                false => {
+                    failures::note_report(&message);
+                    failures::causes_in(message.lines().next().unwrap()).next()
+                }
+            };
+            let is_its_own = match cause {
+                Some(Cause::Panic(thrower)) => thrower == serial,
+                Some(cause) => cause == Cause::LaterPanic && task.may_be_refused,
+                None => supervisor::is_provoked(message.split_once("panicked: ").unwrap().1),
+            };
+            assert!(is_its_own, "{serial:?} has the wrong panic: {message}");
             ledger::count(|tally| tally.panicked += 1);
         }
-        Err(Err(error)) if error.is_failed() => {
+        Err(error) if error.is_failed() => {
             assert!(!task.threw, "a failure hid a panic");
+            let message = error.to_string();
+            match failures::causes_in(&message).next() {
+                Some(Cause::Raised { .. }) if task.may_end_early => {}
+                Some(Cause::AimedAt(target)) if target.is_none_or(|it| it == serial) => {
+                    failures::note_report(&message);
+                }
+                _ => panic!("{serial:?} has the wrong failure: {message}"),
+            }
             ledger::count(|tally| tally.failed += 1);
         }
-        Err(Err(_)) => {
+        Err(_) => {
             let is_due = task.may_be_cancelled && !task.made_output && !task.threw;
             assert!(is_due, "a task was wrongly cancelled: {task:?}");
             ledger::count(|tally| tally.cancelled += 1);

@@ -6,13 +6,14 @@ use std::task::Waker;
 
 use fred_executor::task::AbortHandle;
 use fred_executor::time::Clock;
-use fred_executor::{Executor, Lane, LocalSpawner, OnPanic, Task};
+use fred_executor::{Executor, LocalSpawner, OnPanic, Task};
 
+use crate::census::Census;
 use crate::ledger::{self, Serial};
 use crate::operations::{Locks, Menu};
 use crate::policies;
 use crate::remote::Remote;
-use crate::spawning::Child;
+use crate::spawning::{Child, KnownLane};
 
 thread_local! {
     static WORLD: RefCell<Option<Rc<World>>> = const { RefCell::new(None) };
@@ -31,6 +32,7 @@ pub fn any_of<T, const N: usize>(choices: [T; N]) -> T {
 pub struct Plan {
     pub clock: Clock,
     pub max_tasks: Option<usize>,
+    pub on_panic: OnPanic,
     pub has_remote_thread: bool,
     pub has_faulty_policies: bool,
     pub has_wild_destructors: bool,
@@ -45,6 +47,7 @@ impl Plan {
                 false => any_of([Clock::Virtual, Clock::Manual]),
             },
             max_tasks: one_in(5).then(|| fastrand::usize(1..100)),
+            on_panic: any_of([OnPanic::Stop, OnPanic::Stop, OnPanic::Continue]),
             has_remote_thread: one_in(2),
             has_faulty_policies: one_in(4),
             has_wild_destructors: one_in(2),
@@ -59,7 +62,7 @@ impl Plan {
             .capacity(any_of([0, 1, 64, 2000]))
             .max_tasks(self.max_tasks.unwrap_or(usize::MAX))
             .quantum(std::time::Duration::from_micros(any_of([0, 3, 1000])))
-            .on_unobserved_panic(any_of([OnPanic::Stop, OnPanic::Continue]))
+            .on_unobserved_panic(self.on_panic)
             .build()
     }
 }
@@ -70,12 +73,13 @@ pub struct World {
     operations_left: Cell<u32>,
     pub spawner: LocalSpawner,
     pub remote: Option<Remote>,
+    pub census: RefCell<Census>,
     pub locks: Locks,
     pub children: Shelf<Child>,
     pub abort_handles: Shelf<(Serial, AbortHandle)>,
     pub tasks: Shelf<Task>,
     pub wakers: Shelf<Waker>,
-    pub lanes: Shelf<Lane>,
+    pub lanes: Shelf<KnownLane>,
 }
 
 impl World {
@@ -86,6 +90,7 @@ impl World {
             operations_left: Cell::new(fastrand::u32(1..any_of([100, 2000, 10_000]))),
             spawner: executor.local_spawner(),
             remote,
+            census: RefCell::default(),
             locks: Locks::new(),
             children: Shelf::default(),
             abort_handles: Shelf::default(),

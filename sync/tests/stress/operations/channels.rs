@@ -1,10 +1,12 @@
 //! Channels between a task and its children. Whoever ends drops an end, which frees the others.
 
 use std::cell::Cell;
+use std::pin::pin;
 use std::rc::Rc;
 
 use fred_sync::broadcast::error::RecvError;
 use fred_sync::{mpmc, mpsc, oneshot};
+use futures::future::{Either, select};
 
 use super::Actor;
 use super::pauses::pause;
@@ -31,6 +33,16 @@ fn start_peer<F: Future<Output = ()> + 'static>(body: impl FnOnce(Actor) -> F) {
     shelve(start(Caller::Inside, body));
 }
 
+/// A `recv` that loses a `select` must lose no message.
+async fn receive_impatiently<T>(receiver: &mut mpsc::Receiver<T>, actor: Actor) -> Option<T> {
+    if one_in(2)
+        && let Either::Left((message, _)) = select(pin!(receiver.recv()), pin!(pause(actor))).await
+    {
+        return message;
+    }
+    receiver.recv().await
+}
+
 pub async fn gather(actor: Actor) {
     let (sender, mut receiver) = mpsc::channel(fastrand::usize(1..4));
     let sent: Rc<[Cell<u64>; 3]> = Rc::default();
@@ -53,7 +65,7 @@ pub async fn gather(actor: Actor) {
     }
     drop(sender);
     let mut received = [0; 3];
-    while let Some((peer, message)) = receiver.recv().await {
+    while let Some((peer, message)) = receive_impatiently(&mut receiver, actor).await {
         assert_eq!(message.number, received[peer], "a message is out of order");
         received[peer] += 1;
         pause(actor).await;

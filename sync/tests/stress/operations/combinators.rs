@@ -9,6 +9,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 
 use super::pauses::pause;
 use super::{Actor, any, random_delay};
+use crate::census::{Activity, Doing};
 use crate::world::one_in;
 
 pub async fn with_timeout(actor: Actor) {
@@ -17,6 +18,20 @@ pub async fn with_timeout(actor: Actor) {
 
 pub async fn give_up(actor: Actor) {
     select(pin!(any(actor)), pin!(pause(actor))).await;
+}
+
+/// The arm that loses goes unpolled for a while, with whatever it holds or is granted meanwhile.
+pub async fn keep_lost_arm(actor: Actor) {
+    let (one, other) = (pin!(any(actor)), pin!(any(actor)));
+    let ((), lost) = select(one, other).await.factor_first();
+    let keeping = Doing::new(actor.serial, Activity::KeepingLostArm);
+    for _ in 0..fastrand::u8(1..4) {
+        pause(actor).await;
+    }
+    drop(keeping);
+    if one_in(2) {
+        lost.await;
+    }
 }
 
 pub async fn side_by_side(actor: Actor) {

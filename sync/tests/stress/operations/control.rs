@@ -7,10 +7,11 @@ use fred_executor::interrupt::{self, Alarm, Signal};
 use fred_executor::{Executor, current, exit, set_policy, stop, yield_now};
 
 use super::{Actor, random_delay};
+use crate::failures::{self, Cause};
 use crate::ledger::Tracked;
 use crate::subject::{self, Output};
 use crate::world::{any_of, one_in, world};
-use crate::{handlers, meddling, policies};
+use crate::{dumps, handlers, meddling, policies};
 
 pub async fn meddle(_: Actor) {
     meddling::meddle();
@@ -38,8 +39,13 @@ struct Misfit {
 pub async fn end_early(actor: Actor) {
     match fastrand::u8(..10) {
         0 => stop(),
-        1 | 2 if world().plan.fails_tasks => interrupt::fail("planned").await,
+        1 | 2 if world().plan.fails_tasks => {
+            actor.serial.note(|task| task.may_end_early = true);
+            let by_main_task = actor.is_main;
+            interrupt::fail(failures::plan(Cause::Raised { by_main_task })).await
+        }
         3 if actor.may_exit => {
+            actor.serial.note(|task| task.may_end_early = true);
             let _tracked = Tracked::new("a misfit");
             exit(Misfit { _tracked }).await
         }
@@ -54,6 +60,12 @@ pub async fn interrupt(_: Actor) {
         1 => interrupt::set_alarm(any_of([Alarm::Off, Alarm::After(random_delay())])),
         _ if one_in(10) => interrupt::raise(Signal::Break),
         _ => interrupt::raise(any_of([Signal::Alarm, Signal::Poll, Signal::User])),
+    }
+}
+
+pub async fn check_dump(actor: Actor) {
+    if dumps::is_affordable() {
+        dumps::check(&fred_executor::dump(), Some(actor.serial));
     }
 }
 

@@ -1,14 +1,16 @@
 //! Spawning tasks, and collecting their results.
 
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 
 use fred_executor::task::JoinSet;
+use futures::stream::{FuturesUnordered, StreamExt};
 
 use super::Actor;
 use super::pauses::pause;
-use crate::spawning::{Caller, Child, shelve, start, start_actor};
-use crate::subject;
+use crate::spawning::{Caller, Child, new_lane, shelve, start, start_actor};
 use crate::world::{one_in, world};
+use crate::{census, subject};
 
 fn start_a_few() -> Vec<Child> {
     (0..fastrand::u8(1..4))
@@ -45,12 +47,11 @@ pub async fn join_a_stranger(actor: Actor) {
     let Some(mut child) = world().children.take() else {
         return;
     };
-    if child.serial > actor.serial && one_in(2) {
+    if child.serial > actor.serial && !actor.is_in_limited_lane() && one_in(2) {
         return child.join().await;
     }
-    match futures::poll!(&mut child.handle) {
-        std::task::Poll::Ready(result) => subject::check(child.serial, result),
-        std::task::Poll::Pending => world().children.put(child),
+    if futures::poll!(poll_fn(|cx| child.poll_join(cx))).is_pending() {
+        world().children.put(child);
     }
 }
 
@@ -61,7 +62,12 @@ pub async fn use_a_set(actor: Actor) {
             pause(actor).await;
         }
         child.serial.note(|task| task.may_be_cancelled = true);
-        serials.insert(set.insert(child.handle).id(), child.serial);
+        census::with(|census| {
+            let entry = &mut census[child.serial];
+            (entry.joiner, entry.is_in_set) = (Some(actor.serial), true);
+        });
+        let id = set.insert(child.handle).id();
+        serials.insert(id, (child.serial, child.joinable));
     }
     loop {
         match fastrand::u8(..20) {
@@ -70,7 +76,7 @@ pub async fn use_a_set(actor: Actor) {
             2 => return set.detach_all(),
             3 => {
                 set.abort_all();
-                serials.values().for_each(|task| task.note_local_abort());
+                serials.values().for_each(|task| task.0.note_local_abort());
             }
             _ => {}
         }
@@ -79,8 +85,18 @@ pub async fn use_a_set(actor: Actor) {
             Some(Err(error)) => (error.id(), Err(error)),
             None => return assert!(serials.is_empty(), "a set lost a result"),
         };
-        subject::check(serials.remove(&id).expect("a result comes once"), result);
+        let (serial, _) = serials.remove(&id).expect("a result comes once");
+        subject::check(serial, result);
     }
+}
+
+/// Starts more tasks than a lane has room for, and joins some or all through foreign wakers.
+pub async fn fill_a_lane(actor: Actor) {
+    let lane = (!actor.is_in_limited_lane()).then(|| new_lane(true));
+    let caller = lane.as_ref().map_or(Caller::Inside, Caller::Into);
+    let children = (0..fastrand::u8(2..8)).filter_map(|_| start_actor(caller));
+    let joins: FuturesUnordered<_> = children.map(Child::join).collect();
+    joins.take(fastrand::usize(1..12)).collect::<()>().await;
 }
 
 /// Enough stale entries at once to have a ready queue purged.

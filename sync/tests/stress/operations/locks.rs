@@ -7,9 +7,15 @@ use fred_sync::{Condvar, Mutex, Notify, OnceCell, RwLock, Semaphore};
 
 use super::Actor;
 use super::pauses::pause;
+use crate::census::{Activity, Doing};
 use crate::ledger::Tracked;
 use crate::spawning::{Caller, shelve, start};
 use crate::world::{one_in, world};
+
+pub const MUTEX: &str = "Mutex";
+pub const RWLOCK: &str = "RwLock";
+pub const SEMAPHORE: &str = "Semaphore";
+pub const ONCE_CELL: &str = "OnceCell";
 
 const PERMITS: u32 = 3;
 
@@ -53,6 +59,17 @@ impl Room {
         let _leave = OnDrop(|| self.0.update(|left| left + places));
         pause(actor).await;
     }
+
+    /// As `occupy`, behind a guard whose holder dumps must name.
+    async fn hold(&self, label: &'static str, places: u32, actor: Actor) {
+        let _holding = Doing::new(actor.serial, Activity::Holding(label));
+        self.occupy(places, actor).await;
+    }
+}
+
+async fn acquire<F: Future>(label: &'static str, actor: Actor, future: F) -> F::Output {
+    let _acquiring = Doing::new(actor.serial, Activity::Acquiring(label));
+    future.await
 }
 
 struct OnDrop<F: FnMut()>(F);
@@ -66,18 +83,25 @@ impl<F: FnMut()> Drop for OnDrop<F> {
 pub async fn hold_mutex(actor: Actor) {
     let mutex = Rc::clone(&world().locks.mutex);
     match one_in(3) {
-        true => mutex.lock_owned().await.occupy(1, actor).await,
-        false => mutex.lock().await.occupy(1, actor).await,
+        true => {
+            let guard = acquire(MUTEX, actor, mutex.lock_owned()).await;
+            guard.occupy(1, actor).await;
+        }
+        false => {
+            let guard = acquire(MUTEX, actor, mutex.lock()).await;
+            guard.hold(MUTEX, 1, actor).await;
+        }
     }
 }
 
 pub async fn hold_rwlock(actor: Actor) {
     let lock = &world().locks.rwlock;
     if one_in(2) {
-        return lock.read().await.occupy(1, actor).await;
+        let guard = acquire(RWLOCK, actor, lock.read()).await;
+        return guard.occupy(1, actor).await;
     }
-    let guard = lock.write().await;
-    guard.occupy(u32::MAX, actor).await;
+    let guard = acquire(RWLOCK, actor, lock.write()).await;
+    guard.hold(RWLOCK, u32::MAX, actor).await;
     if one_in(2) {
         guard.downgrade().occupy(1, actor).await;
     }
@@ -85,7 +109,9 @@ pub async fn hold_rwlock(actor: Actor) {
 
 pub async fn hold_permits(actor: Actor) {
     let (locks, count) = (&world().locks, fastrand::u32(1..=PERMITS));
-    let _permits = locks.semaphore.acquire_many(count).await.unwrap();
+    let _permits = acquire(SEMAPHORE, actor, locks.semaphore.acquire_many(count))
+        .await
+        .unwrap();
     locks.behind_semaphore.occupy(count, actor).await;
 }
 
@@ -107,11 +133,11 @@ fn set_later(announce: impl Fn() + 'static) -> Rc<Cell<bool>> {
 pub async fn wait_on_condvar(actor: Actor) {
     let is_set = set_later(|| world().locks.condvar.notify_all());
     let locks = &world().locks;
-    let mut guard = locks.mutex.lock().await;
+    let mut guard = acquire(MUTEX, actor, locks.mutex.lock()).await;
     while !is_set.get() {
-        guard = locks.condvar.wait(guard).await;
+        guard = acquire(MUTEX, actor, locks.condvar.wait(guard)).await;
     }
-    guard.occupy(1, actor).await;
+    guard.hold(MUTEX, 1, actor).await;
 }
 
 pub async fn wait_for_notice(_: Actor) {
@@ -129,10 +155,10 @@ pub async fn race_to_initialise(actor: Actor) {
         async move {
             let (cell, room) = &*shared;
             let make = || async {
-                room.occupy(1, actor).await;
+                room.hold(ONCE_CELL, 1, actor).await;
                 Tracked::new("a cell's value")
             };
-            cell.get_or_init(make).await;
+            acquire(ONCE_CELL, actor, cell.get_or_init(make)).await;
         }
     };
     shelve(start(Caller::Inside, initialise));

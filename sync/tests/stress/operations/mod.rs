@@ -3,12 +3,14 @@
 mod channels;
 mod combinators;
 mod control;
+mod deadlocks;
+mod failing;
 mod joins;
 mod locks;
 mod pauses;
 mod threads;
 
-pub use locks::Locks;
+pub use locks::{Locks, MUTEX, ONCE_CELL, RWLOCK, SEMAPHORE};
 pub use pauses::random_delay;
 
 use crate::ledger::Serial;
@@ -19,6 +21,7 @@ use crate::world::{any_of, one_in, world};
 #[derive(Clone, Copy)]
 pub struct Actor {
     pub serial: Serial,
+    is_main: bool,
     may_exit: bool,
 }
 
@@ -26,15 +29,24 @@ impl Actor {
     pub fn new() -> Self {
         Self {
             serial: Serial::next(),
+            is_main: false,
             may_exit: true,
         }
     }
 
-    pub fn without_exit() -> Self {
+    pub fn main(may_exit: bool) -> Self {
+        let serial = Serial::next();
+        serial.note(|task| task.may_end_early = true);
         Self {
-            may_exit: false,
-            ..Self::new()
+            serial,
+            is_main: true,
+            may_exit,
         }
+    }
+
+    /// In such a lane, a task may wait only for its own children and for tasks that have started.
+    fn is_in_limited_lane(self) -> bool {
+        world().census.borrow()[self.serial].lane.is_some()
     }
 }
 
@@ -54,6 +66,9 @@ const OPERATIONS: &[(usize, Operation)] = weighted![
     4 joins::join_a_stranger,
     3 joins::use_a_set,
     1 joins::abort_a_crowd,
+    2 joins::fill_a_lane,
+    1 failing::fail_together,
+    1 deadlocks::deadlock_inner_executor,
     4 locks::hold_mutex,
     4 locks::hold_rwlock,
     4 locks::hold_permits,
@@ -70,12 +85,14 @@ const OPERATIONS: &[(usize, Operation)] = weighted![
     2 control::swap_policy,
     2 control::end_early,
     4 control::interrupt,
+    1 control::check_dump,
     1 control::run_inner_executor,
     3 threads::wait_for_thread,
     5 threads::send_errand,
     4 combinators::with_timeout,
     4 combinators::give_up,
     3 combinators::side_by_side,
+    3 combinators::keep_lost_arm,
     3 combinators::with_foreign_wakers,
     2 combinators::masked,
 ];

@@ -7,6 +7,7 @@ use futures::channel::oneshot;
 use super::Actor;
 use crate::ledger::Tracked;
 use crate::remote::Outpost;
+use crate::subject;
 use crate::world::{any_of, one_in, world};
 
 pub async fn wait_for_thread(_: Actor) {
@@ -45,7 +46,8 @@ pub async fn send_errand(_: Actor) {
         }
         6 => match world.tasks.take() {
             Some(task) if world.plan.fails_tasks => {
-                remote.send(move |outpost| outpost.interrupter.fail(&task, "planned"));
+                let error = subject::plan_failure_of(&task);
+                remote.send(move |outpost| outpost.interrupter.fail(&task, error));
             }
             Some(task) => remote.send(move |_| task.set_priority(fastrand::u8(..))),
             None => {}

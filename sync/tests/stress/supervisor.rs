@@ -11,23 +11,32 @@ static SEED: AtomicU64 = AtomicU64::new(0);
 const PATIENCE: u32 = 300;
 const NAP: Duration = Duration::from_millis(100);
 
-/// Parts of the executor's own panics that rounds provoke on purpose.
-const PROVOKED: [&str; 2] = ["is at its `max_tasks`", "::Misfit`"];
-
 pub fn begin_round(seed: u64) {
     SEED.store(seed, Relaxed);
 }
 
-pub fn is_provoked(panic: &(dyn std::any::Any + Send)) -> bool {
-    let text = panic.downcast_ref::<String>();
-    text.is_some_and(|text| PROVOKED.iter().any(|part| text.contains(part)))
+/// Whether `text` is that of one of the executor's own panics that rounds provoke on purpose.
+///
+/// It must match from the start, as the message of a failed check may quote such a panic.
+pub fn is_provoked(text: &str) -> bool {
+    text.starts_with("cannot spawn: this executor is at its `max_tasks`")
+        || text.starts_with("`exit` at ") && text.contains("::Misfit`")
+}
+
+/// Planned panics bypass the hook, so one that escapes from `round` must be given to it.
+pub fn contain<T>(round: impl FnOnce() -> T + panic::UnwindSafe) -> T {
+    panic::catch_unwind(round).unwrap_or_else(|panic| {
+        let text = panic.downcast::<String>().unwrap_or_default();
+        panic!("a planned panic escaped: {text}")
+    })
 }
 
 pub fn supervise(rounds: impl FnOnce() + Send + 'static) {
     // The executor would catch a failed assertion in a task. Planned panics bypass the hook.
     let print = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
-        if !is_provoked(info.payload()) {
+        let text = info.payload().downcast_ref::<String>();
+        if !text.is_some_and(|text| is_provoked(text)) {
             print(info);
             let seed = SEED.load(Relaxed);
             eprintln!("stress: failed; to repeat, set STRESS_SEED={seed} STRESS_OPERATIONS=1");
