@@ -1,4 +1,32 @@
-//! What the guards of the locks share.
+//! What `Mutex` and `RwLock`, and their guards, share.
+
+/// Implements `Default`, `From` and `Debug` for a lock. `Debug` reads the value with `$try_lock`.
+macro_rules! lock_traits {
+    ($lock:ident, $try_lock:ident) => {
+        impl<T: Default> Default for $lock<T> {
+            fn default() -> Self {
+                Self::new(T::default())
+            }
+        }
+
+        impl<T> From<T> for $lock<T> {
+            fn from(value: T) -> Self {
+                Self::new(value)
+            }
+        }
+
+        impl<T: std::fmt::Debug> std::fmt::Debug for $lock<T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let mut lock = f.debug_struct(stringify!($lock));
+                match self.$try_lock() {
+                    Ok(value) => lock.field("data", &value),
+                    Err(_) => lock.field("data", &format_args!("<locked>")),
+                };
+                lock.finish()
+            }
+        }
+    };
+}
 
 /// Makes a guard dereference to, and print as, the value that it guards. The short forms are for a
 /// guard whose `value` field points to that value.
@@ -75,7 +103,7 @@ macro_rules! map_to {
     };
 }
 
-pub(crate) use {guard_traits, map_to};
+pub(crate) use {guard_traits, lock_traits, map_to};
 
 /// Unwraps the value of a lock or of an owned guard. An owned guard cannot borrow from the lock
 /// that it owns, so it takes the value out, and puts it back before it unlocks.

@@ -40,14 +40,14 @@ const LABELS: Labels = Labels {
 /// If `capacity` is zero or above [`Semaphore::MAX_PERMITS`](crate::Semaphore::MAX_PERMITS).
 #[track_caller]
 pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
-    let (tx, rx) = channel::bounded(capacity, &LABELS);
-    (Sender(tx), Receiver(rx))
+    let (shared, rx) = channel::bounded(capacity, &LABELS);
+    (Sender::from_shared(shared), Receiver(rx))
 }
 
 /// Makes a channel that only memory limits.
 pub fn unbounded_channel<T>() -> (UnboundedSender<T>, Receiver<T>) {
-    let (tx, rx) = channel::unbounded(&LABELS);
-    (UnboundedSender(tx), Receiver(rx))
+    let (shared, rx) = channel::unbounded(&LABELS);
+    (UnboundedSender::from_shared(shared), Receiver(rx))
 }
 
 /// Receives a share of the messages. Dropping the last closes the channel and drops what is queued.

@@ -1,10 +1,9 @@
 //! The lock that one task holds at a time.
 
 use std::cell::{RefCell, RefMut};
-use std::fmt;
 use std::rc::Rc;
 
-use crate::guard::{expect_value, guard_traits, map_to};
+use crate::guard::{expect_value, guard_traits, lock_traits, map_to};
 use crate::lock::Lock;
 
 /// The lock is held, or promised to a waiter.
@@ -114,28 +113,7 @@ impl<T> Mutex<T> {
     }
 }
 
-impl<T: Default> Default for Mutex<T> {
-    fn default() -> Self {
-        Self::new(T::default())
-    }
-}
-
-impl<T> From<T> for Mutex<T> {
-    fn from(value: T) -> Self {
-        Self::new(value)
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for Mutex<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut mutex = f.debug_struct("Mutex");
-        match self.try_lock() {
-            Ok(value) => mutex.field("data", &value),
-            Err(_) => mutex.field("data", &format_args!("<locked>")),
-        };
-        mutex.finish()
-    }
-}
+lock_traits!(Mutex, try_lock);
 
 /// Unlocks when it is dropped. A guard declares it after its borrow of the value, so that the
 /// borrow has ended when the next waiter wakes.

@@ -174,74 +174,61 @@ pub struct OwnedSemaphorePermit {
     count: usize,
 }
 
-macro_rules! permit_methods {
-    ($handle:ty) => {
-        #[inline]
-        fn new(semaphore: $handle, count: u32) -> Self {
-            let count = count as usize;
-            Self { semaphore, count }
+/// Implements what both kinds of permit have. Each keeps its semaphore as a `$handle`, and shows it
+/// as a `$view`.
+macro_rules! permit {
+    ($permit:ident $(<$lifetime:lifetime>)?, $handle:ty, $view:ty) => {
+        impl$(<$lifetime>)? $permit$(<$lifetime>)? {
+            #[inline]
+            fn new(semaphore: $handle, count: u32) -> Self {
+                let count = count as usize;
+                Self { semaphore, count }
+            }
+
+            /// Drops the permits without returning them.
+            pub fn forget(mut self) {
+                self.count = 0;
+            }
+
+            /// Takes over the permits of `other`.
+            ///
+            /// # Panics
+            /// If they belong to another semaphore.
+            #[track_caller]
+            pub fn merge(&mut self, mut other: Self) {
+                assert!(
+                    ptr::eq::<Semaphore>(&*self.semaphore, &*other.semaphore),
+                    "these permits belong to different semaphores: merge only those of one"
+                );
+                self.count += mem::take(&mut other.count);
+            }
+
+            /// Splits off `count` permits, if there are as many.
+            pub fn split(&mut self, count: usize) -> Option<Self> {
+                self.count = self.count.checked_sub(count)?;
+                let semaphore = Clone::clone(&self.semaphore);
+                Some(Self { semaphore, count })
+            }
+
+            /// How many permits this holds.
+            pub fn num_permits(&self) -> usize {
+                self.count
+            }
+
+            /// The semaphore that the permits belong to.
+            pub fn semaphore(&self) -> $view {
+                &self.semaphore
+            }
         }
 
-        /// Drops the permits without returning them.
-        pub fn forget(mut self) {
-            self.count = 0;
-        }
-
-        /// Takes over the permits of `other`.
-        ///
-        /// # Panics
-        /// If they belong to another semaphore.
-        #[track_caller]
-        pub fn merge(&mut self, mut other: Self) {
-            assert!(
-                ptr::eq::<Semaphore>(&*self.semaphore, &*other.semaphore),
-                "these permits belong to different semaphores: merge only those of one"
-            );
-            self.count += mem::take(&mut other.count);
-        }
-
-        /// Splits off `count` permits, if there are as many.
-        pub fn split(&mut self, count: usize) -> Option<Self> {
-            self.count = self.count.checked_sub(count)?;
-            let semaphore = Clone::clone(&self.semaphore);
-            Some(Self { semaphore, count })
-        }
-
-        /// How many permits this holds.
-        pub fn num_permits(&self) -> usize {
-            self.count
+        impl$(<$lifetime>)? Drop for $permit$(<$lifetime>)? {
+            #[inline]
+            fn drop(&mut self) {
+                self.semaphore.permits.release(self.count);
+            }
         }
     };
 }
 
-impl<'a> SemaphorePermit<'a> {
-    permit_methods!(&'a Semaphore);
-
-    /// The semaphore that the permits belong to.
-    pub fn semaphore(&self) -> &'a Semaphore {
-        self.semaphore
-    }
-}
-
-impl OwnedSemaphorePermit {
-    permit_methods!(Rc<Semaphore>);
-
-    /// The semaphore that the permits belong to.
-    pub fn semaphore(&self) -> &Rc<Semaphore> {
-        &self.semaphore
-    }
-}
-
-impl Drop for SemaphorePermit<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.semaphore.permits.release(self.count);
-    }
-}
-
-impl Drop for OwnedSemaphorePermit {
-    #[inline]
-    fn drop(&mut self) {
-        self.semaphore.permits.release(self.count);
-    }
-}
+permit!(SemaphorePermit<'a>, &'a Semaphore, &'a Semaphore);
+permit!(OwnedSemaphorePermit, Rc<Semaphore>, &Rc<Semaphore>);

@@ -25,7 +25,7 @@ use fred_executor::task::coop;
 use futures_core::Stream;
 
 use self::error::{RecvError, SendError};
-use crate::handles::{HandleCount, debug_as_name};
+use crate::handles::{HandleCount, counted_sender, debug_as_name};
 use crate::wait::{self, NoDropTicket};
 
 /// Why sending or receiving failed.
@@ -38,7 +38,7 @@ pub mod error {
     pub struct RecvError(pub(super) ());
 }
 
-struct Shared<T> {
+pub(crate) struct Shared<T> {
     value: RefCell<T>,
     version: Cell<u64>,
     recv_waiters: WaitQueue,
@@ -100,13 +100,13 @@ pub struct Sender<T>(Rc<Shared<T>>);
 impl<T> Sender<T> {
     /// Makes a channel that has no receiver yet.
     pub fn new(initial: T) -> Self {
-        Self(Rc::new(Shared {
+        Self::from_shared(Rc::new(Shared {
             value: RefCell::new(initial),
             version: Cell::new(0),
             recv_waiters: WaitQueue::labelled("watch::changed"),
             close_waiters: WaitQueue::labelled("watch::closed"),
-            senders: HandleCount::new(1),
-            receivers: HandleCount::new(0),
+            senders: HandleCount::default(),
+            receivers: HandleCount::default(),
         }))
     }
 
@@ -183,11 +183,6 @@ impl<T> Sender<T> {
     pub fn sender_count(&self) -> usize {
         self.0.senders.get()
     }
-
-    /// Whether both belong to one channel.
-    pub fn same_channel(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
 }
 
 impl<T: Default> Default for Sender<T> {
@@ -196,20 +191,7 @@ impl<T: Default> Default for Sender<T> {
     }
 }
 
-impl<T> Clone for Sender<T> {
-    fn clone(&self) -> Self {
-        self.0.senders.add();
-        Self(Rc::clone(&self.0))
-    }
-}
-
-impl<T> Drop for Sender<T> {
-    fn drop(&mut self) {
-        if self.0.senders.remove() {
-            self.0.recv_waiters.wake_all();
-        }
-    }
-}
+counted_sender!(Sender, Shared);
 
 /// Reads the value and waits for changes.
 ///

@@ -28,10 +28,10 @@ use futures_core::Stream;
 
 use self::error::{RecvError, SendError, TryRecvError};
 use self::ring_buffer::RingBuffer;
-use crate::handles::{HandleCount, debug_as_name};
+use crate::handles::{HandleCount, counted_sender, debug_as_name, weak_sender};
 use crate::wait::{self, NoDropTicket};
 
-struct Shared<T> {
+pub(crate) struct Shared<T> {
     buffer: RingBuffer<T>,
     recv_waiters: WaitQueue,
     close_waiters: WaitQueue,
@@ -63,19 +63,14 @@ impl<T> Sender<T> {
             "a broadcast channel cannot have a capacity of {capacity}: choose from 1 to \
              `usize::MAX / 2`"
         );
-        Self(Rc::new(Shared {
+        Self::from_shared(Rc::new(Shared {
             buffer: RingBuffer::new(capacity),
             recv_waiters: WaitQueue::labelled("broadcast::recv"),
             close_waiters: WaitQueue::labelled("broadcast::closed"),
-            senders: HandleCount::new(1),
-            weak_senders: HandleCount::new(0),
-            receivers: HandleCount::new(0),
+            senders: HandleCount::default(),
+            weak_senders: HandleCount::default(),
+            receivers: HandleCount::default(),
         }))
-    }
-
-    fn from_shared(shared: &Rc<Shared<T>>) -> Self {
-        shared.senders.add();
-        Self(Rc::clone(shared))
     }
 
     /// Sends a message, and tells to how many receivers. Hands it back if there are none.
@@ -92,11 +87,6 @@ impl<T> Sender<T> {
     /// Makes a receiver of the messages that are sent from now on.
     pub fn subscribe(&self) -> Receiver<T> {
         Receiver::new(&self.0)
-    }
-
-    /// Makes a handle that does not keep the channel open.
-    pub fn downgrade(&self) -> WeakSender<T> {
-        WeakSender::new(&self.0)
     }
 
     /// How many messages are kept for a receiver that has not read them.
@@ -121,73 +111,10 @@ impl<T> Sender<T> {
     pub fn closed(&self) -> impl Future<Output = ()> {
         wait::until(&self.0.close_waiters, || self.receiver_count() == 0)
     }
-
-    /// Whether both belong to one channel.
-    pub fn same_channel(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-
-    /// How many senders there are.
-    pub fn strong_count(&self) -> usize {
-        self.0.senders.get()
-    }
-
-    /// How many weak senders there are.
-    pub fn weak_count(&self) -> usize {
-        self.0.weak_senders.get()
-    }
 }
 
-impl<T> Clone for Sender<T> {
-    fn clone(&self) -> Self {
-        Self::from_shared(&self.0)
-    }
-}
-
-impl<T> Drop for Sender<T> {
-    fn drop(&mut self) {
-        if self.0.senders.remove() {
-            self.0.recv_waiters.wake_all();
-        }
-    }
-}
-
-/// A [`Sender`] that does not keep the channel open.
-pub struct WeakSender<T>(Rc<Shared<T>>);
-
-impl<T> WeakSender<T> {
-    fn new(shared: &Rc<Shared<T>>) -> Self {
-        shared.weak_senders.add();
-        Self(Rc::clone(shared))
-    }
-
-    /// Makes a sender, unless all senders are gone.
-    pub fn upgrade(&self) -> Option<Sender<T>> {
-        (self.strong_count() != 0).then(|| Sender::from_shared(&self.0))
-    }
-
-    /// How many senders there are.
-    pub fn strong_count(&self) -> usize {
-        self.0.senders.get()
-    }
-
-    /// How many weak senders there are.
-    pub fn weak_count(&self) -> usize {
-        self.0.weak_senders.get()
-    }
-}
-
-impl<T> Clone for WeakSender<T> {
-    fn clone(&self) -> Self {
-        Self::new(&self.0)
-    }
-}
-
-impl<T> Drop for WeakSender<T> {
-    fn drop(&mut self) {
-        self.0.weak_senders.remove();
-    }
-}
+counted_sender!(Sender, Shared);
+weak_sender!(WeakSender, Sender, Shared);
 
 /// Receives every message. Dropping it drops those that were kept for it alone.
 ///

@@ -22,7 +22,7 @@ enum Kind {
 
 pub(super) struct Node {
     kind: Kind,
-    /// It changes only under the tree's lock.
+    /// This flag changes only under the tree's lock.
     cancelled: AtomicBool,
     /// How many tokens there are. The `Arc` cannot tell, as the tree and descendants hold it too.
     tokens: AtomicUsize,

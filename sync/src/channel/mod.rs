@@ -13,7 +13,6 @@ use std::rc::Rc;
 use fred_executor::WaitQueue;
 
 pub(crate) use self::recv::Rx;
-pub(crate) use self::send::{Tx, WeakTx};
 use crate::handles::HandleCount;
 use crate::permits::{MAX_PERMITS, Permits};
 
@@ -26,11 +25,11 @@ pub(crate) struct Labels {
 
 pub(crate) struct Channel<T> {
     messages: RefCell<VecDeque<T>>,
-    /// Closing the receiving side closes these.
+    /// These are the channel's free room, and are closed when the receiving side is.
     permits: Permits,
     pub capacity: usize,
     /// Each waiter carries its `WaitKind` as a number.
-    recv_waiters: WaitQueue<usize>,
+    pub recv_waiters: WaitQueue<usize>,
     close_waiters: WaitQueue,
     pub senders: HandleCount,
     pub weak_senders: HandleCount,
@@ -38,7 +37,7 @@ pub(crate) struct Channel<T> {
 }
 
 #[track_caller]
-pub(crate) fn bounded<T>(capacity: usize, labels: &Labels) -> (Tx<T>, Rx<T>) {
+pub(crate) fn bounded<T>(capacity: usize, labels: &Labels) -> (Rc<Channel<T>>, Rx<T>) {
     assert!(
         (1..=MAX_PERMITS).contains(&capacity),
         "a channel cannot have a capacity of {capacity}: choose from 1 to \
@@ -50,14 +49,14 @@ pub(crate) fn bounded<T>(capacity: usize, labels: &Labels) -> (Tx<T>, Rx<T>) {
         capacity,
         recv_waiters: WaitQueue::labelled(labels.recv),
         close_waiters: WaitQueue::labelled(labels.closed),
-        senders: HandleCount::new(0),
-        weak_senders: HandleCount::new(0),
-        receivers: HandleCount::new(0),
+        senders: HandleCount::default(),
+        weak_senders: HandleCount::default(),
+        receivers: HandleCount::default(),
     });
-    (Tx::new(&channel), Rx::new(&channel))
+    (Rc::clone(&channel), Rx::new(channel))
 }
 
-pub(crate) fn unbounded<T>(labels: &Labels) -> (Tx<T>, Rx<T>) {
+pub(crate) fn unbounded<T>(labels: &Labels) -> (Rc<Channel<T>>, Rx<T>) {
     bounded(MAX_PERMITS, labels)
 }
 

@@ -129,10 +129,10 @@ pub(crate) struct Rx<T> {
 }
 
 impl<T> Rx<T> {
-    pub(super) fn new(channel: &Rc<Channel<T>>) -> Self {
+    pub(super) fn new(channel: Rc<Channel<T>>) -> Self {
         channel.receivers.add();
         Self {
-            channel: Rc::clone(channel),
+            channel,
             ticket: NoDropTicket::default(),
         }
     }
@@ -163,7 +163,7 @@ impl<T> Rx<T> {
 
 impl<T> Clone for Rx<T> {
     fn clone(&self) -> Self {
-        Self::new(&self.channel)
+        Self::new(Rc::clone(&self.channel))
     }
 }
 

@@ -1,7 +1,5 @@
 //! The sending side.
 
-use std::ops::Deref;
-use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use fred_executor::wait_queue::Ticket;
@@ -103,72 +101,5 @@ impl<T> Channel<T> {
     fn cancel_reserve(&self, count: usize, ticket: &mut Ticket) {
         self.permits.cancel(count, ticket);
         self.wake_if_finished();
-    }
-}
-
-/// A handle that counts as a sender.
-pub(crate) struct Tx<T>(Rc<Channel<T>>);
-
-impl<T> Tx<T> {
-    pub(super) fn new(channel: &Rc<Channel<T>>) -> Self {
-        channel.senders.add();
-        Self(Rc::clone(channel))
-    }
-
-    pub fn downgrade(&self) -> WeakTx<T> {
-        WeakTx::new(&self.0)
-    }
-
-    pub fn same_channel(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<T> Clone for Tx<T> {
-    fn clone(&self) -> Self {
-        Self::new(&self.0)
-    }
-}
-
-impl<T> Deref for Tx<T> {
-    type Target = Channel<T>;
-
-    #[inline]
-    fn deref(&self) -> &Channel<T> {
-        &self.0
-    }
-}
-
-impl<T> Drop for Tx<T> {
-    fn drop(&mut self) {
-        if self.senders.remove() {
-            self.wake_if_finished();
-        }
-    }
-}
-
-/// A handle that does not keep the channel open.
-pub(crate) struct WeakTx<T>(pub Rc<Channel<T>>);
-
-impl<T> WeakTx<T> {
-    fn new(channel: &Rc<Channel<T>>) -> Self {
-        channel.weak_senders.add();
-        Self(Rc::clone(channel))
-    }
-
-    pub fn upgrade(&self) -> Option<Tx<T>> {
-        (self.0.senders.get() != 0).then(|| Tx::new(&self.0))
-    }
-}
-
-impl<T> Clone for WeakTx<T> {
-    fn clone(&self) -> Self {
-        Self::new(&self.0)
-    }
-}
-
-impl<T> Drop for WeakTx<T> {
-    fn drop(&mut self) {
-        self.0.weak_senders.remove();
     }
 }

@@ -1,12 +1,14 @@
 //! The sender that waits for room.
 
+use std::rc::Rc;
+
 use super::error::{SendError, TrySendError};
 use super::permit::{OwnedPermit, Permit, PermitIterator};
 use super::sender::sender;
-use crate::channel::Tx;
+use crate::channel::Channel;
 
 /// Sends to a bounded channel. Dropping the last one ends the stream of messages.
-pub struct Sender<T>(pub(crate) Tx<T>);
+pub struct Sender<T>(pub(super) Rc<Channel<T>>);
 
 impl<T> Sender<T> {
     /// Waits for room, and queues a message. Fails if the channel is closed.
@@ -31,7 +33,7 @@ impl<T> Sender<T> {
     /// Dropping the future gives up its place, and passes on any room that it had been granted.
     pub async fn reserve(&self) -> Result<Permit<'_, T>, SendError<()>> {
         self.0.reserve(1).await?;
-        Ok(Permit::new(&self.0))
+        Ok(Permit(&self.0))
     }
 
     /// As [`reserve`](Self::reserve), for `count` messages. Fails also if the channel could never
@@ -59,7 +61,7 @@ impl<T> Sender<T> {
     /// Keeps room for one message, if there is any.
     pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
         self.0.try_reserve(1, ())?;
-        Ok(Permit::new(&self.0))
+        Ok(Permit(&self.0))
     }
 
     /// Keeps room for `count` messages, if there is as much.

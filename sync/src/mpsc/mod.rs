@@ -32,12 +32,12 @@ const LABELS: Labels = Labels {
 /// If `capacity` is zero or above [`Semaphore::MAX_PERMITS`](crate::Semaphore::MAX_PERMITS).
 #[track_caller]
 pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
-    let (tx, rx) = channel::bounded(capacity, &LABELS);
-    (Sender(tx), Receiver(rx))
+    let (shared, rx) = channel::bounded(capacity, &LABELS);
+    (Sender::from_shared(shared), Receiver(rx))
 }
 
 /// Makes a channel that only memory limits.
 pub fn unbounded_channel<T>() -> (UnboundedSender<T>, UnboundedReceiver<T>) {
-    let (tx, rx) = channel::unbounded(&LABELS);
-    (UnboundedSender(tx), UnboundedReceiver(rx))
+    let (shared, rx) = channel::unbounded(&LABELS);
+    (UnboundedSender::from_shared(shared), UnboundedReceiver(rx))
 }

@@ -9,13 +9,9 @@ use crate::handles::debug_as_name;
 
 /// Room for one message. Dropping it gives the room back.
 #[must_use = "the room goes back when this is dropped"]
-pub struct Permit<'a, T>(&'a Channel<T>);
+pub struct Permit<'a, T>(pub(super) &'a Channel<T>);
 
-impl<'a, T> Permit<'a, T> {
-    pub(super) fn new(channel: &'a Channel<T>) -> Self {
-        Self(channel)
-    }
-
+impl<T> Permit<'_, T> {
     /// Queues a message, even if the channel has been closed since. If no receiver is left, the
     /// message is dropped, as the queued ones were.
     pub fn send(self, message: T) {

@@ -1,11 +1,13 @@
 //! The sender that never waits.
 
+use std::rc::Rc;
+
 use super::error::SendError;
 use super::sender::sender;
-use crate::channel::Tx;
+use crate::channel::Channel;
 
 /// Sends to an unbounded channel. Dropping the last one ends the stream of messages.
-pub struct UnboundedSender<T>(pub(crate) Tx<T>);
+pub struct UnboundedSender<T>(Rc<Channel<T>>);
 
 impl<T> UnboundedSender<T> {
     /// Queues a message. Fails if the channel is closed.

@@ -4,13 +4,12 @@ mod borrowed;
 mod owned;
 
 use std::cell::RefCell;
-use std::fmt;
 use std::rc::Rc;
 
 pub use self::borrowed::{RwLockMappedWriteGuard, RwLockReadGuard, RwLockWriteGuard};
 pub use self::owned::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 use crate::TryLockError;
-use crate::guard::expect_value;
+use crate::guard::{expect_value, lock_traits};
 use crate::permits::Permits;
 
 const MAX_READERS: u32 = u32::MAX >> 3;
@@ -143,25 +142,4 @@ fn unique_mut<T>(value: &mut Option<Rc<T>>) -> &mut T {
     expect_value(value.as_mut().and_then(Rc::get_mut))
 }
 
-impl<T: Default> Default for RwLock<T> {
-    fn default() -> Self {
-        Self::new(T::default())
-    }
-}
-
-impl<T> From<T> for RwLock<T> {
-    fn from(value: T) -> Self {
-        Self::new(value)
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for RwLock<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut lock = f.debug_struct("RwLock");
-        match self.try_read() {
-            Ok(value) => lock.field("data", &value),
-            Err(_) => lock.field("data", &format_args!("<locked>")),
-        };
-        lock.finish()
-    }
-}
+lock_traits!(RwLock, try_read);
