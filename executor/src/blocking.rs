@@ -55,9 +55,8 @@ pub(crate) fn spawn_blocking_for<T: Send + 'static>(
     let identity = Identity::new(Some(Arc::clone(&NAME)), Location::caller());
     let (promise, handle) = RemoteHandle::new(hooks.address(), hooks.on_panic(), identity, true);
     if let Err(error) = check_for_a_thread() {
-        promise.keep(Err(
-            FailReason::new(error.into()).into_error(promise.identity())
-        ));
+        let error = FailReason::new(error.into()).into_error(promise.identity());
+        promise.resolve(Err(error));
         return handle;
     }
     let jobs = hooks.source_or(Rc::<Jobs>::default);
@@ -71,7 +70,7 @@ pub(crate) fn spawn_blocking_for<T: Send + 'static>(
         promise,
     });
     job.promise.bind_job(job.clone());
-    jobs.list(Arc::downgrade(&job) as _);
+    jobs.register(Arc::downgrade(&job) as _);
     ::blocking::unblock(move || job.run()).detach();
     handle
 }
@@ -89,7 +88,7 @@ impl<F, T: 'static> Job<F, T> {
     fn answer(&self, result: Result<T, JoinError>) {
         let unanswered = self.unanswered.lock().ignore_poison().take();
         match unanswered {
-            Some(_held) => self.promise.keep(result),
+            Some(_held) => self.promise.resolve(result),
             None => self.promise.drop_unread(result),
         }
     }
@@ -118,8 +117,8 @@ impl<F: FnOnce() -> T + Send, T: Send + 'static> BlockingJob for Job<F, T> {
     }
 }
 
-/// Finds out whether the pool can have a thread, before its first job. Refused that thread, the pool
-/// would ask again and again inside `unblock`. Once it has one, it keeps it.
+/// Finds out whether the pool can have a thread, before its first job. If the system refused it,
+/// the pool would retry without end inside `unblock`. The pool never gives up its last thread.
 fn check_for_a_thread() -> io::Result<()> {
     static HAS_PASSED: AtomicBool = AtomicBool::new(false);
     if !HAS_PASSED.load(Ordering::Relaxed) {
@@ -143,12 +142,12 @@ struct Jobs {
     unfinished: RefCell<KeepAliveCount>,
     /// Held by each job whose handle has no result yet.
     unanswered: KeepAliveCount,
-    /// For dumps. Some of them have ended.
+    /// A dump finds the waiting tasks through these. Ended jobs are removed only now and then.
     all: RefCell<Vec<Weak<dyn BlockingJob>>>,
 }
 
 impl Jobs {
-    fn list(&self, job: Weak<dyn BlockingJob>) {
+    fn register(&self, job: Weak<dyn BlockingJob>) {
         let mut all = self.all.borrow_mut();
         if all.len() == all.capacity() {
             all.retain(|job| job.strong_count() != 0);

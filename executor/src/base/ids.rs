@@ -39,11 +39,11 @@ pub(crate) struct Slot(pub u32);
 ///
 /// Keys repeat, so one is good only for a wake-up, where a mistake costs a spurious poll.
 /// Whatever aborts or reads a task checks its whole [`Id`] too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Key(pub usize);
 
 impl Key {
-    /// Matches no task.
+    /// Matches no task. It is the default.
     pub const NONE: Self = Self(0);
 
     #[inline]

@@ -45,7 +45,7 @@ impl Shared {
     }
 }
 
-/// The executor's end.
+/// The half of the watchdog that runs on the executor's thread.
 struct Watchdog {
     shared: Arc<Shared>,
     scanner: RefCell<Scanner>,

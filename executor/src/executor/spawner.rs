@@ -9,10 +9,8 @@ use std::rc::Rc;
 use futures_task::{FutureObj, Spawn};
 
 use super::Executor;
-use crate::base::{
-    Identity, JoinError, OnPanic, Refusal, SpawnError, TableIndex, drop_quietly, output_of,
-};
-use crate::mailbox::KeepAlive;
+use crate::base::{Identity, OnPanic, Refusal, SpawnError, TableIndex, drop_quietly, output_of};
+use crate::mailbox::{KeepAlive, Urgency};
 use crate::scheduler::{Collector, Core, Joiner, context};
 use crate::task::remote_handle::Promise;
 use crate::task::{JoinHandle, RemoteHandle};
@@ -79,21 +77,13 @@ impl Spawner {
         S: Send + 'static,
         F: Future<Output: Send + 'static> + 'static,
     {
-        let location = Location::caller();
-        let (promise, handle) = RemoteHandle::new(
-            self.keep_alive.executor(),
-            self.on_panic,
-            Identity::new(None, location),
-            false,
-        );
-        let sent =
-            self.keep_alive
-                .executor()
-                .post_within_turn((value, promise), |(value, promise)| {
-                    context::message(move |core| {
-                        arrive(core, into_future(value), location, promise)
-                    })
-                });
+        let (executor, location) = (self.keep_alive.executor(), Location::caller());
+        let identity = Identity::new(None, location);
+        let (promise, handle) = RemoteHandle::new(executor, self.on_panic, identity, false);
+        // A flood of new tasks must not keep the executor from polling those that it has.
+        let sent = executor.post(Urgency::WithinTurn, (value, promise), |(value, promise)| {
+            context::message(move |core| arrive(core, into_future(value), location, promise))
+        });
         sent.map(|()| handle).map_err(|(value, _)| value)
     }
 }
@@ -133,8 +123,7 @@ struct Relay<T>(Cell<Option<(JoinHandle<T>, Promise<T>)>>);
 impl<T> Collector for Relay<T> {
     fn finished(&self, _: TableIndex) {
         if let Some((handle, promise)) = self.0.take() {
-            let result: Result<T, JoinError> = handle.take_result();
-            promise.keep(result);
+            promise.resolve(handle.take_result());
         }
     }
 }

@@ -15,13 +15,14 @@ use crate::base::{FailReason, Identity, JoinError, Key, RunError, drop_quietly};
 use crate::scheduler::hooks::{
     CheckpointAdvice, EventSource, Hooks, NextEvent, Phase, SafePointHook, trace_interrupt,
 };
+use crate::task::masks::MaskChange;
 use crate::task::{Task, try_current};
 use crate::wait::current_poll;
 
 pub(super) struct Controller {
     pub signals: Arc<PendingSignals>,
     handlers: [RefCell<Option<Handler>>; Signal::ALL.len()],
-    /// Each is one delivery of Error.
+    /// The errors that wait for the Error handler. Unlike other signals, each is delivered.
     errors: RefCell<VecDeque<JoinError>>,
     /// Whether a handler is running.
     protected: Cell<bool>,
@@ -134,7 +135,8 @@ impl Controller {
             return;
         }
         for (task, reason) in self.signals.take_failures() {
-            self.masks.fail(hooks, task, reason);
+            self.masks
+                .apply_local(hooks, task, MaskChange::Fail(reason));
         }
         self.raise_due(hooks);
         if masked & Signal::Error.bit() == 0 {
@@ -148,7 +150,7 @@ impl Controller {
             {
                 self.signals.set(signal);
             }
-            if masked & signal.bit() != 0 || !self.signals.take(signal) {
+            if masked & signal.bit() != 0 || !self.signals.take(signal.bit()) {
                 continue;
             }
             if signal == Signal::Poll {
@@ -199,12 +201,10 @@ impl Controller {
             (Ok(Action::Resume), _, _) => {}
             (Ok(_), Some(error), _) => hooks.end_run(RunError::from_unobserved(error)),
             (Ok(Action::Stop), None, _) => hooks.end_run(RunError::Stopped),
-            (Ok(Action::Fail(error)), None, Some(task)) => match task.as_guest() {
-                Some(guest) => guest.fail(FailReason::new(error)),
-                None => self
-                    .masks
-                    .fail(hooks, task.address(), FailReason::new(error)),
-            },
+            (Ok(Action::Fail(error)), None, Some(task)) => {
+                let change = MaskChange::Fail(FailReason::new(error));
+                self.masks.apply(hooks, &task, change);
+            }
             (Ok(Action::Fail(error)), None, None) => {
                 hooks.report_unread(FailReason::new(error).into_error(identity()))
             }
@@ -217,7 +217,7 @@ impl SafePointHook for Controller {
     fn between_polls(&self, hooks: Hooks<'_>, last: Key) {
         self.deliver_pending(hooks, last, 0);
         if self.has_pending() {
-            // A handler has raised it, and it waits for the next safe point.
+            // A handler has raised another signal, which must be delivered at the next safe point.
             hooks.attend_within(0);
         } else if self.has_handler(Signal::Poll) {
             hooks.attend_within(
@@ -258,7 +258,7 @@ impl SafePointHook for Controller {
     }
 
     fn flush_errors(&self, hooks: Hooks<'_>) -> bool {
-        // Those that the handler itself causes wait for the next safe point.
+        // Errors that the handler itself causes wait for the next safe point.
         let due = self.errors.borrow().len();
         for _ in 0..due {
             let error = self.errors.borrow_mut().pop_front();
@@ -296,7 +296,7 @@ impl EventSource for Controller {
     fn close(&self) {
         #[cfg(all(unix, feature = "signal"))]
         self.ctrl_c.stop_listening();
-        // A handler may hold a handle, and so this executor's hooks.
+        // A handler may hold a task's handle, which would keep this executor alive in a cycle.
         drop_quietly(self.handlers.each_ref().map(RefCell::take));
     }
 }

@@ -44,7 +44,7 @@ impl CtrlC {
 
     /// Receives a pending Ctrl-C, and tells whether there was one. It then counts as heard.
     pub fn try_receive(&self, signals: &PendingSignals) -> bool {
-        signals.take_bit(CTRL_C)
+        signals.take(CTRL_C)
             && (self.subscription.borrow().as_ref()).is_some_and(Subscription::try_receive)
     }
 }

@@ -62,7 +62,7 @@ type Call = dyn FnMut(&Interrupt) -> Action;
 
 #[derive(Clone)]
 pub(super) struct Handler {
-    /// It is never re-entered, so its borrow never fails.
+    /// No signal is delivered while a handler runs, so this borrow never fails.
     pub call: Rc<RefCell<Call>>,
     pub location: &'static Location<'static>,
 }

@@ -36,7 +36,7 @@ End of input (Ctrl-D) stops the run.";
 /// });
 /// ```
 pub fn inspector() -> impl FnMut(&Interrupt) -> Action {
-    |interrupt| converse(interrupt, &mut io::stdin().lock(), &mut io::stderr())
+    |interrupt| inspector_on(io::stdin().lock(), io::stderr())(interrupt)
 }
 
 /// As [`inspector`], on another input and output: a console of your own, or a test's script.
@@ -44,15 +44,11 @@ pub fn inspector_on(
     mut input: impl BufRead,
     mut output: impl Write,
 ) -> impl FnMut(&Interrupt) -> Action {
-    move |interrupt| converse(interrupt, &mut input, &mut output)
-}
-
-fn converse(interrupt: &Interrupt, input: &mut dyn BufRead, output: &mut dyn Write) -> Action {
     // A terminal that has gone away is an end of input.
-    try_converse(interrupt, input, output).unwrap_or(Action::Stop)
+    move |interrupt| converse(interrupt, &mut input, &mut output).unwrap_or(Action::Stop)
 }
 
-fn try_converse(
+fn converse(
     interrupt: &Interrupt,
     input: &mut dyn BufRead,
     output: &mut dyn Write,

@@ -11,6 +11,7 @@ use crate::base::{FailReason, Key};
 use crate::mailbox::KeepAlive;
 use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
 use crate::task::Task;
+use crate::task::masks::MaskChange;
 use crate::wait::current_poll;
 
 /// Interrupts an executor from any thread: a GUI's stop button.
@@ -77,10 +78,11 @@ impl Interrupter {
     /// If `task` belongs to another executor.
     #[track_caller]
     pub fn fail(&self, task: &Task, error: impl Into<BoxError>) {
+        let reason = FailReason::new(error.into());
         if let Some(guest) = task.as_guest() {
             // If the task is the caller, its very next checkpoint must see the failure.
             current_poll::allow_checkpoints(0);
-            return guest.fail(FailReason::new(error.into()));
+            return guest.apply(MaskChange::Fail(reason));
         }
         let key = task.address().key;
         assert!(
@@ -88,8 +90,7 @@ impl Interrupter {
             "task {} belongs to another executor: use that one's `interrupter`",
             task.id()
         );
-        self.signals
-            .post_failure(task.address(), FailReason::new(error.into()));
+        self.signals.post_failure(task.address(), reason);
     }
 }
 

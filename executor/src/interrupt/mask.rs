@@ -6,8 +6,9 @@ use std::fmt;
 
 use super::controller::Controller;
 use super::signal::{Signal, SignalSet};
-use crate::base::{FailReason, Id, TaskAddress};
+use crate::base::{Id, TaskAddress};
 use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
+use crate::task::masks::{MaskChange, MaskState};
 use crate::task::{Task, guest, try_current};
 use crate::wait::current_poll;
 
@@ -54,10 +55,7 @@ pub fn mask(signals: impl IntoIterator<Item = Signal>) -> Mask {
     let executor = OwnedHooks::current("interrupt::mask");
     let hooks = executor.get();
     let masks = &Controller::of(hooks).masks;
-    match task.as_guest() {
-        Some(guest) => guest.change_masks(|sets| sets.push(signals)),
-        None => masks.add(task.id(), signals),
-    }
+    masks.apply(hooks, &task, MaskChange::Add(signals));
     Mask { task, signals }
 }
 
@@ -70,15 +68,7 @@ pub struct Mask {
 
 /// The executor's own tasks that hold masks. A guest task keeps its masks itself.
 #[derive(Default)]
-pub(super) struct Masks(RefCell<BTreeMap<Id, Held>>);
-
-#[derive(Default)]
-struct Held {
-    /// One for each guard.
-    sets: Vec<SignalSet>,
-    /// What the task fails with when the last guard is dropped.
-    deferred: Option<FailReason>,
-}
+pub(super) struct Masks(RefCell<BTreeMap<Id, MaskState>>);
 
 impl Masks {
     /// What the running task has masked, if it holds a mask.
@@ -90,51 +80,30 @@ impl Masks {
         if masks.is_empty() {
             return None;
         }
-        let held = masks.get(&hooks.find_task(current_poll::key())?.id)?;
-        Some(held.sets.iter().fold(0, |all, set| all | set))
+        masks
+            .get(&hooks.find_task(current_poll::key())?.id)?
+            .masked()
     }
 
-    fn add(&self, id: Id, signals: SignalSet) {
-        let mut masks = self.0.borrow_mut();
-        masks.entry(id).or_default().sets.push(signals);
-    }
-
-    /// Fails a task, unless it has finished: now, or when it holds no mask.
-    pub fn fail(&self, hooks: Hooks<'_>, task: TaskAddress, reason: FailReason) {
-        let mut masks = self.0.borrow_mut();
-        match masks.get_mut(&task.id) {
-            Some(Held {
-                deferred: deferred @ None,
-                ..
-            }) => *deferred = Some(reason),
-            Some(_) => drop(masks),
-            None => {
-                drop(masks);
-                hooks.fail_task(task, reason);
-            }
+    /// Applies `change` to a guest task or to one of the executor's own.
+    pub fn apply(&self, hooks: Hooks<'_>, task: &Task, change: MaskChange) {
+        match task.as_guest() {
+            Some(guest) => guest.apply(change),
+            None => self.apply_local(hooks, task.address(), change),
         }
     }
 
-    fn remove(&self, hooks: Hooks<'_>, task: TaskAddress, signals: SignalSet) {
+    /// Applies `change` to one of the executor's own tasks, and fails the task if it must then fail.
+    pub fn apply_local(&self, hooks: Hooks<'_>, task: TaskAddress, change: MaskChange) {
         let mut masks = self.0.borrow_mut();
-        let Some(held) = masks.get_mut(&task.id) else {
-            return;
-        };
-        remove_one(&mut held.sets, signals);
-        let deferred = held
-            .sets
-            .is_empty()
-            .then(|| masks.remove(&task.id)?.deferred);
+        let state = masks.entry(task.id).or_default();
+        let _later_failure = state.apply(change);
+        let is_unmasked = state.masked().is_none();
+        let failure = is_unmasked.then(|| masks.remove(&task.id)?.failure);
         drop(masks);
-        if let Some(reason) = deferred.flatten() {
-            self.fail(hooks, task, reason);
+        if let Some(reason) = failure.flatten() {
+            hooks.fail_task(task, reason);
         }
-    }
-}
-
-fn remove_one(sets: &mut Vec<SignalSet>, signals: SignalSet) {
-    if let Some(position) = sets.iter().rposition(|&set| set == signals) {
-        sets.swap_remove(position);
     }
 }
 
@@ -142,13 +111,13 @@ impl Drop for Mask {
     fn drop(&mut self) {
         // What the mask has held back is delivered at the very next checkpoint.
         current_poll::allow_checkpoints(0);
-        let (task, signals) = (self.task.address(), self.signals);
+        let (task, change) = (self.task.address(), MaskChange::Remove(self.signals));
         if let Some(guest) = self.task.as_guest() {
-            guest.change_masks(|sets| remove_one(sets, signals));
+            guest.apply(change);
             guest::exit_if_failed();
         } else {
             hooks::with_executor(task.key.executor(), move |hooks| {
-                Controller::of(hooks).masks.remove(hooks, task, signals);
+                Controller::of(hooks).masks.apply_local(hooks, task, change);
             });
         }
     }

@@ -73,7 +73,7 @@ pub fn raise(signal: Signal) {
     Controller::of(hooks).raise(hooks, signal, Location::caller());
 }
 
-/// Ends the current task with `error`, as [`exit`](crate::exit) would, and raises Error.
+/// Ends the current task with `error`, as [`exit`](crate::exit()) would, and raises Error.
 /// Awaiting it gives `!`.
 ///
 /// The task's handle gets a [`JoinError`](crate::JoinError) that

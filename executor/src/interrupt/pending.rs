@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::sync::atomic::{AtomicU8, Ordering::*};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use super::signal::{Signal, SignalSet};
 use crate::base::{FailReason, IgnorePoison, TaskAddress};
@@ -36,29 +36,21 @@ impl PendingSignals {
         self.pending.fetch_or(signal.bit(), Release);
     }
 
-    pub fn take(&self, signal: Signal) -> bool {
-        self.take_bit(signal.bit())
-    }
-
-    pub fn take_bit(&self, bit: SignalSet) -> bool {
+    pub fn take(&self, bit: SignalSet) -> bool {
         self.pending() & bit != 0 && self.pending.fetch_and(!bit, Acquire) & bit != 0
     }
 
     /// Has the task failed at the next safe point.
     pub fn post_failure(&self, task: TaskAddress, reason: FailReason) {
-        self.failures().push((task, reason));
+        self.failures.lock().ignore_poison().push((task, reason));
         self.raise(FAILURES);
     }
 
     pub fn take_failures(&self) -> Vec<(TaskAddress, FailReason)> {
-        if !self.take_bit(FAILURES) {
+        if !self.take(FAILURES) {
             return Vec::new();
         }
-        mem::take(&mut *self.failures())
-    }
-
-    fn failures(&self) -> MutexGuard<'_, Vec<(TaskAddress, FailReason)>> {
-        self.failures.lock().ignore_poison()
+        mem::take(&mut *self.failures.lock().ignore_poison())
     }
 
     /// Sets `bits`, and gets the executor to look.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Address;
 
-/// The executor's end.
+/// Counts the [`KeepAlive`]s that an executor has given out.
 #[derive(Default)]
 pub(crate) struct KeepAliveCount(OnceCell<Arc<AtomicUsize>>);
 
@@ -27,7 +27,7 @@ impl KeepAliveCount {
     }
 }
 
-/// The other end. Dropping the last one unparks the executor, which may now be in a deadlock.
+/// One counted handle. Dropping the last unparks the executor, which may now be in a deadlock.
 pub(crate) struct KeepAlive {
     count: Arc<AtomicUsize>,
     executor: Address,

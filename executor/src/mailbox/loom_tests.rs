@@ -67,13 +67,14 @@ fn a_merged_wake_still_publishes_what_came_before_it() {
 }
 
 #[test]
-fn a_job_that_races_with_close_is_returned_to_one_side() {
+fn a_message_that_races_with_close_is_returned_to_one_side() {
     loom::model(|| {
         let mailbox = open_mailbox();
         let refused = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&refused);
         let sender = send(&mailbox, move |mailbox| {
-            if mailbox.post(Some(1), (), |()| Box::new(|| {})).is_err() {
+            let posted = mailbox.post(Urgency::BeforeNextPoll, Some(1), (), |()| Box::new(|| {}));
+            if posted.is_err() {
                 counter.fetch_add(1, SeqCst);
             }
         });
@@ -83,7 +84,7 @@ fn a_job_that_races_with_close_is_returned_to_one_side() {
         assert_eq!(left + refused.load(SeqCst), 1);
         assert!(
             mailbox.take(&mut Vec::new()).is_empty(),
-            "the next tenant got the message"
+            "the next executor got the message"
         );
     });
 }

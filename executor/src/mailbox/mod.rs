@@ -27,11 +27,11 @@ pub(crate) type Callback = Arc<dyn Fn() + Send + Sync>;
 /// Repeated wake-ups are merged when the list reaches this length, or twice what the last merge left.
 const MERGE_AT: usize = 1024;
 
-/// Its lock is held for a few instructions, and never while foreign code runs.
+/// The mailbox's lock is held for a few instructions, and never while foreign code runs.
 #[derive(Default)]
 pub(crate) struct Mailbox {
     /// Whether the mail should not wait for the end of a turn. Written only under the lock.
-    urgent: OwnLine<AtomicBool>,
+    urgent: CacheLine<AtomicBool>,
     /// Whether anything has come since the last `take`. Written only under the lock.
     pending: AtomicBool,
     state: Mutex<State>,
@@ -41,7 +41,7 @@ pub(crate) struct Mailbox {
 /// Keeps what the run loop reads before every poll apart from what senders write.
 #[derive(Default)]
 #[repr(align(128))]
-struct OwnLine<T>(T);
+struct CacheLine<T>(T);
 
 #[derive(Default)]
 struct State {
@@ -70,9 +70,9 @@ enum Sleeper {
 
 /// How soon a message must run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Urgency {
+pub(crate) enum Urgency {
     BeforeNextPoll,
-    /// As a wake-up: before the next poll, or within a turn if there is a burst.
+    /// It runs as a wake-up would: before the next poll, or within a turn if there is a burst.
     WithinTurn,
 }
 
@@ -149,15 +149,6 @@ impl Mailbox {
     /// Posts the message made from `value`, which must be quick and must not panic. Gives the value
     /// back if the mailbox is closed, or is no longer in the `generation` given.
     pub fn post<T>(
-        &self,
-        generation: Option<u64>,
-        value: T,
-        message: impl FnOnce(T) -> Message,
-    ) -> Result<(), T> {
-        self.post_with(Urgency::BeforeNextPoll, generation, value, message)
-    }
-
-    fn post_with<T>(
         &self,
         urgency: Urgency,
         generation: Option<u64>,
@@ -283,7 +274,7 @@ mod tests {
         let mailbox = Mailbox::default();
         mailbox.open();
         let is_urgent_after = |urgency| {
-            let posted = mailbox.post_with(urgency, None, (), |()| Box::new(|| {}));
+            let posted = mailbox.post(urgency, None, (), |()| Box::new(|| {}));
             posted.unwrap();
             mailbox.is_urgent()
         };

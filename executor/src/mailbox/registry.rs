@@ -95,7 +95,8 @@ impl Address {
 
     /// Whether the executor cannot finish its shutdown while this thread blocks.
     pub fn is_held_up_by_this_thread(self) -> bool {
-        // Another executor on the same thread holds that thread while it waits for its own messages.
+        // A job of another executor on that thread counts too, as that executor's shutdown blocks
+        // the thread until the job ends.
         let shares_thread = |other: Self| other.thread == self.thread;
         self.is_on_this_thread() || WORKS_FOR.get().is_some_and(shares_thread)
     }
@@ -113,17 +114,13 @@ impl Address {
     }
 
     /// As [`Mailbox::post`], to this executor only.
-    pub fn post<T>(self, value: T, message: impl FnOnce(T) -> Message) -> Result<(), T> {
-        self.mailbox.post(Some(self.generation), value, message)
-    }
-
-    /// As `post`, for a message that starts a task. A flood of these must not keep tasks from running.
-    pub fn post_within_turn<T>(
+    pub fn post<T>(
         self,
+        urgency: Urgency,
         value: T,
         message: impl FnOnce(T) -> Message,
     ) -> Result<(), T> {
         self.mailbox
-            .post_with(Urgency::WithinTurn, Some(self.generation), value, message)
+            .post(urgency, Some(self.generation), value, message)
     }
 }

@@ -2,13 +2,11 @@
 
 use std::fmt;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
-use mio::unix::SourceFd;
-use mio::{Interest, Registry, Token};
 
 use super::evented::{Evented, Way};
 use super::methods::readiness;
@@ -31,40 +29,16 @@ use super::methods::readiness;
 /// ```
 pub struct Async<T>(Evented<Duplicate>, T);
 
-/// A descriptor of our own for the same file. Whatever `T` does with its number, which may then
-/// be reused, this one is what is watched.
-struct Duplicate(OwnedFd);
-
-impl mio::event::Source for Duplicate {
-    fn register(
-        &mut self,
-        registry: &Registry,
-        token: Token,
-        interests: Interest,
-    ) -> io::Result<()> {
-        SourceFd(&self.0.as_raw_fd()).register(registry, token, interests)
-    }
-
-    fn reregister(
-        &mut self,
-        registry: &Registry,
-        token: Token,
-        interests: Interest,
-    ) -> io::Result<()> {
-        SourceFd(&self.0.as_raw_fd()).reregister(registry, token, interests)
-    }
-
-    fn deregister(&mut self, registry: &Registry) -> io::Result<()> {
-        SourceFd(&self.0.as_raw_fd()).deregister(registry)
-    }
-}
+/// The reactor watches a duplicate of the descriptor, as `T` may close its own and the number may
+/// then be reused. mio's end of a pipe registers any descriptor, and is never read from here.
+type Duplicate = mio::unix::pipe::Receiver;
 
 impl<T: AsFd> Async<T> {
     /// Watches `inner`, and makes it non-blocking. This uses one more descriptor.
     #[track_caller]
     pub fn new(inner: T) -> io::Result<Self> {
         let watched = Evented::new(
-            Duplicate(inner.as_fd().try_clone_to_owned()?),
+            Duplicate::from(inner.as_fd().try_clone_to_owned()?),
             ["Async::read", "Async::write"],
         )?;
         rustix::io::ioctl_fionbio(&inner, true)?;

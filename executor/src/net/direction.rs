@@ -6,10 +6,10 @@ use super::poll_waiters::PollWaiters;
 use crate::scheduler::hooks::Hooks;
 use crate::wait::WaitQueue;
 
-/// What is known of it. The system reports only changes.
+/// Whether an operation would block. This must be remembered, as the system reports only changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Readiness {
-    /// Nothing has been tried or heard yet.
+    /// No operation has blocked, and no event has come.
     Unknown,
     Ready,
     Blocked,
@@ -29,7 +29,7 @@ impl Direction {
             readiness: Cell::new(Readiness::Unknown),
             is_closed: Cell::new(false),
             waiters: WaitQueue::labelled(label),
-            polled: PollWaiters::new(),
+            polled: PollWaiters::default(),
         }
     }
 
@@ -49,5 +49,5 @@ impl Direction {
     }
 }
 
-/// Reading, then writing.
+/// The direction for reading comes first, and the one for writing second.
 pub(super) type Directions = [Direction; 2];

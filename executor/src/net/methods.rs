@@ -126,6 +126,11 @@ macro_rules! listener {
 macro_rules! stream {
     ($stream:ident, $address:ty, $short_is_final:expr) => {
         impl $stream {
+            /// Waits for the connection that has been started on this socket.
+            async fn connected(self) -> std::io::Result<Self> {
+                self.0.connected(|stream| stream.take_error(), |stream| stream.peer_addr()).await.map(Self)
+            }
+
             readiness!();
 
             forward! {

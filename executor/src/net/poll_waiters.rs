@@ -7,24 +7,17 @@ use crate::base::Key;
 use crate::scheduler::hooks::Hooks;
 use crate::wait::{Ticket, WaitQueue, waker};
 
-/// One place in a queue for each task, and one that all foreign wakers share.
+/// Keeps one ticket for each task, and one that all foreign wakers share.
+#[derive(Default)]
 pub(super) struct PollWaiters {
     /// The newest caller, which is `Key::NONE` for a foreign waker.
     caller: Cell<Key>,
     ticket: Cell<Ticket>,
-    /// Those who came before it. A stream that one task uses has none.
+    /// The tickets of earlier callers. A stream that only one task uses has none, and never allocates.
     earlier: Cell<Vec<(Key, Ticket)>>,
 }
 
 impl PollWaiters {
-    pub fn new() -> Self {
-        Self {
-            caller: Cell::new(Key::NONE),
-            ticket: Cell::default(),
-            earlier: Cell::default(),
-        }
-    }
-
     /// Takes out the ticket that `waker` left here, or an idle one. Call `put_back` next.
     #[inline]
     pub fn take(&self, hooks: Hooks<'_>, queue: &WaitQueue, waker: &Waker) -> Ticket {

@@ -1,7 +1,5 @@
 //! The two halves of a stream.
 
-use std::error::Error;
-use std::fmt;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -52,18 +50,9 @@ impl<S> OwnedWriteHalf<S> {
 }
 
 /// Gives back two halves that are not of the same stream.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("these are halves of different streams: reunite the two that one `into_split` gave")]
 pub struct ReuniteError<S = TcpStream>(pub OwnedReadHalf<S>, pub OwnedWriteHalf<S>);
-
-impl<S> fmt::Display for ReuniteError<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            "these are halves of different streams: reunite the two that one `into_split` gave",
-        )
-    }
-}
-
-impl<S: fmt::Debug> Error for ReuniteError<S> {}
 
 impl<S> AsRef<S> for OwnedReadHalf<S> {
     fn as_ref(&self) -> &S {

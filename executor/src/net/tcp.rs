@@ -47,14 +47,9 @@ stream!(TcpStream, SocketAddr, true);
 impl TcpStream {
     /// Connects to the first of the addresses that answers.
     pub async fn connect(addresses: impl ToSocketAddrs) -> io::Result<Self> {
-        use mio::net::TcpStream as Inner;
         let connect = async |address| {
-            let started = Self::register(Inner::connect(address)?)?;
-            started
-                .0
-                .connected(Inner::take_error, Inner::peer_addr)
-                .await
-                .map(Self)
+            let started = Self::register(mio::net::TcpStream::connect(address)?)?;
+            started.connected().await
         };
         try_each(addresses, connect).await
     }

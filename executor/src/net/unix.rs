@@ -45,13 +45,8 @@ stream!(UnixStream, SocketAddr, false);
 impl UnixStream {
     /// Connects to the listener at `path`.
     pub async fn connect(path: impl AsRef<Path>) -> io::Result<Self> {
-        use mio::net::UnixStream as Inner;
-        let started = Self::register(Inner::connect(path)?)?;
-        started
-            .0
-            .connected(Inner::take_error, Inner::peer_addr)
-            .await
-            .map(Self)
+        let started = Self::register(mio::net::UnixStream::connect(path)?)?;
+        started.connected().await
     }
 
     /// Two streams that are connected to each other.

@@ -22,16 +22,12 @@ use crate::base::{Id, IgnorePoison};
 /// ```
 #[derive(Clone)]
 pub struct AbortHandle {
-    id: Id,
+    pub(super) id: Id,
     /// This is `None` if the task had ended before the handle was made.
-    task: Option<Arc<dyn Abortable>>,
+    pub(super) task: Option<Arc<dyn Abortable>>,
 }
 
 impl AbortHandle {
-    pub(super) fn new(id: Id, task: Option<Arc<dyn Abortable>>) -> Self {
-        Self { id, task }
-    }
-
     /// As [`JoinHandle::abort`](super::JoinHandle::abort).
     pub fn abort(&self) {
         self.task.iter().for_each(|task| task.abort());
@@ -84,7 +80,7 @@ pub(super) trait SharedTask<T>: Abortable {
 }
 
 pub(super) fn share<T: Send + 'static>(raw: RawHandle<T>, waker: Waker) -> Arc<dyn SharedTask<T>> {
-    let pool = raw.metadata().pool().clone();
+    let pool = raw.metadata().pool.clone();
     let state = State {
         task: Some((raw, waker)),
         is_finished: false,

@@ -8,6 +8,7 @@ use super::idle::MAX_WORKERS;
 use super::owner::Pool;
 use super::queues::local::Position;
 use super::shared::Shared;
+use super::spawner::Spawner;
 use super::task::PoolRef;
 use crate::base::OnPanic;
 use crate::policy;
@@ -127,7 +128,9 @@ impl Builder {
         }
         let timeout = self.shutdown_timeout.unwrap_or(Duration::MAX);
         let shared = Shared::new(workers, self.on_panic, timeout);
-        let mut pool = Pool::without_workers(PoolRef::new(Arc::new(shared)));
+        let shared = PoolRef::new(Arc::new(shared));
+        let (spawner, threads) = (Spawner { shared }, Vec::new());
+        let mut pool = Pool { spawner, threads };
         let position = match self.order {
             Order::Fifo => Position::Queue,
             Order::Lifo => Position::Stack,
@@ -138,7 +141,7 @@ impl Builder {
             if let Some(bytes) = self.stack_size {
                 thread = thread.stack_size(bytes);
             }
-            let (shared, quantum) = (pool.pool().with_own_count(), self.quantum);
+            let (shared, quantum) = (pool.shared.with_own_count(), self.quantum);
             let run = move || super::thread::run(shared, index, position, quantum, started);
             let thread = thread.spawn(run)?;
             if has_started.recv().is_err() {
@@ -146,7 +149,7 @@ impl Builder {
                 _ = thread.join();
                 return Err(io::Error::other("a worker could not make its executor"));
             }
-            pool.add_worker(thread);
+            pool.threads.push(thread);
         }
         Ok(pool)
     }

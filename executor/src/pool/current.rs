@@ -73,17 +73,16 @@ impl CurrentTask {
 
     #[inline(always)]
     pub fn begin(&self, task: &Metadata, cancel: bool) {
-        let (id, location, name) = task.identity().parts();
-        self.id.set(id);
-        self.location.set(location);
+        self.id.set(task.identity.id);
+        self.location.set(task.identity.location);
         self.queued_at.set(task.queued_at());
         let mut flags = PollFlags::POLLING;
         flags.set(PollFlags::CANCEL, cancel || task.is_aborted());
         self.flags.set(flags);
-        if let Some(name) = name {
+        if let Some(name) = &task.identity.name {
             self.set_name(name);
         }
-        if let Some(guest) = task.guest().get() {
+        if let Some(guest) = task.guest.get() {
             self.set_guest(guest);
         }
     }
@@ -119,7 +118,8 @@ impl CurrentTask {
 
     pub fn identity(&self) -> CompactIdentity {
         let name = self.name.borrow().clone();
-        CompactIdentity::new(self.id.get(), self.location.get(), name)
+        let (id, location) = (self.id.get(), self.location.get());
+        CompactIdentity { id, location, name }
     }
 
     /// The priority that a task spawned now inherits.
@@ -169,7 +169,7 @@ impl CurrentTask {
         }
     }
 
-    /// Parts the task, which has ended, from its guest.
+    /// Takes the waker of the task, which has ended, out of its guest, so that the task is freed.
     #[inline]
     pub fn release_guest(&self) {
         if self.has(PollFlags::GUEST) {

@@ -17,20 +17,20 @@ use crate::wait::current_poll;
 /// One poll of the executor's main task, which ends when the pool closes.
 #[inline(never)]
 pub(super) fn poll_tasks(worker: &Worker, cx: &mut Context<'_>) -> Poll<()> {
-    let (executor, pool) = (worker.executor(), &**worker.pool());
-    worker.set_key(current_poll::key());
+    let (executor, pool) = (worker.executor(), &*worker.pool);
+    worker.key.set(current_poll::key());
     worker.set_parked(None);
-    worker.current().forget_guest();
+    worker.current.forget_guest();
     let must_alternate = executor.has_work();
     // The executor has counted one poll already.
     let mut is_counted = true;
     let has_more = loop {
         if pool.is_closed() {
-            hooks::begin_guest_poll(worker.key());
+            hooks::begin_guest_poll(worker.key.get());
             return Poll::Ready(());
         }
         let task = worker.pick().or_else(|| search(worker));
-        worker.queues().stop_search();
+        worker.queues.stop_search();
         let Some(task) = task else { break false };
         if !mem::take(&mut is_counted) {
             executor.count_guest_poll();
@@ -41,7 +41,7 @@ pub(super) fn poll_tasks(worker: &Worker, cx: &mut Context<'_>) -> Poll<()> {
         }
     };
     // The executor must not take the last pool task's `exit` or yield for its main task's.
-    hooks::begin_guest_poll(worker.key());
+    hooks::begin_guest_poll(worker.key.get());
     if has_more {
         cx.waker().wake_by_ref();
     } else {
@@ -53,27 +53,27 @@ pub(super) fn poll_tasks(worker: &Worker, cx: &mut Context<'_>) -> Poll<()> {
 
 #[inline(never)]
 fn search(worker: &Worker) -> Option<Runnable> {
-    let may_go_on = || !worker.executor().has_work() && !worker.pool().is_closed();
-    worker.queues().search(may_go_on, || worker.pick())
+    let may_go_on = || !worker.executor().has_work() && !worker.pool.is_closed();
+    worker.queues.search(may_go_on, || worker.pick())
 }
 
 /// Cancels every task that no other worker has in hand, and those that their destructors spawn.
 pub(super) fn cancel_tasks(worker: &Worker) {
-    worker.set_key(Key::NONE);
+    worker.key.set(Key::NONE);
     let cancel = |task| worker.run(task, true);
-    let (earlier, later) = worker.pool().workers().split_at(worker.index());
+    let (earlier, later) = worker.pool.workers.split_at(worker.index);
     for owner in later.iter().chain(earlier) {
         loop {
             let wakers: Vec<_> = owner.suspended().iter().map(|it| it.1.clone()).collect();
             wakers.into_iter().for_each(Waker::wake);
-            while worker.queues().drain().map(cancel).count() != 0 {}
+            while worker.queues.drain().map(cancel).count() != 0 {}
             let mut suspended = owner.suspended();
             if suspended.is_empty() {
                 break drop(mem::take(&mut *suspended));
             }
             drop(suspended);
             // A worker that is still in a poll does all this itself once that returns.
-            if worker.pool().shutdown().has_polls() {
+            if worker.pool.shutdown.has_polls() {
                 break;
             }
             // Another worker is dropping one of the tasks, or another thread is queueing one.
@@ -87,7 +87,7 @@ fn with_worker<R: Default>(act: impl FnOnce(&Worker) -> R) -> R {
 }
 
 fn is_needed(worker: &Worker) -> bool {
-    worker.pool().is_closed() || worker.queues().has_tasks_anywhere()
+    worker.pool.is_closed() || worker.queues.has_tasks_anywhere()
 }
 
 /// Watches the pool's queues for the executor while its main task is parked.
@@ -105,17 +105,17 @@ impl EventSource for QueueSource {
     /// This never sleeps. It keeps the executor from sleeping if a task has come meanwhile.
     fn sleep(&self, _: Hooks<'_>, _: Option<Duration>) -> bool {
         with_worker(|worker| {
-            worker.queues().start_sleep();
+            worker.queues.start_sleep();
             is_needed(worker)
         })
     }
 
     fn deliver(&self, _: Hooks<'_>, phase: Phase) {
         with_worker(|worker| {
-            let is_searching = phase == Phase::AfterSleep && worker.queues().stop_sleep();
+            let is_searching = phase == Phase::AfterSleep && worker.queues.stop_sleep();
             // A pinned task may run first and may block, so another worker must search instead.
             if is_searching && worker.executor().has_work() {
-                worker.queues().stop_search();
+                worker.queues.stop_search();
             }
             if worker.is_parked() && (is_searching || is_needed(worker)) {
                 worker.unpark();
@@ -130,6 +130,6 @@ impl EventSource for QueueSource {
     }
 
     fn trim(&self, _: usize) {
-        with_worker(|worker| worker.queues().maintain());
+        with_worker(|worker| worker.queues.maintain());
     }
 }

@@ -42,14 +42,14 @@ struct Registration(u16, TableIndex);
 impl Registration {
     #[inline(never)]
     fn add(&mut self, worker: &Worker, waker: &Waker) {
-        worker.current().set(PollFlags::FIRST_POLL);
-        let entry = worker.shared().suspended().insert(waker.clone());
-        *self = Self(worker.index() as u16, entry);
+        worker.current.set(PollFlags::FIRST_POLL);
+        let entry = worker.shared.suspended().insert(waker.clone());
+        *self = Self(worker.index as u16, entry);
     }
 
     #[inline(never)]
     fn remove(&self, worker: &Worker) {
-        let mut suspended = worker.pool().workers()[usize::from(self.0)].suspended();
+        let mut suspended = worker.pool.workers[usize::from(self.0)].suspended();
         let _waker = suspended.remove(self.1);
         // The table is trimmed here because the worker that owns it may never sleep, or never wake.
         suspended.trim(SPARE_ENTRIES);
@@ -71,9 +71,9 @@ impl<F: Future<Output: 'static>> Future for Harness<F> {
 #[inline(always)]
 fn finish<T: 'static>(worker: &Worker, result: Result<T, JoinError>) -> Poll<Outcome<T>> {
     let is_cancelled = result.as_ref().is_err_and(JoinError::is_cancelled);
-    worker.shared().count_own(is_cancelled);
-    let identity = || worker.current().identity();
-    Poll::Ready(Outcome::new(result, worker.pool(), identity))
+    worker.shared.count_own(is_cancelled);
+    let identity = || worker.current.identity();
+    Poll::Ready(Outcome::new(result, &worker.pool, identity))
 }
 
 #[inline(always)]
@@ -82,7 +82,7 @@ fn poll_task<F: Future<Output: 'static>>(
     task: Pin<&mut Harness<F>>,
     cx: &mut Context<'_>,
 ) -> Poll<Outcome<F::Output>> {
-    let (current, task) = (worker.current(), task.project());
+    let (current, task) = (&worker.current, task.project());
     let (mut future, registration) = (task.future, task.registration);
     if current.has(PollFlags::CANCEL | PollFlags::GUEST) {
         if guest::exit_if_failed() || current.has(PollFlags::CANCEL) {
@@ -126,7 +126,7 @@ fn poll_task<F: Future<Output: 'static>>(
     if registration.1 != TableIndex::NONE {
         registration.remove(worker);
     }
-    worker.current().release_guest();
+    worker.current.release_guest();
     finish(worker, Ok(value))
 }
 
@@ -149,8 +149,8 @@ fn end_early<F: Future<Output: 'static>>(
     keep_first(&mut panic, dropped);
     let dropped = catch_unwind(AssertUnwindSafe(|| drop(overruled)));
     keep_first(&mut panic, dropped);
-    worker.current().release_guest();
-    let identity = || worker.current().identity().expand();
+    worker.current.release_guest();
+    let identity = || worker.current.identity().expand();
     match Ending::decide(panic, request, None, identity) {
         Ending::Exit(exit) => exit.into_result(identity),
         Ending::Failed(error) => Err(error),

@@ -45,7 +45,7 @@ enum State<T> {
 impl<T> JoinHandle<T> {
     #[inline]
     pub(super) fn new(raw: RawHandle<T>, waker: Waker) -> Self {
-        let (id, ..) = raw.metadata().identity().parts();
+        let id = raw.metadata().identity.id;
         let state = Mutex::new(ManuallyDrop::new(State::Owned(raw, waker)));
         Self { id, state }
     }
@@ -72,7 +72,8 @@ impl<T> JoinHandle<T> {
             State::Shared(task) => task,
         };
         **state = State::Shared(task.clone());
-        AbortHandle::new(self.id, task.map(|task| task as _))
+        let task = task.map(|task| task as _);
+        AbortHandle { id: self.id, task }
     }
 
     /// Whether the task has ended and its future has been dropped.
@@ -95,7 +96,7 @@ impl<T> JoinHandle<T> {
     #[track_caller]
     pub fn join(mut self) -> Result<T, JoinError> {
         let is_on_worker = match self.state_mut() {
-            State::Owned(raw, _) => worker::is_in(raw.metadata().pool()),
+            State::Owned(raw, _) => worker::is_in(&raw.metadata().pool),
             State::Shared(task) => task.iter().any(|task| worker::is_in(task.pool())),
         };
         assert!(

@@ -23,8 +23,8 @@ use crate::base::{Failures, RunError, discard, output_of};
 /// # std::io::Result::Ok(())
 /// ```
 pub struct Pool {
-    spawner: Spawner,
-    threads: Vec<thread::JoinHandle<()>>,
+    pub(super) spawner: Spawner,
+    pub(super) threads: Vec<thread::JoinHandle<()>>,
 }
 
 /// What became of a pool's tasks.
@@ -55,15 +55,6 @@ impl fmt::Display for Report {
 }
 
 impl Pool {
-    pub(super) fn without_workers(pool: PoolRef) -> Self {
-        let (spawner, threads) = (Spawner::new(pool), Vec::new());
-        Self { spawner, threads }
-    }
-
-    pub(super) fn add_worker(&mut self, thread: thread::JoinHandle<()>) {
-        self.threads.push(thread);
-    }
-
     /// A handle that spawns on this pool from any thread, and does not keep it running.
     pub fn spawner(&self) -> Spawner {
         self.spawner.clone()
@@ -110,7 +101,7 @@ impl Pool {
             }
         }
 
-        let (closer, main) = (CloseOnDrop(self.pool().clone()), Box::pin(main));
+        let (closer, main) = (CloseOnDrop(self.shared.clone()), Box::pin(main));
         let main = async move {
             let _closer = closer;
             output_of(|| main).await
@@ -131,7 +122,7 @@ impl Pool {
     #[track_caller]
     pub fn shutdown(mut self) -> Result<Report, RunError> {
         self.expect_outside("shutdown");
-        self.pool().close();
+        self.shared.close();
         let (failures, abandoned_workers) = self.join_workers();
         failures.into_result()?;
         Ok(self.report(abandoned_workers))
@@ -158,13 +149,13 @@ impl Pool {
     #[track_caller]
     pub fn shutdown_timeout(self, timeout: Duration) -> Result<Report, RunError> {
         self.expect_outside("shutdown_timeout");
-        self.pool().shutdown().begin(Some(timeout));
+        self.shared.shutdown.begin(Some(timeout));
         self.shutdown()
     }
 
     /// Whether the workers cannot end while this thread waits for them.
     fn is_held_up(&self) -> bool {
-        let mut executors = self.pool().executors();
+        let mut executors = self.shared.executors();
         executors.any(|executor| executor.is_held_up_by_this_thread())
     }
 
@@ -179,20 +170,20 @@ impl Pool {
 
     /// Waits for the shutdown. Returns its failures, and how many workers it has left behind.
     fn join_workers(&mut self) -> (Failures, usize) {
-        let have_ended = self.pool().shutdown().wait_for_workers();
+        let have_ended = self.shared.shutdown.wait_for_workers();
         let threads = self.threads.drain(..).zip(have_ended);
         let (ended, abandoned): (Vec<_>, Vec<_>) = threads.partition(|&(_, has_ended)| has_ended);
         for (thread, _) in ended {
             // The worker has handed over its failures, and the hook has printed any other.
             thread.join().unwrap_or_else(discard);
         }
-        (self.pool().shutdown().take_failures(), abandoned.len())
+        (self.shared.shutdown.take_failures(), abandoned.len())
     }
 
     fn report(&self, abandoned_workers: usize) -> Report {
         Report {
-            finished: self.pool().total(false),
-            cancelled: self.pool().total(true),
+            finished: self.shared.total(false),
+            cancelled: self.shared.total(true),
             abandoned_workers,
         }
     }
@@ -208,9 +199,9 @@ impl Deref for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.pool().close();
+        self.shared.close();
         if self.threads.is_empty() || self.is_held_up() {
-            drop(self.pool().shutdown().take_failures());
+            drop(self.shared.shutdown.take_failures());
         } else {
             drop(self.join_workers());
         }
@@ -239,7 +230,7 @@ impl<T> Running<T> {
     /// Whether the workers have ended or the shutdown has timed out, so that `join` will not wait.
     pub fn is_finished(&self) -> bool {
         self.pool.threads.iter().all(|thread| thread.is_finished())
-            || self.pool.pool().shutdown().has_timed_out()
+            || self.pool.shared.shutdown.has_timed_out()
     }
 
     /// Waits until the main task has ended and the pool has shut down.

@@ -44,7 +44,7 @@ impl Spawner {
         M: FnOnce() -> F + Send + 'static,
         F: Future<Output: Send + 'static> + 'static,
     {
-        self.spawn_pinned_on(self.pool().next_worker_to_pin(), make)
+        self.spawn_pinned_on(self.shared.next_worker_to_pin(), make)
     }
 
     /// As [`spawn_pinned`](Self::spawn_pinned), on the worker with this index.
@@ -57,11 +57,8 @@ impl Spawner {
         M: FnOnce() -> F + Send + 'static,
         F: Future<Output: Send + 'static> + 'static,
     {
-        let pool = self.pool();
-        let executor = pool
-            .workers()
-            .get(worker)
-            .and_then(|it| it.executor().get());
+        let pool = &self.shared;
+        let executor = pool.workers.get(worker).and_then(|it| it.executor.get());
         let Some((address, spawner)) = executor else {
             panic!(
                 "this pool has no worker {worker}: give an index below {}",
@@ -81,12 +78,8 @@ impl Spawner {
         let location = Location::caller();
         spawner.spawn_with(make).unwrap_or_else(|refused| {
             drop_quietly(refused);
-            let (promise, handle) = RemoteHandle::new(
-                *address,
-                pool.on_panic(),
-                Identity::new(None, location),
-                false,
-            );
+            let identity = Identity::new(None, location);
+            let (promise, handle) = RemoteHandle::new(*address, pool.on_panic, identity, false);
             promise.fail(None);
             handle
         })

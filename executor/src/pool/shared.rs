@@ -18,18 +18,14 @@ use crate::mailbox::Address;
 /// What other threads need of one worker.
 #[derive(Default)]
 pub(super) struct WorkerShared {
-    executor: OnceLock<(Address, Spawner)>,
+    /// The worker sets this before the pool is handed out.
+    pub executor: OnceLock<(Address, Spawner)>,
     suspended: Mutex<Table<Waker>>,
     /// These count the finished and the cancelled tasks of `spawn`. Only the worker writes them.
     ended: [AtomicCell<u64>; 2],
 }
 
 impl WorkerShared {
-    /// The worker sets this before the pool is handed out.
-    pub fn executor(&self) -> &OnceLock<(Address, Spawner)> {
-        &self.executor
-    }
-
     /// The unfinished tasks that first suspended here. Shutdown has no other way to find them.
     #[inline]
     pub fn suspended(&self) -> MutexGuard<'_, Table<Waker>> {
@@ -44,18 +40,19 @@ impl WorkerShared {
 }
 
 pub(super) struct Shared<T> {
-    on_panic: OnPanic,
+    pub on_panic: OnPanic,
     /// This is weak so that a handle or a waker does not keep the queues of a pool that is gone.
     queues: Weak<Queues<T>>,
     /// Closing empties this. A spawn from outside locks it, so none is halfway done by then.
     open_queues: CachePadded<RwLock<Option<Arc<Queues<T>>>>>,
     is_closed: AtomicBool,
-    workers: Box<[Arc<CachePadded<WorkerShared>>]>,
-    changes: Arc<AtomicUsize>,
+    pub workers: Box<[Arc<CachePadded<WorkerShared>>]>,
+    /// This counts the tasks that were aborted, failed or given a new priority.
+    pub changes: Arc<AtomicUsize>,
     pinned_spawns: AtomicUsize,
     /// As in `WorkerShared`, for pinned tasks and for those that came after the pool had closed.
     ended: [AtomicCell<u64>; 2],
-    shutdown: Shutdown,
+    pub shutdown: Shutdown,
 }
 
 impl<T: Queued> Shared<T> {
@@ -74,29 +71,12 @@ impl<T: Queued> Shared<T> {
         }
     }
 
-    pub fn on_panic(&self) -> OnPanic {
-        self.on_panic
-    }
-
-    pub fn workers(&self) -> &[Arc<CachePadded<WorkerShared>>] {
-        &self.workers
-    }
-
     pub fn executors(&self) -> impl Iterator<Item = Address> {
         (self.workers.iter()).filter_map(|worker| Some(worker.executor.get()?.0))
     }
 
     pub fn next_worker_to_pin(&self) -> usize {
         self.pinned_spawns.fetch_add(1, Relaxed) % self.workers.len()
-    }
-
-    /// Counts the tasks that were aborted, failed or given a new priority.
-    pub fn changes(&self) -> &Arc<AtomicUsize> {
-        &self.changes
-    }
-
-    pub fn shutdown(&self) -> &Shutdown {
-        &self.shutdown
     }
 
     /// The queues, for a task that is unfinished, also if the pool has closed.

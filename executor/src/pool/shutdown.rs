@@ -36,9 +36,9 @@ struct State {
 }
 
 impl State {
-    fn count(&self, phases: &[WorkerState]) -> usize {
+    fn count(&self, states: &[WorkerState]) -> usize {
         let workers = self.workers.iter();
-        workers.filter(|phase| phases.contains(phase)).count()
+        workers.filter(|worker| states.contains(worker)).count()
     }
 
     /// What is left of `limit`, which counts from the start of the shutdown.
@@ -75,23 +75,23 @@ impl Shutdown {
         self.changed.notify_all();
     }
 
-    /// Sets a worker's phase, and returns the one before.
-    pub fn enter(&self, worker: usize, phase: WorkerState) -> WorkerState {
-        let before = mem::replace(&mut self.state().workers[worker], phase);
+    /// Sets a worker's state, and returns the one before.
+    pub fn enter(&self, worker: usize, new: WorkerState) -> WorkerState {
+        let before = mem::replace(&mut self.state().workers[worker], new);
         self.changed.notify_all();
         before
     }
 
-    /// Waits until no worker is in any of `phases`, or until `limit` has passed.
+    /// Waits until no worker is in any of `states`, or until `limit` has passed.
     fn wait(
         &self,
-        phases: &[WorkerState],
+        states: &[WorkerState],
         limit: impl Fn(&State) -> Duration,
     ) -> MutexGuard<'_, State> {
         let mut state = self.state();
         loop {
             let left = state.left_of(limit(&state));
-            if state.count(phases) == 0 || left.is_zero() {
+            if state.count(states) == 0 || left.is_zero() {
                 return state;
             }
             state = self.changed.wait_timeout(state, left).ignore_poison().0;
@@ -134,7 +134,7 @@ impl Shutdown {
         }
         let state = self.wait(&alive, |state| state.timeout);
         let workers = state.workers.iter();
-        workers.map(|&phase| phase == WorkerState::Gone).collect()
+        workers.map(|&worker| worker == WorkerState::Gone).collect()
     }
 
     /// Keeps `failure` for the pool's owner, or prints it if that is too late.

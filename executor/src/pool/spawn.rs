@@ -13,7 +13,7 @@ use super::queues::default_priority;
 use super::spawner::{Spawner, no_pool};
 use super::task::{CompactIdentity, Metadata, Name, Runnable};
 use super::worker::{self, Worker};
-use crate::base::{Id, JoinError, drop_quietly};
+use crate::base::{JoinError, drop_quietly};
 use crate::raw::fits_in_block;
 
 /// Starts a task on the pool that this thread works for, and returns the handle to its result.
@@ -59,7 +59,7 @@ impl Spawn for Spawner {
     }
 
     fn status(&self) -> Result<(), futures_task::SpawnError> {
-        (!self.pool().is_closed())
+        (!self.shared.is_closed())
             .then_some(())
             .ok_or_else(futures_task::SpawnError::shutdown)
     }
@@ -126,11 +126,11 @@ impl TaskBuilder {
     where
         F: Future<Output: Send + 'static> + Send + 'static,
     {
-        let (pool, location) = (pool.pool(), Location::caller());
+        let (pool, location) = (&pool.shared, Location::caller());
         if worker::is_in(pool) {
             return self.spawn(future);
         }
-        let identity = CompactIdentity::new(Id::next(), location, self.name);
+        let identity = CompactIdentity::new(location, self.name);
         let priority = self.priority.unwrap_or(default_priority());
         let (metadata, open) = (
             Metadata::new(pool.clone(), identity, priority),
@@ -148,9 +148,9 @@ impl TaskBuilder {
 
     #[inline(always)]
     fn metadata(self, worker: &Worker, location: &'static Location<'static>) -> Metadata {
-        let priority = self.priority.unwrap_or_else(|| worker.current().priority());
-        let identity = CompactIdentity::new(Id::next(), location, self.name);
-        Metadata::new(worker.pool().clone(), identity, priority)
+        let priority = self.priority.unwrap_or_else(|| worker.current.priority());
+        let identity = CompactIdentity::new(location, self.name);
+        Metadata::new(worker.pool.clone(), identity, priority)
     }
 }
 
@@ -175,7 +175,7 @@ where
 /// The handle of a task that came after the pool had closed.
 #[cold]
 fn cancelled<T: Send + 'static>(metadata: Metadata) -> JoinHandle<T> {
-    let (pool, identity) = (metadata.pool(), metadata.identity());
+    let (pool, identity) = (&metadata.pool, &metadata.identity);
     pool.count(true);
     let error = JoinError::new(identity.expand(), None);
     let outcome = Outcome::new(Err(error), pool, || identity.clone());

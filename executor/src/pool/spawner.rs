@@ -10,7 +10,9 @@ use super::worker;
 /// Once the pool has begun to shut down, a new task is cancelled without being polled, and its
 /// handle says so.
 #[derive(Clone)]
-pub struct Spawner(PoolRef);
+pub struct Spawner {
+    pub(super) shared: PoolRef,
+}
 
 #[cold]
 #[track_caller]
@@ -22,29 +24,21 @@ pub(super) fn no_pool() -> ! {
 }
 
 impl Spawner {
-    pub(super) fn new(pool: PoolRef) -> Self {
-        Self(pool)
-    }
-
-    pub(super) fn pool(&self) -> &PoolRef {
-        &self.0
-    }
-
     /// The spawner of the pool that this thread works for.
     ///
     /// # Panics
     /// Outside a pool.
     #[track_caller]
     pub fn current() -> Self {
-        match worker::with(|worker| Some(worker?.pool().clone())) {
-            Some(pool) => Self(pool),
+        match worker::with(|worker| Some(worker?.pool.clone())) {
+            Some(shared) => Self { shared },
             None => no_pool(),
         }
     }
 
     /// How many workers the pool has.
     pub fn workers(&self) -> usize {
-        self.0.workers().len()
+        self.shared.workers.len()
     }
 }
 

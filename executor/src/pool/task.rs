@@ -43,30 +43,34 @@ pub(super) type Name = Arc<Box<str>>;
 
 /// An [`Identity`] in less room.
 #[derive(Clone)]
-pub(super) struct CompactIdentity(Id, &'static Location<'static>, Option<Name>);
+pub(super) struct CompactIdentity {
+    pub id: Id,
+    pub location: &'static Location<'static>,
+    pub name: Option<Name>,
+}
 
 impl CompactIdentity {
-    pub fn new(id: Id, location: &'static Location<'static>, name: Option<Name>) -> Self {
-        Self(id, location, name)
-    }
-
-    pub fn parts(&self) -> (Id, &'static Location<'static>, &Option<Name>) {
-        (self.0, self.1, &self.2)
+    /// The identity of a new task.
+    #[inline]
+    pub fn new(location: &'static Location<'static>, name: Option<Name>) -> Self {
+        let id = Id::next();
+        Self { id, location, name }
     }
 
     pub fn expand(&self) -> Identity {
-        let (id, location, name) = self.parts();
-        let name = name.as_ref().map(|name| Arc::from(&***name));
+        let (id, location) = (self.id, self.location);
+        let name = self.name.as_ref().map(|name| Arc::from(&***name));
         Identity { id, name, location }
     }
 }
 
 pub(super) struct Metadata {
-    pool: PoolRef,
-    identity: CompactIdentity,
+    pub pool: PoolRef,
+    pub identity: CompactIdentity,
     queued_at: AtomicU8,
     is_aborted: AtomicBool,
-    guest: OnceLock<Arc<Guest>>,
+    /// This is set once the task has called `current`, or an interrupt's handler may be told of it.
+    pub guest: OnceLock<Arc<Guest>>,
 }
 
 impl Metadata {
@@ -81,23 +85,10 @@ impl Metadata {
         }
     }
 
-    pub fn pool(&self) -> &PoolRef {
-        &self.pool
-    }
-
-    pub fn identity(&self) -> &CompactIdentity {
-        &self.identity
-    }
-
     /// The priority that the task had when it was last queued.
     #[inline]
     pub fn queued_at(&self) -> u8 {
         self.queued_at.load(Relaxed)
-    }
-
-    /// This is set once the task has called `current`, or an interrupt's handler may be told of it.
-    pub fn guest(&self) -> &OnceLock<Arc<Guest>> {
-        &self.guest
     }
 
     #[inline]
@@ -108,7 +99,7 @@ impl Metadata {
     /// Has the task cancelled in place of its next poll. The caller must wake it afterwards.
     pub fn abort(&self) {
         self.is_aborted.store(true, Release);
-        self.pool.changes().fetch_add(1, Release);
+        self.pool.changes.fetch_add(1, Release);
     }
 }
 
@@ -130,7 +121,7 @@ impl Queued for Runnable {
 
 /// A task that does nothing, and that no report counts.
 pub(super) fn filler(pool: PoolRef) -> Runnable {
-    let identity = CompactIdentity(Id::next(), Location::caller(), None);
+    let identity = CompactIdentity::new(Location::caller(), None);
     let builder = async_task::Builder::new().metadata(Metadata::new(pool, identity, 0));
     let (runnable, handle) = builder.spawn(|_| async {}, drop);
     handle.detach();

@@ -1,6 +1,6 @@
 //! A worker's state, and how it queues, picks and runs one task.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::sync::Arc;
 use std::task::Waker;
@@ -37,7 +37,7 @@ pub(super) fn is_in(pool: &PoolRef) -> bool {
 ///
 /// In a pool task, the answer may change at any await.
 pub fn current_worker() -> Option<usize> {
-    with(|worker| worker.map(Worker::index))
+    with(|worker| worker.map(|worker| worker.index))
 }
 
 /// Queues a task that has been woken.
@@ -45,27 +45,27 @@ pub fn current_worker() -> Option<usize> {
 pub(super) fn schedule(task: Runnable, info: ScheduleInfo) {
     with(|worker| match worker {
         Some(worker) if info.woken_while_running => worker.requeue(task),
-        Some(worker) if ptr::eq(&*worker.pool, &**task.metadata().pool()) => worker.enqueue(task),
+        Some(worker) if ptr::eq(&*worker.pool, &*task.metadata().pool) => worker.enqueue(task),
         _ => schedule_from_outside(task),
     });
 }
 
 #[inline(never)]
 fn schedule_from_outside(task: Runnable) {
-    task.metadata().pool().queues().inject(task);
+    task.metadata().pool.queues().inject(task);
 }
 
 pub(super) struct Worker {
-    pool: PoolRef,
-    index: usize,
-    shared: Arc<CachePadded<WorkerShared>>,
+    pub pool: PoolRef,
+    pub index: usize,
+    pub shared: Arc<CachePadded<WorkerShared>>,
     executor: OwnedHooks,
     /// Pool tasks are polled under the key of the executor's root, and cancelled under none.
-    key: std::cell::Cell<Key>,
-    queues: LocalQueues<Runnable>,
+    pub key: Cell<Key>,
+    pub queues: LocalQueues<Runnable>,
     /// A task goes here when a pool task has spawned or woken it.
     position: Position,
-    current: CurrentTask,
+    pub current: CurrentTask,
     /// This wakes the executor's main task, and is set only while that has no pool task to poll.
     parked: RefCell<Option<Waker>>,
 }
@@ -76,12 +76,12 @@ impl Worker {
         let make_filler = Box::new(move || task::filler(for_fillers.clone()));
         Self {
             index,
-            shared: Arc::clone(&pool.workers()[index]),
+            shared: Arc::clone(&pool.workers[index]),
             queues: LocalQueues::new(pool.queues(), index, executor.get().address(), make_filler),
             executor,
             key: Key::NONE.into(),
             position,
-            current: CurrentTask::new(Arc::clone(pool.changes())),
+            current: CurrentTask::new(Arc::clone(&pool.changes)),
             parked: RefCell::default(),
             pool,
         }
@@ -92,38 +92,9 @@ impl Worker {
         WORKER.with(|slot| slot.lend(self, body));
     }
 
-    pub fn pool(&self) -> &PoolRef {
-        &self.pool
-    }
-
-    pub fn index(&self) -> usize {
-        self.index
-    }
-
-    pub fn shared(&self) -> &WorkerShared {
-        &self.shared
-    }
-
     #[inline]
     pub fn executor(&self) -> Hooks<'_> {
         self.executor.get()
-    }
-
-    #[inline]
-    pub fn key(&self) -> Key {
-        self.key.get()
-    }
-
-    pub fn set_key(&self, key: Key) {
-        self.key.set(key);
-    }
-
-    pub fn queues(&self) -> &LocalQueues<Runnable> {
-        &self.queues
-    }
-
-    pub fn current(&self) -> &CurrentTask {
-        &self.current
     }
 
     pub fn set_parked(&self, waker: Option<Waker>) {
@@ -159,7 +130,7 @@ impl Worker {
         let (current, mut position) = (&self.current, Position::Last);
         if current.has(PollFlags::NEW_GUEST | PollFlags::FIRST_POLL) {
             if let Some(guest) = current.guest() {
-                task.metadata().guest().get_or_init(|| guest);
+                task.metadata().guest.get_or_init(|| guest);
             }
             // `FuturesUnordered` wakes itself when it has polled each child once. Were its task to
             // go behind for that, a tree of them would spread breadth first.
@@ -187,7 +158,7 @@ impl Worker {
         if hooks::is_tracing() {
             self.current.trace(self.index);
         }
-        hooks::begin_guest_poll(self.key());
+        hooks::begin_guest_poll(self.key.get());
         task.run();
         self.current.end();
     }

@@ -76,7 +76,10 @@ pub(crate) fn with_executor(id: ExecutorId, act: impl FnOnce(&Core) + Send + 'st
     match current() {
         Some(core) if core.id.get() == id => act(&core),
         // If the mailbox is closed, whatever `act` was about is gone too.
-        _ => _ = mailbox::find(id).map(|mailbox| mailbox.post(None, act, message)),
+        _ => {
+            _ = mailbox::find(id)
+                .map(|mailbox| mailbox.post(mailbox::Urgency::BeforeNextPoll, None, act, message))
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
+use super::masks::{MaskChange, MaskState};
 use crate::base::{FailReason, Identity, IgnorePoison, Key};
 use crate::mailbox::Address;
 use crate::scheduler::context;
@@ -78,9 +79,7 @@ pub(crate) struct Guest {
 struct State {
     /// This is set from the task's next suspension until its end.
     waker: Option<Waker>,
-    failure: Option<FailReason>,
-    /// The set of signals of each mask that the task holds.
-    masks: Vec<u8>,
+    masks: MaskState,
 }
 
 impl Guest {
@@ -117,40 +116,30 @@ impl Guest {
         let _replaced = std::mem::replace(&mut self.state().waker, waker);
     }
 
-    /// Has the task end with `failure` as soon as it holds no mask. The first failure counts.
-    pub fn fail(&self, failure: FailReason) {
-        let mut spare = Some(failure);
-        self.change(|state| state.failure = state.failure.take().or_else(|| spare.take()));
-    }
-
     pub fn must_fail(&self) -> bool {
         self.must_fail.load(Acquire)
     }
 
     /// The error that the task must end with now, if there is one.
     pub fn take_failure(&self) -> Option<FailReason> {
-        self.must_fail().then(|| self.state().failure.take())?
-    }
-
-    pub fn change_masks(&self, change: impl FnOnce(&mut Vec<u8>)) {
-        self.change(|state| change(&mut state.masks));
+        self.must_fail()
+            .then(|| self.state().masks.failure.take())?
     }
 
     /// All the signals that the task has masked, if it holds a mask.
     pub fn masked(&self) -> Option<u8> {
-        let state = self.state();
-        state.masks.iter().copied().reduce(|all, set| all | set)
+        self.state().masks.masked()
     }
 
-    /// Applies `change`, and has the runner attend to the task if it must then fail.
-    fn change(&self, change: impl FnOnce(&mut State)) {
+    /// Applies `change`, and wakes the task if it must then fail.
+    pub fn apply(&self, change: MaskChange) {
         let mut state = self.state();
-        change(&mut state);
-        let must_fail = state.failure.is_some() && state.masks.is_empty();
+        let _later_failure = state.masks.apply(change);
+        let must_fail = state.masks.failure.is_some() && state.masks.masked().is_none();
         self.must_fail.store(must_fail, Release);
-        if must_fail {
-            let waker = state.waker.clone();
-            drop(state);
+        let waker = must_fail.then(|| state.waker.clone());
+        drop(state);
+        if let Some(waker) = waker {
             waker.into_iter().for_each(Waker::wake);
             self.changes.fetch_add(1, Release);
         }

@@ -34,7 +34,6 @@ use crate::wait::Wakeup;
 /// ```
 pub struct JoinSet<T> {
     handles: Table<JoinHandle<T>>,
-    len: usize,
     finished: Rc<Finished>,
 }
 
@@ -65,19 +64,18 @@ impl<T> JoinSet<T> {
     pub fn new() -> Self {
         Self {
             handles: Table::new(),
-            len: 0,
             finished: Rc::default(),
         }
     }
 
     /// How many tasks have not been joined, finished or not.
     pub fn len(&self) -> usize {
-        self.len
+        self.handles.len()
     }
 
     /// Whether every task has been joined.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.handles.is_empty()
     }
 
     /// As [`spawn`](crate::spawn), into this set.
@@ -100,7 +98,6 @@ impl<T> JoinSet<T> {
 
     fn add(&mut self, core: &Core, handle: JoinHandle<T>) -> AbortHandle {
         let index = self.handles.insert(handle);
-        self.len += 1;
         let handle = &self.handles[index];
         if handle.is_finished() {
             self.finished.finished(index);
@@ -153,7 +150,6 @@ impl<T> JoinSet<T> {
 
     fn take_finished(&mut self) -> Option<JoinHandle<T>> {
         let index = self.finished.indexes.borrow_mut().pop_front()?;
-        self.len -= 1;
         let handle = self.handles.remove(index);
         if self.handles.trim(0) {
             self.finished.indexes.borrow_mut().trim(0);
@@ -162,11 +158,11 @@ impl<T> JoinSet<T> {
     }
 
     fn poll_finished(&mut self, cx: &mut Context<'_>) -> Poll<Option<JoinHandle<T>>> {
-        if self.len != 0 && self.finished.indexes.borrow().is_empty() {
+        if !self.is_empty() && self.finished.indexes.borrow().is_empty() {
             self.finished.waiter.set(Some(Wakeup::new(cx.waker())));
         }
         match self.take_finished() {
-            None if self.len != 0 => Poll::Pending,
+            None if !self.is_empty() => Poll::Pending,
             handle => Poll::Ready(handle),
         }
     }
@@ -179,7 +175,7 @@ impl<T> JoinSet<T> {
     /// # Cancel safety
     /// Dropping the future drops the set and the results so far.
     pub async fn join_all(mut self) -> Vec<T> {
-        let mut outputs = Vec::with_capacity(self.len);
+        let mut outputs = Vec::with_capacity(self.len());
         while let Some(result) = self.join_next().await {
             match result.map_err(JoinError::try_into_panic) {
                 Ok(output) => outputs.push(output),
@@ -208,7 +204,6 @@ impl<T> JoinSet<T> {
 
     /// Empties the set, and lets its tasks run on.
     pub fn detach_all(&mut self) {
-        self.len = 0;
         self.finished = Rc::default();
         drop(mem::take(&mut self.handles));
     }
@@ -220,7 +215,7 @@ fn result_with_id<T>(handle: JoinHandle<T>) -> Result<(Id, T), JoinError> {
 
 impl<T> Drop for JoinSet<T> {
     fn drop(&mut self) {
-        if self.len != 0 {
+        if !self.is_empty() {
             self.finished.waiter.take();
             self.abort_all();
         }
@@ -254,6 +249,6 @@ impl<F: Future<Output: 'static> + 'static> FromIterator<F> for JoinSet<F::Output
 
 impl<T> fmt::Debug for JoinSet<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("JoinSet").field("len", &self.len).finish()
+        f.debug_struct("JoinSet").field("len", &self.len()).finish()
     }
 }

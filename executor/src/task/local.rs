@@ -4,7 +4,6 @@
 //! executor knows nothing about task-locals, and a task that uses none pays nothing.
 
 use std::cell::RefCell;
-use std::error::Error;
 use std::fmt;
 use std::marker::PhantomPinned;
 use std::pin::Pin;
@@ -258,20 +257,11 @@ impl<T: fmt::Debug + 'static, F> fmt::Debug for TaskLocalFuture<T, F> {
 }
 
 /// A task-local was read outside every scope of its key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "task-local `{key}` has no value here: wrap the future in `{key}.scope(value, future)` \
+     (a spawned task does not inherit its parent's)"
+)]
 pub struct AccessError {
     key: &'static str,
 }
-
-impl fmt::Display for AccessError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = self.key;
-        write!(
-            f,
-            "task-local `{key}` has no value here: wrap the future in `{key}.scope(value, future)` \
-             (a spawned task does not inherit its parent's)"
-        )
-    }
-}
-
-impl Error for AccessError {}

@@ -10,6 +10,7 @@ mod join_handle;
 mod join_set;
 pub(crate) mod lane;
 mod local;
+pub(crate) mod masks;
 pub(crate) mod remote_handle;
 mod spawn;
 mod yield_now;

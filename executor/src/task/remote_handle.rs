@@ -29,7 +29,7 @@ pub struct RemoteHandle<T> {
 struct Shared<T> {
     state: Mutex<State<T>>,
     finish: Condvar,
-    /// Who hears of a panic that goes unread.
+    /// This executor is told of a failure that goes unread.
     executor: Address,
     on_panic: OnPanic,
     is_job: bool,
@@ -46,7 +46,7 @@ struct State<T> {
     waker: Option<Wakeup>,
     aborted: bool,
     identity: Identity,
-    /// Known from when it is spawned until it has finished.
+    /// What `abort` acts on. It is set from the spawn until the work has finished.
     work: Option<Work>,
 }
 
@@ -114,7 +114,7 @@ impl<T> Promise<T> {
     }
 
     /// Hands the result over, or applies the executor's rule if the handle is gone.
-    pub fn keep(&self, result: Result<T, JoinError>) {
+    pub fn resolve(&self, result: Result<T, JoinError>) {
         let mut state = self.0.lock();
         state.finished = true;
         let _work = state.work.take();
@@ -135,7 +135,7 @@ impl<T> Promise<T> {
 
     /// Ends a task that never started: with a panic, or without one as cancelled.
     pub fn fail(self, panic: Option<Payload>) {
-        self.keep(Err(JoinError::new(self.identity(), panic)));
+        self.resolve(Err(JoinError::new(self.identity(), panic)));
     }
 
     pub fn bind_job(&self, job: Arc<dyn BlockingJob>) {
@@ -250,7 +250,7 @@ impl<T> Future for RemoteHandle<T> {
             && context::with_running(|core| {
                 core.is_some_and(|core| core.hooks().address() == self.shared.executor)
             });
-        // Declared first, so that whichever waker is spare is dropped after the lock.
+        // This is declared before the guard, so that a spare waker is dropped after the unlock.
         let mut waker = Some(if is_own_job {
             Wakeup::new(cx.waker())
         } else {

@@ -18,7 +18,7 @@ pub(super) struct List {
     holder: Cell<Option<Id>>,
     /// `drop` empties both ends, so they need no destructors of their own.
     front: ManuallyDrop<Link>,
-    /// Empty unless two or more wait, which makes a lone waiter cheaper.
+    /// This is empty unless two or more wait, which makes a lone waiter cheaper.
     back: ManuallyDrop<Link>,
     len: Cell<u32>,
     round: Cell<u32>,
@@ -96,7 +96,7 @@ impl List {
         node
     }
 
-    /// Somebody must be waiting.
+    /// Another reference to the front node. The list must not be empty.
     #[inline]
     fn share_front(&self) -> Rc<Node> {
         let front = self.front.take().expect("somebody waits");
@@ -138,7 +138,7 @@ impl List {
         }
     }
 
-    /// Somebody must be waiting.
+    /// Wakes the newest waiter. The list must not be empty.
     pub fn wake_back(&self) {
         self.set_holder(None);
         let node = self.back.take().unwrap_or_else(|| self.share_front());

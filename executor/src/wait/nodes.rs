@@ -15,11 +15,11 @@ use super::waker::WAKERS;
 use crate::base::{Id, Key};
 
 /// Tells one of a thread's queues from the others. Never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct QueueId(pub u64);
 
 impl QueueId {
-    /// That of a queue that nobody has joined yet.
+    /// The id of a queue that nobody has joined yet. It is the default.
     pub const NONE: Self = Self(0);
 
     #[inline]
@@ -66,11 +66,12 @@ impl Link {
 }
 
 /// A waiter. Its ticket keeps it alive, and so does its queue until it is woken.
+#[derive(Default)]
 pub(super) struct Node {
     /// The task to wake, or `Key::NONE` if the waker is foreign.
     pub task: Cell<Key>,
     pub foreign: Cell<Option<Waker>>,
-    /// Set whenever the node is not in a queue's list.
+    /// This is set when the node leaves its queue's list.
     pub woken: Cell<Option<Woken>>,
     pub queue: Cell<QueueId>,
     pub label: Cell<&'static str>,
@@ -146,7 +147,7 @@ impl Pool {
 }
 
 impl Drop for Pool {
-    // A loop, as dropping the chain would recurse.
+    // The nodes are freed in a loop, as dropping their chain would recurse.
     fn drop(&mut self) {
         while self.pop().is_some() {}
     }
@@ -163,19 +164,7 @@ pub(super) fn obtain() -> Rc<Node> {
 
 #[cold]
 fn allocate() -> Rc<Node> {
-    let node = Rc::new(Node {
-        task: Cell::new(Key::NONE),
-        foreign: Cell::new(None),
-        woken: Cell::new(Some(Woken::Alone)),
-        queue: Cell::new(QueueId::NONE),
-        label: Cell::new(""),
-        poller: Cell::new(None),
-        holder: Cell::new(None),
-        previous: Link::new(),
-        next: Link::new(),
-        data: Cell::new(0),
-        round: Cell::new(0),
-    });
+    let node = Rc::<Node>::default();
     _ = POOL.try_with(|pool| {
         let mut all = pool.all.borrow_mut();
         if all.len() == all.capacity() {
@@ -206,7 +195,8 @@ pub(super) fn recycle(node: Rc<Node>) {
     });
 }
 
-/// One of our executors knows better when to trim. No other will ever ask.
+/// Trims unless one of our tasks is running: our executors trim when they are idle, but another
+/// library's never will.
 #[cold]
 fn trim_under_other_executors() {
     if current_poll::key() == Key::NONE {

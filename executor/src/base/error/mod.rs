@@ -1,4 +1,4 @@
-//! Every error type, and the rule for failures that nobody reads.
+//! The errors of tasks, runs and spawns, and the rule for failures that nobody reads.
 
 pub(super) mod failures;
 pub(super) mod join;

@@ -1,12 +1,16 @@
 //! Why a spawn was refused.
 
-use std::error::Error;
 use std::fmt;
 
 /// Why an executor takes no more tasks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(crate) enum Refusal {
+    #[error(
+        "cannot spawn: this executor is at its `max_tasks` of {max_tasks}; \
+         raise it, keep fewer alive with `policy::Lifo`, or handle this with `try_spawn`"
+    )]
     Full { max_tasks: usize },
+    #[error("cannot spawn: the executor has been dropped; keep it alive while anything spawns")]
     Gone,
 }
 
@@ -18,24 +22,11 @@ impl Refusal {
     }
 }
 
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Full { max_tasks } => write!(
-                f,
-                "cannot spawn: this executor is at its `max_tasks` of {max_tasks}; \
-                 raise it, keep fewer alive with `policy::Lifo`, or handle this with `try_spawn`"
-            ),
-            Self::Gone => f.write_str(
-                "cannot spawn: the executor has been dropped; keep it alive while anything spawns",
-            ),
-        }
-    }
-}
-
 /// A spawn was refused. This holds the future, which has not been polled.
+#[derive(thiserror::Error)]
+#[error("{refusal}")]
 pub struct SpawnError<F> {
-    // Boxed, so that a large future does not make every `Result` on the way large.
+    // The future is boxed, so that a large one does not make every `Result` on the way large.
     pub(crate) future: Box<F>,
     pub(crate) refusal: Refusal,
 }
@@ -52,16 +43,8 @@ impl<F> SpawnError<F> {
     }
 }
 
-impl<F> fmt::Display for SpawnError<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.refusal.fmt(f)
-    }
-}
-
 impl<F> fmt::Debug for SpawnError<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "SpawnError({self})")
     }
 }
-
-impl<F> Error for SpawnError<F> {}

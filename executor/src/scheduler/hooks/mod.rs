@@ -18,7 +18,7 @@ use super::{Core, Mode, context};
 use crate::base::{
     Dump, ExecutorId, FailReason, Flags, Id, JoinError, Key, OnPanic, RunError, TaskAddress,
 };
-use crate::mailbox::{Address, KeepAlive, KeepAliveCount};
+use crate::mailbox::{Address, KeepAlive, KeepAliveCount, Urgency};
 use crate::wait::{QueueId, current_poll};
 pub(super) use observers::Observers;
 pub(crate) use observers::{CheckpointAdvice, PollObserver, SafePointHook};
@@ -76,7 +76,7 @@ pub(crate) fn post<T: Send + 'static>(
     value: T,
     act: fn(Hooks<'_>, T),
 ) -> Result<(), T> {
-    executor.post(value, |value| {
+    executor.post(Urgency::BeforeNextPoll, value, |value| {
         context::message(move |core| act(Hooks(core), value))
     })
 }
