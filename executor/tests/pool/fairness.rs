@@ -68,3 +68,20 @@ fn they_take_over_the_tasks_of_a_worker_that_is_busy_with_a_higher_priority() {
     let stranded = told.recv().unwrap();
     wait_until(|| stranded.is_finished());
 }
+
+#[test]
+fn moving_tasks_between_queues_does_not_bury_those_of_a_blocked_worker() {
+    let pool = crate::support::pool_in(fred_executor::pool::Order::Lifo, 2);
+    pool.spawn(hand_steps_to(129));
+    let other = pool
+        .spawn(async { fred_executor::current() })
+        .join()
+        .unwrap();
+    let blocker = pool.spawn(async move {
+        let (done, is_done) = std::sync::mpsc::channel();
+        fred_executor::pool::spawn(async move { done.send(()) });
+        (0..200).for_each(|priority| other.set_priority(priority));
+        is_done.recv_timeout(crate::support::PATIENCE)
+    });
+    blocker.join().unwrap().unwrap();
+}

@@ -342,17 +342,18 @@ impl<T: Queued> LocalQueues<T> {
         let (mut seen, mut moved) = (0, Vec::new());
         for priority in self.all.idle.marked() {
             let own = self.deques(priority);
-            let (mut stack, mut queue) = (Vec::new(), pop_all(&own.queue));
+            let mut queue = pop_all(&own.queue);
             for (_, theirs) in own
                 .victims()
                 .filter(|&(it, theirs)| own.is_stuck(it, theirs))
             {
                 let (stacked, queued) = theirs.lengths();
-                stack.extend((0..stacked).map_while(|_| retry(|| theirs.stack.steal())));
+                // Under this worker's own stack, no fair pick would ever reach them.
+                queue.extend((0..stacked).map_while(|_| retry(|| theirs.stack.steal())));
                 queue.extend((0..queued).map_while(|_| retry(|| theirs.queue.steal())));
             }
             let injector = &own.level.injector;
-            stack.extend(pop_all(&own.stack).into_iter().rev());
+            let stack: Vec<_> = pop_all(&own.stack).into_iter().rev().collect();
             queue.extend((0..injector.len()).map_while(|_| retry(|| injector.steal())));
             seen += stack.len() + queue.len();
             for (tasks, deque) in [(stack, &own.stack), (queue, &own.queue)] {
