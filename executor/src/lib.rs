@@ -87,14 +87,14 @@ pub use crate::blocking::spawn_blocking;
 pub use base::{OnPanic, RunError, SpawnError};
 pub use diagnostics::dump;
 pub use executor::{
-    Builder, EnterGuard, Executor, LocalSpawner, Spawner, Stats, next_tick, run, set_policy, stats,
-    stop,
+    Builder, EnterGuard, Executor, LocalSpawner, Spawner, Stats, next_tick, run, scope, set_policy,
+    stats, stop,
 };
 #[cfg(feature = "macros")]
 pub use fred_executor_macros::{main, test};
 pub use task::lane::Lane;
 pub use task::{
-    JoinError, JoinHandle, Task, checkpoint, current, exit, spawn, try_current, try_spawn,
-    yield_now,
+    JoinError, JoinHandle, Scope, ScopedJoinHandle, Task, checkpoint, current, exit, spawn,
+    try_current, try_spawn, yield_now,
 };
 pub use wait::WaitQueue;

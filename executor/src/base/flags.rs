@@ -16,9 +16,12 @@ bitflags::bitflags! {
     pub(crate) struct Flags: u16 {
         /// Queued, being polled, or done: a wake-up has nothing to add.
         const QUEUED = 1;
+        /// Has been forced to yield in a stack, and has not waited or yielded by choice since.
+        const KEPT_PLACE = 1 << 1;
         /// Queued, and a `Policy` holds its token.
-        const IN_POLICY = 1 << 1;
-        /// Waits behind a stack. A wake-up from another task moves it to the top.
+        const IN_POLICY = 1 << 14;
+        /// Waits behind a stack. A wake-up from another task moves it to the top. Together with
+        /// `QUEUED`, it is still in the stack, and an outside event has asked for it to be moved behind.
         const BEHIND = 1 << 2;
         /// Has been polled.
         const STARTED = 1 << 3;

@@ -148,8 +148,7 @@ impl Builder {
         let core = Core::new(self.settings, self.policy);
         #[cfg(feature = "time")]
         if self.clock != crate::time::Clock::Real {
-            core.quantum().make_repeatable();
-            crate::time::Timers::install(core.hooks(), self.clock);
+            crate::time::Timers::of(core.hooks()).set_clock(core.hooks(), self.clock);
         }
         let executor = Executor { core };
         if let Some(watchdog) = self.watchdog {

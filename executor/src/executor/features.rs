@@ -5,7 +5,7 @@ use crate::base::Dump;
 use crate::interrupt::Interrupter;
 use crate::scheduler::{Mode, context};
 #[cfg(feature = "time")]
-use crate::time::{Clock, Duration, Instant, Timers};
+use crate::time::{Duration, Instant, Timers};
 
 impl Executor {
     /// A handle that interrupts this executor from any thread.
@@ -43,7 +43,7 @@ impl Executor {
     ///
     /// ```
     /// use fred_executor::Executor;
-    /// use fred_executor::time::{Clock, Duration, sleep};
+    /// use fred_executor::time::{Duration, sleep};
     ///
     /// let executor = Executor::builder().clock(Clock::Manual).build();
     /// let task = executor.spawn(async { sleep(Duration::from_millis(30)).await });
@@ -57,16 +57,10 @@ impl Executor {
     /// ```
     #[track_caller]
     pub fn advance(&self, duration: Duration) {
-        let timers = Timers::of(self.hooks());
-        assert!(
-            timers.clock() != Clock::Real,
-            "`advance` cannot move the real clock: build the executor with `.clock(Clock::Manual)`"
-        );
         // A task in mid-poll under an inner executor can be woken only by mail.
         let is_idle = self.core.mode() == Mode::Host;
         let _entered = is_idle.then(|| context::Entered::new(&self.core));
-        self.core
-            .as_events(|| timers.fire_until(self.hooks(), timers.now() + duration));
+        Timers::of(self.hooks()).advance(self.hooks(), duration);
     }
 
     /// When the earliest timer is due, so that a host knows how long it may sleep. Compare it with

@@ -1,7 +1,7 @@
 //! Running inside a loop that someone else owns: a game's, or a GUI's.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Executor;
 use crate::base::RunError;
@@ -11,6 +11,9 @@ use crate::scheduler::{Goal, Run, context};
 /// panics inside a task of the same executor.
 impl Executor {
     /// Polls each task that is ready now, once. What becomes ready meanwhile waits for the next call.
+    ///
+    /// The [budget](crate::task::coop) of that one poll is 65,536 operations, so that a task can take a
+    /// whole frame's messages.
     ///
     /// ```
     /// use fred_executor::{Executor, yield_now};
@@ -37,9 +40,12 @@ impl Executor {
     ///
     /// It polls one task at least, and cannot cut a poll short. A long task should call
     /// [`checkpoint`](crate::checkpoint), which yields when the time is up.
+    ///
+    /// It reads the clock only now and then. If polls suddenly turn slow, it overruns by one of them
+    /// and about 2 ms. For that, the first call starts one helper thread for the process.
     #[track_caller]
     pub fn run_for(&self, budget: Duration) -> Result<(), RunError> {
-        Run::begin(&self.core, "run_for").until(Goal::Stalled(Instant::now().checked_add(budget)))
+        Run::begin(&self.core, "run_for").until(Goal::Stalled(Some(budget)))
     }
 
     /// Whether a run would have anything to do at once. Tasks in [`next_tick`] do not count.

@@ -5,6 +5,7 @@ mod enter;
 mod features;
 mod host;
 mod local_spawner;
+mod scope;
 mod spawn_on;
 mod spawner;
 mod stats;
@@ -23,6 +24,7 @@ pub use builder::Builder;
 pub use enter::EnterGuard;
 pub use host::next_tick;
 pub use local_spawner::LocalSpawner;
+pub use scope::scope;
 pub use spawner::Spawner;
 pub use stats::{Stats, stats};
 
@@ -155,12 +157,10 @@ impl Executor {
         }
 
         let _guard = ClearOnUnwind(&self.core);
-        let output = self.run_root("run", future, |exit| exit.into_result(root_identity));
-        let (output, error) = match output {
-            Ok(output) => (Some(output), None),
-            Err(error) => (None, Some(error)),
-        };
-        conclude(output, self.core.clear().preceded_by(error))
+        let output = self.run_root(&mut Run::begin(&self.core, "run"), future, |exit| {
+            exit.into_result(root_identity)
+        });
+        conclude(output, self.core.clear())
     }
 
     /// Runs tasks until `future` is ready. It may borrow, and the policy orders it
@@ -187,7 +187,7 @@ impl Executor {
     /// As [`block_on`](Self::block_on), but a run that ends early is an error.
     #[track_caller]
     pub fn try_block_on<F: Future>(&self, future: F) -> Result<F::Output, RunError> {
-        self.run_root("block_on", future, |exit| {
+        self.run_root(&mut Run::begin(&self.core, "block_on"), future, |exit| {
             panic!(
                 "`exit` at {} cannot end the future of `block_on`, whose result may borrow: \
                  use `run` instead, or `spawn` the future",
@@ -199,18 +199,17 @@ impl Executor {
     #[track_caller]
     fn run_root<F: Future>(
         &self,
-        caller: &str,
+        run: &mut Run<'_>,
         future: F,
         on_exit: fn(ExitValue) -> Result<F::Output, JoinError>,
     ) -> Result<F::Output, RunError> {
-        let mut run = Run::begin(&self.core, caller);
-        let (mut output, mut failure) = (None, None);
-        // Not the block's value, which Rust would leak if the future's destructor panicked.
-        let outcome;
+        let (mut output, mut own_failure) = (None, None);
+        // If the future's destructor panics, unwinding prints these.
+        let mut failures = Failures::default();
         {
             // It is dropped at the end of this block, while the executor is still current.
             let mut future = pin!(future);
-            outcome = run.block_on(&mut |cx| {
+            let outcome = run.block_on(&mut |cx| {
                 if let Poll::Ready(value) = future.as_mut().poll(cx) {
                     output = Some(value);
                 }
@@ -223,7 +222,7 @@ impl Executor {
                     // As any panic of the root does, a mismatch unwinds to the caller.
                     Some(Err(error)) if error.is_panic() => error.raise(),
                     Some(Err(error)) => {
-                        failure = Some(RunError::Failed(error));
+                        own_failure = Some(error);
                         return Poll::Ready(());
                     }
                 }
@@ -233,10 +232,19 @@ impl Executor {
                     Poll::Pending
                 }
             });
+            failures.extend(outcome.err());
+            // An error that `interrupt::fail` has raised has ended the run already, unless it was handled.
+            let own_failure =
+                own_failure.filter(|error| error.must_be_read() || failures.is_empty());
+            failures.extend(own_failure.map(RunError::Failed));
         }
-        let failures = Failures::from_iter(failure);
-        let error = outcome.and_then(|()| run.settle()).err();
-        conclude(output, failures.preceded_by(error))
+        if failures.is_empty() {
+            failures.extend(run.settle().err());
+        }
+        if !failures.is_empty() {
+            return Err(instead_of(output, failures));
+        }
+        Ok(output.expect("the run ended with its main task"))
     }
 
     /// Drops the executor, and returns the failures that no run has, where a drop prints them.
@@ -291,14 +299,19 @@ impl Executor {
     }
 }
 
-/// The main task's output, unless something has failed.
-fn conclude<T>(output: Option<T>, failures: Failures) -> Result<T, RunError> {
-    if failures.is_empty() {
-        return Ok(output.expect("the run ended with its main task"));
+/// The outcome of a run, together with the failures that came to light after it.
+fn conclude<T>(outcome: Result<T, RunError>, later: Failures) -> Result<T, RunError> {
+    match outcome {
+        Ok(output) if later.is_empty() => Ok(output),
+        Ok(output) => Err(instead_of(output, later)),
+        Err(error) => Err(instead_of((), later.preceded_by(Some(error)))),
     }
+}
+
+fn instead_of<T>(output: T, failures: Failures) -> RunError {
     // If this panics, unwinding prints the failures.
     drop(output);
-    Err(failures.into_result().expect_err("there is a failure"))
+    failures.into_result().expect_err("there is a failure")
 }
 
 /// Call it during the root's poll.

@@ -4,6 +4,7 @@ mod keep_alive;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
 mod registry;
+mod ticker;
 
 use std::collections::HashSet;
 use std::mem;
@@ -19,6 +20,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 use crate::base::{IgnorePoison, Key};
 pub(crate) use keep_alive::{KeepAlive, KeepAliveCount};
 pub(crate) use registry::{Address, find, is_in_blocking_job};
+pub(crate) use ticker::Ticks;
 
 /// Work for the executor's thread, run between polls with the executor current. It must not panic.
 pub(crate) type Message = Box<dyn FnOnce() + Send>;
@@ -163,6 +165,12 @@ impl Mailbox {
         let is_urgent = urgency == Urgency::BeforeNextPoll || !state.is_burst;
         self.announce(state, is_urgent);
         Ok(())
+    }
+
+    /// Makes the run loop read the mailbox before its next poll, though there may be nothing in it.
+    fn mark_urgent(&self) {
+        let _state = self.lock();
+        self.urgent.0.store(true, Relaxed);
     }
 
     /// Acts as if mail had come.

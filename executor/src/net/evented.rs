@@ -22,6 +22,9 @@ pub(super) enum Way {
 }
 
 pub(super) struct Evented<S: Source> {
+    /// This is set for a TCP stream.
+    #[cfg(target_os = "linux")]
+    listed: Option<super::in_transit::Listed>,
     /// Taken only by `into_inner`.
     source: Option<S>,
     executor: OwnedHooks,
@@ -47,6 +50,8 @@ impl<S: Source> Evented<S> {
         let directions = Rc::new(labels.map(Direction::new));
         let token = Reactor::of(hooks)?.register(hooks, &mut source, &directions)?;
         Ok(Self {
+            #[cfg(target_os = "linux")]
+            listed: None,
             source: Some(source),
             executor,
             token,
@@ -59,6 +64,8 @@ impl<S: Source> Evented<S> {
     }
 
     fn release(&mut self) -> Option<io::Result<S>> {
+        #[cfg(target_os = "linux")]
+        self.listed.take();
         let mut source = self.source.take()?;
         for direction in self.directions.iter() {
             direction.polled.clear(&direction.waiters);
@@ -80,6 +87,8 @@ impl<S: Source> Evented<S> {
                 "this socket's executor has been dropped: keep it alive, or move the socket with `into_std`",
             ));
         }
+        #[cfg(target_os = "linux")]
+        self.listed.as_ref().inspect(|listed| listed.note_use());
         operation(self).inspect_err(|error| {
             if error.kind() == ErrorKind::WouldBlock {
                 self.directions[way as usize]
@@ -202,6 +211,19 @@ impl<S: Source> Evented<S> {
         };
         self.io(Way::Write, check).await?;
         Ok(self)
+    }
+}
+
+impl Evented<mio::net::TcpStream> {
+    /// Has the virtual clock wait for this stream's bytes to be delivered.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
+    pub fn watch_bytes_in_transit(mut self) -> Self {
+        #[cfg(target_os = "linux")]
+        {
+            let stream = std::os::fd::AsRawFd::as_raw_fd(&*self);
+            self.listed = Some(super::in_transit::Listed::new(self.executor.get(), stream));
+        }
+        self
     }
 }
 

@@ -32,11 +32,11 @@ macro_rules! transfer {
 
 /// What every socket has. `$labels` name its waits in a dump.
 macro_rules! socket {
-    ($socket:ident, $inner:ty, $std:ty, $address:ty, $labels:expr) => {
+    ($socket:ident, $inner:ty, $std:ty, $address:ty, $labels:expr $(, $set_up:ident)?) => {
         impl $socket {
             #[track_caller]
             fn register(socket: $inner) -> std::io::Result<Self> {
-                Evented::new(socket, $labels).map(Self)
+                Evented::new(socket, $labels)$(.map(Evented::$set_up))?.map(Self)
             }
 
             /// Takes over a standard socket, and makes it non-blocking.

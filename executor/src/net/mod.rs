@@ -34,6 +34,8 @@ mod address;
 mod descriptor;
 mod direction;
 mod evented;
+#[cfg(target_os = "linux")]
+mod in_transit;
 mod methods;
 mod poll_waiters;
 mod reactor;

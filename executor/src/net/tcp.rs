@@ -40,7 +40,8 @@ socket!(
     mio::net::TcpStream,
     std::net::TcpStream,
     SocketAddr,
-    ["TcpStream::read", "TcpStream::write"]
+    ["TcpStream::read", "TcpStream::write"],
+    watch_bytes_in_transit
 );
 stream!(TcpStream, SocketAddr, true);
 

@@ -5,19 +5,24 @@
 //! | [`Fifo`] (the default) | the task that became ready first | servers, and anything that must be fair |
 //! | [`Lifo`] | the task spawned or woken last | trees of tasks, in little memory |
 //! | [`DepthFirst`] | as `Lifo`, with siblings in spawn order | searches that stop at the first answer |
+//! | [`Adaptive`] | as `Fifo`, until over 256 are ready; then new tasks start depth first | mixed or unknown work |
+//! | [`Ranked`] | the lowest rank | best-first search, and earliest deadline first |
 //! | [`Priority`] | the highest priority | work with urgent parts |
 //! | [`Random`] | any, by a seed | finding ordering bugs |
 //! | your own [`Policy`] | what you say | the rest |
 //!
 //! Choose one for an executor with [`Builder::policy`](crate::Builder::policy), at run time with
-//! [`set_policy`](crate::set_policy), or for a subtree of tasks with a [`Lane`](crate::Lane).
+//! [`set_policy`](crate::set_policy), or for a subtree of tasks with a [`Lane`](crate::Lane). To see
+//! which suits your work, measure it with [`compare_policies`](crate::testing::compare_policies).
 
 mod priority;
 mod random;
+mod ranked;
 mod ready;
 
 use std::fmt;
 
+pub(crate) use ready::Token;
 pub use ready::{Ready, Reason};
 
 /// A scheduling policy of your own.
@@ -69,18 +74,19 @@ pub trait Policy: 'static {
 
 /// A [`Policy`] as the run loop calls it: usually once a poll, with both its methods inlined.
 pub(crate) trait DynPolicy {
-    fn push(&mut self, task: Ready);
-    fn pop(&mut self) -> Option<Ready>;
+    fn push(&mut self, task: Token, rank: i64);
+    fn pop(&mut self) -> Option<Token>;
 
-    fn push_then_pop(&mut self, task: Option<Ready>) -> Option<Ready> {
+    /// The task, if there is one, has rank zero.
+    fn push_then_pop(&mut self, task: Option<Token>) -> Option<Token> {
         if let Some(task) = task {
-            self.push(task);
+            self.push(task, 0);
         }
         self.pop()
     }
 
     /// Drops stale tokens, if it can. A user's policy keeps them until it gives them back.
-    fn purge(&mut self, _is_live: &dyn Fn(&Ready) -> bool) {}
+    fn purge(&mut self, _is_live: &dyn Fn(&Token) -> bool) {}
 
     /// Allocates room for this many tokens.
     fn reserve(&mut self, _tokens: usize) {}
@@ -91,13 +97,13 @@ pub(crate) trait DynPolicy {
 
 impl<P: Policy> DynPolicy for P {
     #[inline]
-    fn push(&mut self, task: Ready) {
-        Policy::push(self, task);
+    fn push(&mut self, token: Token, rank: i64) {
+        Policy::push(self, Ready { token, rank });
     }
 
     #[inline]
-    fn pop(&mut self) -> Option<Ready> {
-        Policy::pop(self)
+    fn pop(&mut self) -> Option<Token> {
+        Policy::pop(self).map(|ready| ready.token)
     }
 }
 
@@ -112,7 +118,13 @@ pub struct Fifo;
 ///
 /// Yields, self-wakes and wake-ups from outside (timers, I/O, other threads) join a queue behind
 /// the stack. That queue is served when the stack is empty, and once every 61 polls. A task in it
-/// that another task wakes moves to the top.
+/// that another task wakes moves to the top, and a task in the stack that is woken from outside moves to
+/// that queue.
+///
+/// A task that a [`checkpoint`](crate::checkpoint) or its [budget](crate::task::coop) makes yield keeps its
+/// place: under what it spawned or woke in that poll, and over everything older. The queue behind the
+/// stack is served after each such yield. After 61 of them in a row, the task joins that queue, so it
+/// cannot spin for ever on an older task.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Lifo;
 
@@ -122,6 +134,41 @@ pub struct Lifo;
 /// extra work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DepthFirst;
+
+/// [`Fifo`] until tasks pile up, and then depth first: for work that is mixed, or that you do not know.
+///
+/// It is exactly `Fifo` while at most 256 tasks are ready. Past that, tasks that have not started are
+/// held back, and start in the order of [`DepthFirst`] until none is left. So a tree keeps thousands
+/// of tasks alive, and not millions.
+///
+/// Nobody starves. Tasks that have started still run first in, first out, and alternate with the new
+/// ones. Every 65,536 polls or so, the tasks that have been held back longest go on top, and so do
+/// those of any kind (the same `spawn` call and type of future) that has made no headway.
+///
+/// A tree whose tasks wait on timers or I/O still needs [`max_in_flight`](crate::Lane::max_in_flight).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Adaptive;
+
+/// The lowest [rank](crate::task::Builder::rank) runs first, and equals run in the order in which they
+/// became ready. It is strict: high ranks wait while any lower one is ready.
+///
+/// With a cost or a bound as the rank, it gives best-first search; with a deadline, earliest deadline first.
+///
+/// ```
+/// use fred_executor::{Executor, policy, task};
+///
+/// let order = std::cell::RefCell::new(Vec::new());
+/// Executor::builder().policy(policy::Ranked).build().scope(async |scope| {
+///     let order = &order;
+///     for cost in [30, -5, 12] {
+///         let visit = async move { order.borrow_mut().push(cost) };
+///         task::Builder::new().rank(cost).spawn_scoped(scope, visit);
+///     }
+/// });
+/// assert_eq!(order.take(), [-5, 12, 30]);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ranked;
 
 /// The highest [priority](crate::task::Builder::priority) runs first, and equals run in the order
 /// in which they became ready. It is strict: low priorities wait while any higher one is ready.
@@ -147,6 +194,7 @@ pub(crate) enum Discipline {
     Fifo,
     Lifo,
     DepthFirst,
+    Adaptive,
     /// Through a [`Policy`].
     Custom,
 }
@@ -237,6 +285,8 @@ built_in! {
     Fifo: |_| Self::new("Fifo", Discipline::Fifo, None);
     Lifo: |_| Self::new("Lifo", Discipline::Lifo, None);
     DepthFirst: |_| Self::new("DepthFirst", Discipline::DepthFirst, None);
+    Adaptive: |_| Self::new("Adaptive", Discipline::Adaptive, None);
+    Ranked: |_| Self::new("Ranked", Discipline::Custom, Some(Box::<ranked::RankHeap>::default()));
     Priority: |_| Self::new("Priority", Discipline::Custom, Some(Box::<priority::Levels>::default()));
     Random: |Random { seed }| {
         let mut policy = Self::new("Random", Discipline::Custom, Some(Box::new(random::RandomQueue::new(seed))));

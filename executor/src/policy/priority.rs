@@ -2,21 +2,21 @@
 
 use std::collections::VecDeque;
 
-use super::{DynPolicy, Ready};
+use super::{DynPolicy, Token};
 use crate::base::Trim;
 use crate::raw::Attributes;
 
 /// One queue for each priority that has been seen, the highest first.
 #[derive(Default)]
 pub(super) struct Levels {
-    levels: Vec<(u8, VecDeque<Ready>)>,
+    levels: Vec<(u8, VecDeque<Token>)>,
     /// Every level before this one is empty.
     highest: usize,
 }
 
 impl Levels {
     #[cold]
-    fn level_for(&mut self, priority: u8) -> &mut VecDeque<Ready> {
+    fn level_for(&mut self, priority: u8) -> &mut VecDeque<Token> {
         let index = self.levels.partition_point(|level| level.0 > priority);
         if self
             .levels
@@ -30,7 +30,7 @@ impl Levels {
     }
 
     #[cold]
-    fn pop_lower(&mut self) -> Option<Ready> {
+    fn pop_lower(&mut self) -> Option<Token> {
         loop {
             self.highest += 1;
             if let Some(task) = self.levels.get_mut(self.highest)?.1.pop_front() {
@@ -41,7 +41,7 @@ impl Levels {
 }
 
 impl DynPolicy for Levels {
-    fn purge(&mut self, is_live: &dyn Fn(&Ready) -> bool) {
+    fn purge(&mut self, is_live: &dyn Fn(&Token) -> bool) {
         self.levels
             .iter_mut()
             .for_each(|(_, queue)| queue.retain(is_live));
@@ -59,7 +59,7 @@ impl DynPolicy for Levels {
     }
 
     #[inline]
-    fn push(&mut self, task: Ready) {
+    fn push(&mut self, task: Token, _rank: i64) {
         match self.levels.get_mut(self.highest) {
             Some((priority, queue)) if *priority == task.priority() => queue.push_back(task),
             _ => self.level_for(task.priority()).push_back(task),
@@ -67,7 +67,7 @@ impl DynPolicy for Levels {
     }
 
     #[inline]
-    fn pop(&mut self) -> Option<Ready> {
+    fn pop(&mut self) -> Option<Token> {
         self.levels
             .get_mut(self.highest)?
             .1

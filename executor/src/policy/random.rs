@@ -1,10 +1,10 @@
 //! The draw behind [`Random`](super::Random).
 
-use super::{DynPolicy, Ready};
+use super::{DynPolicy, Token};
 use crate::base::Trim;
 
 pub(super) struct RandomQueue {
-    tasks: Vec<Ready>,
+    tasks: Vec<Token>,
     rng: fastrand::Rng,
 }
 
@@ -16,7 +16,7 @@ impl RandomQueue {
 }
 
 impl DynPolicy for RandomQueue {
-    fn purge(&mut self, is_live: &dyn Fn(&Ready) -> bool) {
+    fn purge(&mut self, is_live: &dyn Fn(&Token) -> bool) {
         self.tasks.retain(is_live);
     }
 
@@ -28,11 +28,11 @@ impl DynPolicy for RandomQueue {
         self.tasks.trim(keep);
     }
 
-    fn push(&mut self, task: Ready) {
+    fn push(&mut self, task: Token, _rank: i64) {
         self.tasks.push(task);
     }
 
-    fn pop(&mut self) -> Option<Ready> {
+    fn pop(&mut self) -> Option<Token> {
         // The index is drawn as a `u64`, so that a seed means the same on every platform.
         let len = self.tasks.len() as u64;
         (len != 0).then(|| self.tasks.swap_remove(self.rng.u64(..len) as usize))

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::base::{Flags, Id, Slot};
-use crate::raw::{Attributes, TaskRef};
+use crate::raw::TaskRef;
 
 /// Why a task is ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,64 +49,108 @@ impl Reason {
 
 /// Stands for a ready task while a [`Policy`](super::Policy) holds it.
 ///
-/// A token goes stale if its task is aborted, or if the task's priority changes, when the policy
-/// is given a new one. Give stale tokens back like any other: the executor ignores them.
+/// A token goes stale if its task is aborted, or if the task's priority or rank changes, when the
+/// policy is given a new one. Give stale tokens back like any other: the executor ignores them.
 pub struct Ready {
-    pub(crate) id: Id,
-    /// The slot, token_version, priority and reason. As two plain words, a token travels in registers.
-    packed: u64,
-}
-
-const REASON_SHIFT: u32 = 32;
-
-#[inline]
-fn pack(task: &TaskRef) -> u64 {
-    let Attributes {
-        priority,
-        token_version,
-        ..
-    } = task.attributes.get();
-    u64::from(task.slot().0) | u64::from(priority) << 48 | u64::from(token_version) << 56
+    pub(crate) token: Token,
+    pub(super) rank: i64,
 }
 
 impl Ready {
-    /// Makes a token, and the task's earlier ones stale.
-    #[inline]
-    pub(crate) fn issue(task: &TaskRef, reason: Reason) -> Self {
-        task.attributes.update(|attributes| Attributes {
-            token_version: attributes.token_version.wrapping_add(1),
-            ..attributes
-        });
-        Self {
-            id: task.id,
-            packed: pack(task) | (reason as u64) << REASON_SHIFT,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn slot(&self) -> Slot {
-        Slot(self.packed as u32)
-    }
-
-    /// Whether this is the newest token issued for `task`.
-    #[inline]
-    pub(crate) fn stands_for(&self, task: &TaskRef) -> bool {
-        task.id == self.id && task.attributes.get().token_version == (self.packed >> 56) as u8
-    }
-
     /// The task's id.
     #[inline]
     pub fn id(&self) -> Id {
-        self.id
+        self.token.id
     }
 
     /// The task's priority.
     #[inline]
     pub fn priority(&self) -> u8 {
-        (self.packed >> 48) as u8
+        self.token.priority()
+    }
+
+    /// The task's [rank](crate::task::Builder::rank).
+    #[inline]
+    pub fn rank(&self) -> i64 {
+        self.rank
     }
 
     /// Why the task is ready.
+    #[inline]
+    pub fn reason(&self) -> Reason {
+        self.token.reason()
+    }
+}
+
+impl fmt::Debug for Ready {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ready")
+            .field("id", &self.id())
+            .field("priority", &self.priority())
+            .field("rank", &self.rank)
+            .field("reason", &self.reason())
+            .finish()
+    }
+}
+
+/// A [`Ready`] without its rank. As two plain words, it travels in registers.
+pub(crate) struct Token {
+    id: Id,
+    /// From the lowest bits: the slot, the reason, a hash of the rank, the priority and the version.
+    packed: u64,
+}
+
+const REASON_SHIFT: u32 = 32;
+const RANK_SHIFT: u32 = 34;
+const RANK_BITS: u32 = 14;
+const PRIORITY_SHIFT: u32 = 48;
+const VERSION_SHIFT: u32 = 56;
+
+/// The version wraps, so the rank is compared as well. Rank zero hashes to zero.
+#[inline]
+fn hash(rank: i64) -> u64 {
+    (rank as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - RANK_BITS)
+}
+
+impl Token {
+    /// Makes a token, and the task's earlier ones stale.
+    #[inline]
+    pub fn issue(task: &TaskRef, reason: Reason, rank: i64) -> Self {
+        let mut attributes = task.attributes.get();
+        attributes.token_version = attributes.token_version.wrapping_add(1);
+        task.attributes.set(attributes);
+        Self {
+            id: task.id,
+            packed: u64::from(task.slot().0)
+                | (reason as u64) << REASON_SHIFT
+                | hash(rank) << RANK_SHIFT
+                | u64::from(attributes.priority) << PRIORITY_SHIFT
+                | u64::from(attributes.token_version) << VERSION_SHIFT,
+        }
+    }
+
+    #[inline]
+    pub fn slot(&self) -> Slot {
+        Slot(self.packed as u32)
+    }
+
+    /// Whether this is the newest token issued for `task`.
+    #[inline]
+    pub fn stands_for(&self, task: &TaskRef) -> bool {
+        task.id == self.id
+            && task.attributes.get().token_version == (self.packed >> VERSION_SHIFT) as u8
+    }
+
+    #[inline]
+    pub fn has_rank(&self, rank: i64) -> bool {
+        self.packed >> RANK_SHIFT & ((1 << RANK_BITS) - 1) == hash(rank)
+    }
+
+    #[inline]
+    pub fn priority(&self) -> u8 {
+        (self.packed >> PRIORITY_SHIFT) as u8
+    }
+
     #[inline]
     pub fn reason(&self) -> Reason {
         [
@@ -115,15 +159,5 @@ impl Ready {
             Reason::Yielded,
             Reason::External,
         ][(self.packed >> REASON_SHIFT) as usize & 3]
-    }
-}
-
-impl fmt::Debug for Ready {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ready")
-            .field("id", &self.id)
-            .field("priority", &self.priority())
-            .field("reason", &self.reason())
-            .finish()
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::RECYCLE;
 use super::header::Header;
-use super::memory::layout;
+use super::memory::{SegmentId, layout};
 use super::payload::STEP;
 use super::storage::{Owner, Storage};
 use crate::base::{ExecutorId, Slot};
@@ -45,8 +45,8 @@ pub(super) struct Chunk {
     pub number: u32,
     bytes: u32,
     pub executor: ExecutorId,
-    /// Cut from the storage's reserve, and so not freed alone.
-    pub reserved: bool,
+    /// The segment of the storage's reserve that it was cut from, if it is not an allocation of its own.
+    pub segment: Option<SegmentId>,
     /// See rule 3.
     pub owner: Cell<Option<Rc<dyn Owner>>>,
     /// Valid while `owner` is set. See rule 3.
@@ -88,11 +88,11 @@ impl ChunkPtr {
     ///
     /// # Safety
     /// `memory` is `bytes` of unused memory, aligned to a step, and large enough for a `Chunk`.
-    /// Unless it is `reserved`, it is a whole allocation of `layout(bytes)`.
+    /// Unless it has a `segment`, it is a whole allocation of `layout(bytes)`.
     pub unsafe fn new(
         memory: NonNull<u8>,
         bytes: usize,
-        reserved: bool,
+        segment: Option<SegmentId>,
         number: u32,
         executor: ExecutorId,
     ) -> Self {
@@ -106,7 +106,7 @@ impl ChunkPtr {
             number,
             bytes: bytes as u32,
             executor,
-            reserved,
+            segment,
             owner: Cell::new(None),
             storage: Cell::new(NonNull::dangling()),
             previous: Cell::new(None),
@@ -118,7 +118,7 @@ impl ChunkPtr {
     }
 
     /// # Safety
-    /// The chunk is unused and not reserved, and nothing points to it any more.
+    /// The chunk is unused and has no segment, and nothing points to it any more.
     pub unsafe fn free(self) {
         let layout = layout(self.bytes as usize);
         // SAFETY: rule 3, and `new` was given an allocation of this layout.
@@ -181,10 +181,6 @@ impl ChunkPtr {
         unsafe { block.cast::<FreeLink>().write(next) };
         self.used.update(|used| used - 1);
         next.is_none()
-    }
-
-    pub fn address(self) -> usize {
-        self.0.addr().get()
     }
 
     pub fn is_full(self) -> bool {

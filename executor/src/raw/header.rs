@@ -40,7 +40,8 @@ pub(crate) struct Header {
 pub(crate) struct Attributes {
     pub lane: LaneId,
     pub priority: u8,
-    /// Changes with each token issued for the task, so that only the newest one is honoured.
+    /// Changes with each token issued for the task, so that only the newest one is honoured. A
+    /// task that keeps its place in a stack has no token, and counts its forced yields here.
     pub token_version: u8,
 }
 

@@ -18,11 +18,17 @@ pub(super) struct Reserve {
     next: Cell<usize>,
 }
 
+/// Names one segment of a reserve.
+#[derive(Clone, Copy)]
+pub(super) struct SegmentId(u32);
+
 struct Segment {
     /// `None` once it has been freed.
     memory: Cell<Option<NonNull<u8>>>,
     bytes: usize,
     taken_bytes: Cell<usize>,
+    /// How many of its parts have been handed out and not given back.
+    parts_out: Cell<usize>,
 }
 
 impl Reserve {
@@ -34,6 +40,7 @@ impl Reserve {
                 memory: Cell::new(Some(allocate(size * chunk_bytes))),
                 bytes: size * chunk_bytes,
                 taken_bytes: Cell::new(0),
+                parts_out: Cell::new(0),
             });
             (chunks, size) = (chunks - size, size * 4);
         }
@@ -44,43 +51,45 @@ impl Reserve {
         }
     }
 
-    /// The start and size of a part that has not been handed out.
-    pub fn take(&self) -> Option<(NonNull<u8>, usize)> {
-        let segment = self.segments.get(self.next.get())?;
+    /// The start, size and segment of a part that has not been handed out.
+    pub fn take(&self) -> Option<(NonNull<u8>, usize, SegmentId)> {
+        let id = self.next.get();
+        let segment = self.segments.get(id)?;
         let (memory, offset) = (segment.memory.get()?, segment.taken_bytes.get());
         segment.taken_bytes.set(offset + self.chunk_bytes);
+        segment.parts_out.update(|parts| parts + 1);
         if segment.taken_bytes.get() == segment.bytes {
-            self.next.update(|next| next + 1);
+            self.next.set(id + 1);
         }
         // SAFETY: rule 13: this part lies within the segment.
-        Some((unsafe { memory.add(offset) }, self.chunk_bytes))
+        let start = unsafe { memory.add(offset) };
+        Some((start, self.chunk_bytes, SegmentId(id as u32)))
     }
 
-    /// Frees each segment that holds none of the chunks at the sorted addresses `in_use`.
+    /// Takes back a part for good, and frees its segment with the last.
     ///
     /// # Safety
-    /// `take` has been ended by `close`, and nothing points to any other chunk of the reserve.
-    pub unsafe fn free_all_but(&self, in_use: &[usize]) {
-        for segment in &self.segments {
-            let is_unused = segment.memory.get().is_some_and(|memory| {
-                let start = memory.addr().get();
-                let first = in_use.get(in_use.partition_point(|&chunk| chunk < start));
-                first.is_none_or(|&chunk| chunk - start >= segment.bytes)
-            });
-            if is_unused {
-                // SAFETY: rule 13, as the caller vouches.
-                unsafe { segment.free() };
-            }
-        }
+    /// The part came from this segment, is given back only once, and nothing points to it.
+    pub unsafe fn give_back(&self, SegmentId(id): SegmentId) {
+        let segment = &self.segments[id as usize];
+        segment.parts_out.update(|parts| parts - 1);
+        segment.free_if_unused();
     }
 
-    /// Hands out no more parts.
-    pub fn close(&self) {
-        self.next.set(self.segments.len());
+    /// Frees the segments that have no part out.
+    pub fn free_unused(&self) {
+        self.segments.iter().for_each(Segment::free_if_unused);
     }
 }
 
 impl Segment {
+    fn free_if_unused(&self) {
+        if self.parts_out.get() == 0 {
+            // SAFETY: rule 13: only a part that is out can be pointed to.
+            unsafe { self.free() };
+        }
+    }
+
     /// # Safety
     /// Nothing points into the segment.
     unsafe fn free(&self) {

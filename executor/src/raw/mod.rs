@@ -31,7 +31,7 @@
 //!    block before it is dropped. The caller holds a `TaskRef` throughout. A payload counts as
 //!    dropped even if its destructor panics.
 //! 7. **Outputs are typed.** An `OutputRef<T>` is made only with its block, for a future whose output
-//!    is `T`, and it is invariant in `T`. Futures and outputs are `'static`, so dropping one
+//!    is `T`, and it is invariant in `T`. Outside rule 16, futures and outputs are `'static`, so dropping one
 //!    late needs no drop check, and `put_output` may go by `TypeId`, which ignores lifetimes.
 //!    `F::Output: 'static` is not redundant beside `F: 'static`: rustc calls an async block
 //!    `'static` whatever its output, and then assumes the same of the output in generic code. So
@@ -51,12 +51,21 @@
 //!     list if it has blocks of both kinds, on a spare list if it is unused, and on no list if it
 //!     is full. Any chunk on a spare list holds a block of every class that may take it.
 //! 13. **The reserve is cut once.** Each of its segments is chunks up to `taken_bytes`, and untouched
-//!     after that. A segment is freed only when the table holds none of its chunks, and no more
-//!     can be cut from it.
+//!     after that. A segment is freed only when every chunk cut from it has left the
+//!     table, or with the storage. Nothing more is cut from it then.
 //! 14. **System calls only look.** None changes memory that it was not given, or a signal's action.
 //! 15. **The allocator is foreign code.** It may call back in, and a failed allocation may unwind.
 //!     So the other rules hold at every allocation, and what was read before one is read again.
 //!     The worst outcome is a leak or a panic.
+//! 16. **A scope outlasts its tasks.** A future or an output that may borrow is stored only by
+//!     `insert_scoped`, with a vtable that `is_scoped`, in the storage of a `&'scope Scope<'scope, _>`
+//!     whose `'scope` it outlives. Such a reference exists only inside `Storage::scope`, whose body
+//!     must accept any `'scope`, so nothing that it can return or store outside has that lifetime.
+//!     Before that call returns or unwinds, it empties every scoped block, whatever the scheduler
+//!     does, and whether or not handles were dropped. It skips the search only if `scoped_blocks`,
+//!     which is never less than the number of occupied scoped blocks, is zero. An empty block
+//!     never gets an output again, as a scoped vtable's `put_output` refuses every value: a `TypeId`
+//!     cannot tell lifetimes apart. What outlives the scope is a header, or a `'static` error.
 //!
 //! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
 //! is an allocation of its own, freed as soon as it is vacant.
@@ -70,9 +79,12 @@ mod header;
 mod memory;
 mod payload;
 mod queue;
+mod scope;
 mod scoped_local;
 mod storage;
 mod task_ref;
+#[cfg(target_os = "linux")]
+pub(crate) mod tcp_queue;
 #[cfg(test)]
 mod test_allocator;
 #[cfg(test)]
@@ -84,9 +96,10 @@ pub(crate) use disposition::signal_has_default_action;
 pub(crate) use header::{Attributes, NewTask};
 pub(crate) use payload::fits_in_block;
 pub(crate) use queue::TaskQueue;
+pub use scope::Scope;
 pub(crate) use scoped_local::ScopedLocal;
 pub(crate) use storage::{Owner, Storage};
-pub(crate) use task_ref::{OutputRef, TaskRef};
+pub(crate) use task_ref::{FutureType, OutputRef, TaskRef};
 pub(crate) use waker::{Route, Wakers};
 
 const RECYCLE: bool = !cfg!(fred_no_recycle);

@@ -95,16 +95,29 @@ pub(super) struct Vtable {
     pub output_name: fn() -> &'static str,
     /// True too of an output that is boxed.
     pub output_needs_drop: bool,
+    /// Whether the future or the output may borrow (rule 16).
+    pub is_scoped: bool,
 }
 
 impl Vtable {
     pub const fn of<F: Future<Output: 'static> + 'static>() -> &'static Self {
         const {
             &Self {
+                put_output: put_output::<F::Output>,
+                is_scoped: false,
+                ..*Self::of_scoped::<F>()
+            }
+        }
+    }
+
+    pub const fn of_scoped<F: Future>() -> &'static Self {
+        const {
+            &Self {
                 poll: poll::<F>,
                 drop_future: drop_future::<F>,
                 drop_output: drop_output::<F::Output>,
-                put_output: put_output::<F::Output>,
+                put_output: |_, _| false,
+                is_scoped: true,
                 output_name: type_name::<F::Output>,
                 output_needs_drop: needs_drop::<F::Output>() || !fits_in_block::<F::Output>(),
             }

@@ -11,7 +11,7 @@ use slab::Slab;
 use super::RECYCLE;
 use super::chunk::{self, ChunkList, ChunkPtr, MAX_BYTES, OFFSET_BITS};
 use super::header::Header;
-use super::memory::{Reserve, allocate, prefault};
+use super::memory::{Reserve, SegmentId, allocate, prefault};
 use super::payload::{MAX_PAYLOAD, STEP};
 use super::task_ref::TaskRef;
 use crate::base::{ExecutorId, SLOT_BITS, Slot};
@@ -49,6 +49,10 @@ pub(crate) struct Storage {
     spare_grown_len: Cell<usize>,
     /// One past the largest class that has had a chunk.
     classes_seen: Cell<usize>,
+    is_closed: Cell<bool>,
+    /// See rule 16.
+    pub(super) scoped_blocks: Cell<usize>,
+    pub(super) is_in_scope: Cell<bool>,
     common: [Class; COMMON_CLASSES],
     large: OnceCell<Box<[Class; LARGE_CLASSES]>>,
 }
@@ -65,9 +69,16 @@ impl Storage {
             spare_grown: ChunkList::default(),
             spare_grown_len: Cell::new(0),
             classes_seen: Cell::new(0),
+            is_closed: Cell::new(false),
+            scoped_blocks: Cell::new(0),
+            is_in_scope: Cell::new(false),
             common: from_fn(|_| Class::default()),
             large: OnceCell::new(),
         }
+    }
+
+    pub(super) fn owner(&self) -> Rc<dyn Owner> {
+        self.owner.upgrade().expect("a storage in use has an owner")
     }
 
     #[inline]
@@ -127,7 +138,7 @@ impl Storage {
     #[cold]
     fn take_block_from_another_chunk(&self, class: usize) -> NonNull<Header> {
         let chunk = self.class(class).partial.pop().unwrap_or_else(|| {
-            let owner = self.owner.upgrade().expect("a storage in use has an owner");
+            let owner = self.owner();
             let storage = NonNull::from(owner.storage());
             assert_eq!(storage, NonNull::from(self));
             let chunk = self.unused_chunk(class);
@@ -164,8 +175,8 @@ impl Storage {
 
     fn reserved_chunk(&self) -> Option<ChunkPtr> {
         self.spare_reserved.pop().or_else(|| {
-            let (memory, bytes) = self.reserve.get()?.take()?;
-            Some(self.add_chunk(Some(memory), bytes))
+            let (memory, bytes, segment) = self.reserve.get()?.take()?;
+            Some(self.add_chunk(Some((memory, segment)), bytes))
         })
     }
 
@@ -185,15 +196,15 @@ impl Storage {
         number as u32
     }
 
-    fn add_chunk(&self, reserved: Option<NonNull<u8>>, bytes: usize) -> ChunkPtr {
+    fn add_chunk(&self, reserved: Option<(NonNull<u8>, SegmentId)>, bytes: usize) -> ChunkPtr {
         // Asked twice: to refuse before there is memory to leak, and as the allocator may add chunks.
         self.next_chunk_number();
-        let memory = reserved.unwrap_or_else(|| allocate(bytes));
+        let (memory, segment) = reserved.unzip();
+        let memory = memory.unwrap_or_else(|| allocate(bytes));
         let number = self.next_chunk_number();
         prefault(memory, bytes);
         // SAFETY: rule 4: the memory is fresh from the reserve or from the allocator.
-        let chunk =
-            unsafe { ChunkPtr::new(memory, bytes, reserved.is_some(), number, self.executor) };
+        let chunk = unsafe { ChunkPtr::new(memory, bytes, segment, number, self.executor) };
         self.chunks.borrow_mut().insert(chunk);
         chunk
     }
@@ -215,7 +226,9 @@ impl Storage {
 
     /// Puts away a chunk that is unused, ownerless and on no list.
     fn put_spare(&self, chunk: ChunkPtr) {
-        if chunk.reserved {
+        if self.is_closed.get() {
+            self.free(chunk);
+        } else if chunk.segment.is_some() {
             self.spare_reserved.push(chunk);
         } else if RECYCLE && chunk.class.get() as usize != BARE_CLASS {
             self.spare_grown.push(chunk);
@@ -225,11 +238,16 @@ impl Storage {
         }
     }
 
-    /// Frees a chunk that is unused, not reserved, and on no list.
+    /// Frees a chunk that is unused and on no list.
     fn free(&self, chunk: ChunkPtr) {
         self.chunks.borrow_mut().remove(chunk.number as usize);
         // SAFETY: rules 3, 4 and 12: the table held the last pointer.
-        unsafe { chunk.free() };
+        unsafe {
+            match chunk.segment.zip(self.reserve.get()) {
+                Some((segment, reserve)) => reserve.give_back(segment),
+                None => chunk.free(),
+            }
+        }
     }
 
     /// Makes a block vacant. This may drop the owner, and the storage with it.
@@ -240,6 +258,13 @@ impl Storage {
     pub(super) unsafe fn release(block: NonNull<Header>) {
         // SAFETY: rule 3: the block has kept its chunk allocated.
         let chunk = unsafe { ChunkPtr::of(block) };
+        // SAFETY: rules 2 and 3: the header stands until the push, and the chunk holds the storage.
+        unsafe {
+            if block.as_ref().vtable.is_scoped {
+                let blocks = &chunk.storage.get().as_ref().scoped_blocks;
+                blocks.update(|blocks| blocks - 1);
+            }
+        }
         // SAFETY: rule 2, as the caller vouches.
         let was_full = unsafe { chunk.push(block) };
         if was_full || chunk.used.get() == 0 {
@@ -274,23 +299,14 @@ impl Storage {
         }
     }
 
-    /// Frees all that no task needs. After this, only tasks hold the owner.
+    /// Frees all that no task needs, now and from now on. After this, only tasks hold the owner.
     pub fn close(&self) {
+        self.is_closed.set(true);
         self.release_unused();
-        let Some(reserve) = self.reserve.get() else {
-            return;
-        };
-        reserve.close();
         while let Some(chunk) = self.spare_reserved.pop() {
-            self.chunks.borrow_mut().remove(chunk.number as usize);
+            self.free(chunk);
         }
-        // The table is borrowed while this allocates, so the allocator cannot add to it unseen.
-        let chunks = self.chunks.borrow();
-        let mut in_use: Vec<usize> = chunks.iter().map(|(_, chunk)| chunk.address()).collect();
-        drop(chunks);
-        in_use.sort_unstable();
-        // SAFETY: rules 4 and 13: every chunk on a list or in use is in the table.
-        unsafe { reserve.free_all_but(&in_use) };
+        self.reserve.get().inspect(|reserve| reserve.free_unused());
     }
 
     /// Frees every unused chunk outside the reserve.

@@ -33,9 +33,22 @@ impl Storage {
         future: F,
         new_task: NewTask,
     ) -> (TaskRef, OutputRef<F::Output>) {
+        // SAFETY: rule 7: nothing borrows.
+        unsafe { self.insert_with(Vtable::of::<F>(), future, new_task) }
+    }
+
+    /// # Safety
+    /// `vtable` is that of `F`. If `F` or its output may borrow, rule 16 holds for the task.
+    #[inline]
+    pub(super) unsafe fn insert_with<F: Future>(
+        &self,
+        vtable: &'static Vtable,
+        future: F,
+        new_task: NewTask,
+    ) -> (TaskRef, OutputRef<F::Output>) {
         let class = const { class_of::<F>() };
         // One count for the future, and one for each reference.
-        let block = self.occupy(class, Vtable::of::<F>(), Stage::Future, 3, new_task);
+        let block = self.occupy(class, vtable, Stage::Future, 3, new_task);
         // SAFETY: rule 5: the class has room for an `F`, and the stage names it.
         unsafe { address_of::<F>(block).write(future) };
         let output = OutputRef {
@@ -157,6 +170,15 @@ impl TaskRef {
         dropped
     }
 
+    /// Whether it was spawned in a scope, and so may borrow.
+    pub fn is_scoped(&self) -> bool {
+        self.vtable.is_scoped
+    }
+
+    pub fn future_type(&self) -> FutureType {
+        FutureType(std::ptr::from_ref(self.vtable).addr())
+    }
+
     #[inline]
     pub fn has_future(&self) -> bool {
         self.stage.get() == Stage::Future
@@ -247,3 +269,7 @@ impl<T> OutputRef<T> {
         Some(unsafe { read_output(self.task.0) })
     }
 }
+
+/// Tells the types of futures apart, well enough for a heuristic: the compiler may merge or copy vtables.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct FutureType(usize);

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use super::Core;
-use crate::base::{ExecutorId, TaskAddress};
+use crate::base::{ExecutorId, Key, TaskAddress};
 use crate::mailbox::{self, Message};
 use crate::raw::{ScopedLocal, TaskRef};
 use crate::wait::current_poll;
@@ -100,6 +100,8 @@ pub(crate) fn message(act: impl FnOnce(&Core) + Send + 'static) -> Message {
 /// Makes an executor current until it is dropped.
 pub(crate) struct Entered {
     previous: Option<Rc<Core>>,
+    /// What the `outer_task` of that executor was.
+    outer_task: Option<Key>,
     hid_running: bool,
     /// How many there were on this thread before it.
     depth: usize,
@@ -107,7 +109,9 @@ pub(crate) struct Entered {
 
 impl Entered {
     pub fn new(core: &Rc<Core>) -> Self {
+        let key = current_poll::key();
         Self {
+            outer_task: polling().map(|previous| previous.outer_task.replace(key)),
             previous: CURRENT.with(|current| current.replace(Some(Rc::clone(core)))),
             hid_running: RUNNING.with(|running| running.show(false)),
             depth: DEPTH.replace(DEPTH.get() + 1),
@@ -127,6 +131,9 @@ impl Drop for Entered {
             return;
         }
         DEPTH.set(self.depth);
+        if let Some((previous, key)) = self.previous.as_ref().zip(self.outer_task) {
+            previous.outer_task.set(key);
+        }
         RUNNING.with(|running| running.show(self.hid_running));
         CURRENT.with(|current| current.replace(self.previous.take()));
     }

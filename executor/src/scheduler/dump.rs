@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::{Rc, Weak};
 
 use super::Core;
@@ -52,6 +53,11 @@ pub(super) fn take(core: &Core) -> Dump {
     }
     // Another thread may have ended a wait while the waits were being read.
     draft.mark_woken_by_mail();
+    for (task, info) in draft.tasks.iter().zip(&mut draft.infos) {
+        if info.state != State::Running && core.lanes.get(task.lane()).is_paused() {
+            info.waits.push(Wait::PausedLane);
+        }
+    }
     let full_lanes = draft.full_lanes();
     Dump::new(
         draft.infos,
@@ -88,9 +94,12 @@ fn describe(core: &Core, task: &TaskRef) -> TaskInfo {
 /// The message of a failure that waits in the handle of the finished `task`.
 fn unread_failure(task: &TaskRef) -> Option<String> {
     let error = task.take_failure()?;
-    let message = error.must_be_read().then(|| error.to_string());
+    // The `Display` of a user's error may panic, and the error must go back all the same.
+    let message = catch_unwind(AssertUnwindSafe(|| {
+        error.must_be_read().then(|| error.to_string())
+    }));
     task.put_failure(error);
-    message
+    message.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 impl Draft<'_> {

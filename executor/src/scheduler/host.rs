@@ -10,6 +10,7 @@ pub(crate) struct Host {
     /// Whether it has asked to hear of new work.
     listens: Cell<bool>,
     tick_waiters: WaitQueue,
+    scope_end: WaitQueue,
 }
 
 impl Default for Host {
@@ -17,6 +18,7 @@ impl Default for Host {
         Self {
             listens: Cell::new(false),
             tick_waiters: WaitQueue::labelled("next_tick"),
+            scope_end: WaitQueue::labelled("the end of its scope"),
         }
     }
 }
@@ -43,6 +45,11 @@ impl Host {
         if self.listens.get() && core.has_work() {
             self.tell(core);
         }
+    }
+
+    /// Where the root waits for the last task of the host's scope.
+    pub fn scope_end(&self) -> &WaitQueue {
+        &self.scope_end
     }
 
     /// The tasks that wait for the host's next call.

@@ -55,8 +55,9 @@ impl Liveness {
         // The holds are read before the mail, as a thread posts its wake-ups before it lets go.
         if let Some(clock) = clock.filter(|_| !self.clock_holds.is_held()) {
             return core.as_events(|| {
+                let is_delayed = sources.iter().any(|source| source.delays_clock_jump(hooks));
                 sources.deliver(core, Phase::BeforeIdle);
-                if !core.has_work() && !core.countdown.is_over() {
+                if !is_delayed && !core.has_work() && !core.countdown.is_over() {
                     clock.jump_clock(hooks);
                     sources.deliver(core, Phase::AfterSleep);
                 }

@@ -21,7 +21,8 @@ impl Mail {
     }
 
     pub fn read_if_any(&self, core: &Core) {
-        if core.address.mailbox.has_mail() || self.is_burst() {
+        let mailbox = core.address.mailbox;
+        if mailbox.has_mail() || mailbox.is_urgent() || self.is_burst() {
             core.as_events(|| self.read(core));
         }
     }

@@ -43,6 +43,9 @@ impl LoadSamples {
             return;
         }
         self.due_at.set(polls + POLLS_PER_SAMPLE);
+        core.sources
+            .iter()
+            .for_each(|source| source.sample(core.hooks()));
         self.most_live.update(|most| most.max(live));
         self.taken.update(|taken| (taken + 1) % SAMPLES_PER_TRIM);
         let capacity = core.settings.capacity;

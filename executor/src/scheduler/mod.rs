@@ -8,6 +8,7 @@
 
 pub(crate) mod context;
 mod countdown;
+mod deadline;
 mod dump;
 mod ending;
 mod extras;
@@ -34,6 +35,7 @@ use crate::mailbox::Address;
 use crate::policy::AnyPolicy;
 use crate::raw::{Owner, Storage, TaskRef};
 use crate::scheduler::hooks::Hooks;
+use crate::wait::current_poll;
 pub(crate) use ending::ExitValue;
 pub(crate) use extras::{Collector, FinishedFlag, Joiner};
 pub(crate) use lanes::LaneQueue;
@@ -70,9 +72,12 @@ pub(crate) struct Core {
     settings: Settings,
     mode: Cell<Mode>,
     this: Weak<Self>,
+    /// The task whose poll has made another executor current, while that lasts.
+    outer_task: Cell<Key>,
 
     countdown: countdown::Countdown,
     counts: spawn::TaskCounts,
+    deadline: deadline::Deadline,
     endings: ending::Endings,
     extras: extras::Extras,
     host: host::Host,
@@ -105,8 +110,10 @@ impl Core {
             settings,
             mode: Cell::new(Mode::Host),
             this: this.clone(),
+            outer_task: Cell::new(Key::NONE),
             countdown: Default::default(),
             counts: Default::default(),
+            deadline: Default::default(),
             endings: Default::default(),
             extras: Default::default(),
             host: Default::default(),
@@ -180,6 +187,12 @@ impl Core {
         }
         let task = self.storage.find(key.slot());
         task.filter(|task| key.suits(task.id))
+    }
+
+    /// The task that is being polled, even if another executor is running inside its poll.
+    fn task_in_poll(&self) -> Option<TaskRef> {
+        self.find(current_poll::key())
+            .or_else(|| self.find(self.outer_task.get()))
     }
 
     pub fn find_unfinished(&self, TaskAddress { key, id }: TaskAddress) -> Option<TaskRef> {

@@ -45,6 +45,10 @@ impl Core {
 
     /// Polls a task of any lane. The poll has been counted.
     pub(super) fn poll_one(&self, task: TaskRef, root: Root<'_>) {
+        // An entry is stale if its task was aborted while it was queued.
+        if task.flags.any(Flags::DONE) || self.observers.holds_back(self, &task) {
+            return self.countdown.uncount();
+        }
         let _observed = (
             self.observers.begin_poll(self, &task),
             self.spans.enter(self, &task),
@@ -74,7 +78,10 @@ impl Core {
         }
         match current_poll::events() & (Events::WOKEN | Events::EXITED) {
             Events::WOKEN => (*requeue)(self, task),
-            events if events.is_empty() => task.flags.change(Flags::QUEUED, Flags::STARTED),
+            events if events.is_empty() => {
+                let queued = Flags::QUEUED | Flags::BEHIND | Flags::KEPT_PLACE;
+                task.flags.change(queued, Flags::STARTED)
+            }
             _ => self.end_early(task, None),
         }
     }

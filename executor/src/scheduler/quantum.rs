@@ -16,8 +16,6 @@ const MAX_STRIDE: u32 = 256;
 
 #[derive(Default)]
 pub(crate) struct Quantum {
-    /// When `run_for` must return.
-    deadline: Cell<Option<Instant>>,
     /// Whether runs must repeat exactly, so that no decision may read the real clock.
     is_repeatable: Cell<bool>,
     started: Cell<Option<Instant>>,
@@ -29,12 +27,8 @@ pub(crate) struct Quantum {
 }
 
 impl Quantum {
-    pub(super) fn set_deadline(&self, deadline: Option<Instant>) {
-        self.deadline.set(deadline);
-    }
-
-    pub fn make_repeatable(&self) {
-        self.is_repeatable.set(true);
+    pub fn set_repeatable(&self, is_repeatable: bool) {
+        self.is_repeatable.set(is_repeatable);
     }
 
     /// The running task's stride has ended. Takes interrupts, and says whether to yield.
@@ -97,7 +91,7 @@ impl Quantum {
             let started = self.started.get().unwrap_or(now);
             self.started.set(Some(started));
             let used = now - started;
-            let until_deadline = self
+            let until_deadline = core
                 .deadline
                 .get()
                 .map_or(length, |deadline| deadline - now);

@@ -7,16 +7,19 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::task::Poll;
-use std::time::Instant;
+use std::time::Duration;
 
 use super::context::{self, Entered};
 use super::poll::Root;
 use super::{Core, Mode, memory};
-use crate::base::{Flags, Key, RunError, drop_quietly};
+use crate::base::{Failures, Flags, Key, RunError, drop_quietly};
 use crate::policy::Reason;
 use crate::raw::{Attributes, NewTask, TaskRef};
 use crate::scheduler::hooks::{EventSource, Phase, SafePointHook};
-use crate::wait::current_poll;
+use crate::wait::current_poll::{self, BUDGET};
+
+/// A task gets one poll in a tick, so its budget must cover a frame's worth of messages.
+const TICK_BUDGET: u32 = 65_536;
 
 /// When a run ends.
 #[derive(Clone, Copy)]
@@ -25,8 +28,8 @@ pub(crate) enum Goal<'a> {
     Root(&'a TaskRef),
     /// When no task or blocking job is left.
     AllDone,
-    /// When no task is ready, or at the deadline.
-    Stalled(Option<Instant>),
+    /// When no task is ready, or after this much real time.
+    Stalled(Option<Duration>),
     /// When each task that was ready at the start has had a poll.
     Tick,
 }
@@ -35,7 +38,8 @@ pub(crate) enum Goal<'a> {
 pub(crate) struct Run<'a> {
     core: &'a Core,
     root: Option<TaskRef>,
-    _entered: (current_poll::Suspended, Entered),
+    location: &'static Location<'static>,
+    _entered: (Entered, current_poll::Suspended),
 }
 
 impl<'a> Run<'a> {
@@ -52,16 +56,16 @@ impl<'a> Run<'a> {
         Self {
             core,
             root: None,
-            _entered: (current_poll::Suspended::new(), Entered::new(core)),
+            location: Location::caller(),
+            _entered: (Entered::new(core), current_poll::Suspended::new()),
         }
     }
 
     /// Runs until `root` is ready.
-    #[track_caller]
     pub fn block_on(&mut self, root: Root<'_>) -> Result<(), RunError> {
         let core = self.core;
         let task = core.storage.insert_bare(NewTask {
-            location: Location::caller(),
+            location: self.location,
             flags: Flags::ROOT | Flags::QUEUED,
             attributes: Attributes::default(),
         });
@@ -83,8 +87,9 @@ impl<'a> Run<'a> {
             }
         }
         match goal {
-            Goal::Stalled(deadline) => core.quantum.set_deadline(deadline),
+            Goal::Stalled(Some(time)) => core.deadline.set(core, time),
             Goal::Tick => {
+                current_poll::set_extra_budget(TICK_BUDGET - BUDGET);
                 self.settle()?;
                 core.lanes.pick_batch(core);
             }
@@ -97,6 +102,12 @@ impl<'a> Run<'a> {
     pub fn settle(&mut self) -> Result<(), RunError> {
         self.core.settle(Key::NONE)
     }
+
+    /// As `settle`, but takes every failure that waits to end a run.
+    pub fn take_failures(&mut self) -> Failures {
+        let first = self.settle().err();
+        self.core.reports.take_all().preceded_by(first)
+    }
 }
 
 impl Drop for Run<'_> {
@@ -106,12 +117,13 @@ impl Drop for Run<'_> {
             core.lanes.dequeue(core, &root);
             root.flags.insert(Flags::DONE | Flags::QUEUED);
             core.liveness.forget(&root);
+            core.extras.remove(&root);
             core.spans.end(&root);
             drop_quietly(core.endings.take_request());
         }
         core.end_poll();
         core.reports.forget_stop();
-        core.quantum.set_deadline(None);
+        core.deadline.clear();
         memory::trim(core);
         core.set_mode(Mode::Host);
         core.host.tell_if_busy(core);
@@ -158,9 +170,7 @@ impl Core {
             let is_reached = match goal {
                 Goal::Root(root) => root.flags.any(Flags::DONE),
                 Goal::AllDone => self.counts.live() == 0 && !had_jobs,
-                Goal::Stalled(deadline) => {
-                    has_polled && deadline.is_some_and(|end| Instant::now() >= end)
-                }
+                Goal::Stalled(_) => self.deadline.has_passed(self),
                 Goal::Tick => !self.lanes.has_batch(),
             };
             if is_reached {
@@ -168,9 +178,6 @@ impl Core {
             }
             if let Some(task) = self.lanes.next(self, matches!(goal, Goal::Tick)) {
                 self.sources.limit_countdown(self);
-                if matches!(goal, Goal::Stalled(Some(_))) {
-                    self.countdown.expire();
-                }
                 self.countdown.count_one_anyway();
                 return Continue(task);
             }

@@ -37,7 +37,7 @@ impl Core {
     /// Cancels every task, one at a time, so that long chains need no stack. Then does `last`,
     /// and cancels what that spawns.
     fn cancel_all(self: &Rc<Self>, last: impl FnOnce()) {
-        let _entered = (current_poll::Suspended::new(), Entered::new(self));
+        let _entered = (Entered::new(self), current_poll::Suspended::new());
         self.set_mode(Mode::Shutdown);
         self.counts.end_quick_spawns();
         if self.counts.live() != 0 {

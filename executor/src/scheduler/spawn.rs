@@ -6,7 +6,7 @@ use std::panic::Location;
 use super::{Core, Mode, trace};
 use crate::base::{Flags, LaneId, Refusal};
 use crate::policy::Reason;
-use crate::raw::{NewTask, OutputRef, TaskRef, fits_in_block};
+use crate::raw::{NewTask, OutputRef, Scope, TaskRef, fits_in_block};
 
 #[derive(Default)]
 pub(crate) struct TaskCounts {
@@ -120,16 +120,38 @@ impl Core {
         } else {
             self.storage.insert(Box::pin(future), new_task)
         };
+        self.start(task, new_task.attributes.lane);
+        trace::event("spawn", output.task());
+        output
+    }
+
+    /// As `spawn`, in a scope of this executor's. The future must fit in a block.
+    #[inline]
+    pub fn spawn_scoped<'scope, F>(
+        &self,
+        scope: &'scope Scope<'scope, '_>,
+        future: F,
+        new_task: NewTask,
+    ) -> OutputRef<F::Output>
+    where
+        F: Future<Output: 'scope> + 'scope,
+    {
+        let (task, output) = self.storage.insert_scoped(scope, future, new_task);
+        self.start(task, new_task.attributes.lane);
+        trace::event("spawn", output.task());
+        output
+    }
+
+    #[inline(always)]
+    fn start(&self, task: TaskRef, lane: LaneId) {
         self.counts.live.update(|live| live + 1);
         self.counts.spawned.update(|spawned| spawned + 1);
         // One test finds that both are the default lane, which is zero and keeps no count of tasks.
-        if new_task.attributes.lane.0 | self.lanes.open_lane().0 == LaneId::DEFAULT.0 {
+        if lane.0 | self.lanes.spawn_lane().0 == LaneId::DEFAULT.0 {
             self.lanes.push_to_open_lane(task);
         } else {
             self.start_in_any_lane(task);
         }
-        trace::event("spawn", output.task());
-        output
     }
 
     #[inline(never)]

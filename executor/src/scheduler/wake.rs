@@ -71,6 +71,9 @@ impl Core {
     #[inline(always)]
     fn wake_task(&self, task: TaskRef) {
         if task.flags.any(Flags::QUEUED) {
+            if self.mode() != Mode::Tasks {
+                self.lanes.note_event_for_queued(self, &task);
+            }
             return;
         }
         trace::event("wake", &task);

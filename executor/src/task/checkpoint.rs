@@ -3,7 +3,7 @@
 use super::guest;
 use super::yield_now::YieldIf;
 use crate::scheduler::context;
-use crate::wait::current_poll;
+use crate::wait::{Events, current_poll};
 
 /// Yields only if the task has used up its [quantum](crate::Builder::quantum), and takes any
 /// [interrupt](crate::interrupt) that is due.
@@ -30,6 +30,10 @@ pub fn checkpoint() -> impl Future<Output = ()> + Send + Unpin {
 
 #[cold]
 fn must_yield() -> bool {
-    context::polling()
-        .is_some_and(|core| core.quantum().checkpoint_yields(&core) | guest::exit_if_failed())
+    let yields = context::polling()
+        .is_some_and(|core| core.quantum().checkpoint_yields(&core) | guest::exit_if_failed());
+    if yields {
+        current_poll::note(Events::PREEMPTED);
+    }
+    yields
 }

@@ -1,7 +1,7 @@
 //! The budget, which keeps a loop over operations that are always ready from holding the thread.
 //!
-//! A task may complete 128 such operations in one poll. The next returns `Pending`, and the task
-//! goes behind the others. Locks, channels, sockets and timers spend the budget; joins and `try_`
+//! A task may complete 128 such operations in one poll, or 65,536 under [`tick`](crate::Executor::tick).
+//! The next returns `Pending`, and the task yields. Locks, channels, sockets and timers spend the budget; joins and `try_`
 //! forms do not. It is unlimited outside our polls and inside [`unconstrained`].
 
 use std::cell::Cell;
@@ -64,6 +64,14 @@ pub fn poll_overdraw(cx: &mut Context<'_>) -> Poll<()> {
 
 #[cold]
 fn poll_exhausted(cx: &mut Context<'_>, may_overdraw: bool) -> Poll<()> {
+    if let Some(left) = current_poll::extra_budget()
+        .checked_sub(1)
+        .filter(|_| !is_unlimited())
+    {
+        current_poll::note(Events::EXTENDED);
+        current_poll::set_budget(left);
+        return Poll::Ready(());
+    }
     // A foreign `block_on` inside a task never lets the poll end, and would be refused for ever. So
     // the budget is refilled each time that the count of refusals wraps.
     if is_unlimited() || current_poll::count_refusal() == 0 {
@@ -74,6 +82,7 @@ fn poll_exhausted(cx: &mut Context<'_>, may_overdraw: bool) -> Poll<()> {
         return Poll::Ready(());
     }
     context::with_running(|core| core.map(|core| core.quantum().note_slow_poll(core)));
+    current_poll::note(Events::PREEMPTED);
     waker::wake_for_yield(cx.waker());
     Poll::Pending
 }
@@ -112,7 +121,7 @@ pub async fn consume_budget() {
 /// Whether the next operation could spend the budget without yielding.
 #[inline]
 pub fn has_budget_remaining() -> bool {
-    current_poll::budget() != 0 || is_unlimited()
+    current_poll::budget() != 0 || is_unlimited() || current_poll::extra_budget() != 0
 }
 
 /// Runs `future` with no budget, so that nothing in it yields for having been ready too often.

@@ -128,6 +128,27 @@ impl Task {
         copy.load(Relaxed)
     }
 
+    /// Its [rank](super::Builder::rank), or `None` if it has finished or its executor is not current.
+    pub fn rank(&self) -> Option<i64> {
+        let core = context::current()?;
+        Some(core.extras().rank(&core.find_unfinished(self.address())?))
+    }
+
+    /// Changes its rank, also if it is queued already. Children spawned later inherit it.
+    ///
+    /// # Panics
+    /// If it is a pool's task, as the pool has no ranks.
+    #[track_caller]
+    pub fn set_rank(&self, rank: i64) {
+        assert!(
+            self.as_guest().is_none(),
+            "a pool's task has no rank: give it a priority instead"
+        );
+        context::with_task(self.address(), move |core, task| {
+            core.lanes().set_rank(core, &task, rank)
+        });
+    }
+
     /// Changes its priority, also if it is queued already. Children spawned later inherit it.
     pub fn set_priority(&self, priority: u8) {
         match &self.kind {
@@ -158,8 +179,8 @@ impl Ready {
     pub fn task(&self) -> Option<Task> {
         let core = context::current()?;
         let task = Owner::storage(&*core)
-            .find(self.slot())
-            .filter(|task| task.id == self.id)?;
+            .find(self.token.slot())
+            .filter(|task| task.id == self.id())?;
         Some(Task::new(&core, &task))
     }
 }

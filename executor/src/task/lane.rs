@@ -41,6 +41,8 @@ struct Shared {
     /// Waits here until the lane has an executor.
     policy: Cell<Option<AnyPolicy>>,
     max_in_flight: Cell<Option<NonZeroUsize>>,
+    is_paused: Cell<bool>,
+    keeps_policy: Cell<bool>,
     bound: OnceCell<(Rc<Core>, Rc<LaneQueue>)>,
 }
 
@@ -50,6 +52,8 @@ impl Lane {
         Self(Rc::new(Shared {
             policy: Cell::new(Some(policy.into())),
             max_in_flight: Cell::new(None),
+            is_paused: Cell::new(false),
+            keeps_policy: Cell::new(false),
             bound: OnceCell::new(),
         }))
     }
@@ -85,6 +89,68 @@ impl Lane {
         self
     }
 
+    /// Keeps this lane's own policy under [`explore`](crate::testing::explore), which otherwise runs each
+    /// lane in a random order. Call it on a lane whose tasks are right only in the order of its policy.
+    ///
+    /// # Panics
+    /// If the lane has had a task.
+    #[track_caller]
+    #[must_use]
+    pub fn keep_policy(self) -> Self {
+        assert!(
+            self.0.bound.get().is_none(),
+            "this lane has had a task: call `keep_policy` right after `Lane::new`"
+        );
+        self.0.keeps_policy.set(true);
+        self
+    }
+
+    /// Polls none of the lane's tasks from the end of the current poll until [`resume`](Self::resume).
+    ///
+    /// They lose no wake-up, and an abort still drops them. Their timers keep running. Dumps and deadlock
+    /// reports say that the lane is paused.
+    ///
+    /// ```
+    /// use fred_executor::{Lane, policy, run, yield_now};
+    ///
+    /// run(async {
+    ///     let monsters = Lane::new(policy::Fifo);
+    ///     let monster = monsters.spawn(async { "growl" });
+    ///     monsters.pause();
+    ///     yield_now().await;
+    ///     assert!(!monster.is_finished());
+    ///     monsters.resume();
+    ///     assert_eq!(monster.await.unwrap(), "growl");
+    /// });
+    /// ```
+    pub fn pause(&self) {
+        self.set_paused(true);
+    }
+
+    /// Undoes any number of calls of [`pause`](Self::pause).
+    pub fn resume(&self) {
+        self.set_paused(false);
+    }
+
+    /// Whether the lane is paused.
+    pub fn is_paused(&self) -> bool {
+        self.0.is_paused.get()
+    }
+
+    fn set_paused(&self, is_paused: bool) {
+        self.0.is_paused.set(is_paused);
+        if let Some((core, lane)) = self.0.bound.get() {
+            core.lanes().set_paused(core, lane, is_paused);
+        }
+    }
+
+    fn policy_in(&self, core: &Core, policy: AnyPolicy) -> AnyPolicy {
+        match self.0.keeps_policy.get() {
+            true => policy,
+            false => core.lanes().substitute_for(policy),
+        }
+    }
+
     /// As [`spawn`](crate::spawn), into this lane.
     ///
     /// # Panics
@@ -106,9 +172,10 @@ impl Lane {
     /// Changes this lane's policy from the next poll on, and loses no ready task.
     pub fn set_policy(&self, policy: impl Into<AnyPolicy>) {
         match self.0.bound.get() {
-            Some((core, lane)) => core
-                .lanes()
-                .set_policy(core, Rc::clone(lane), policy.into()),
+            Some((core, lane)) => {
+                core.lanes()
+                    .set_policy(core, Rc::clone(lane), self.policy_in(core, policy.into()))
+            }
             None => self.0.policy.set(Some(policy.into())),
         }
     }
@@ -125,7 +192,12 @@ impl Lane {
     #[track_caller]
     pub(crate) fn id_in(&self, core: &Rc<Core>) -> LaneId {
         if let Some(policy) = self.0.policy.take() {
-            let lane = core.lanes().add(core, policy, self.0.max_in_flight.get());
+            let lane = core.lanes().add(
+                core,
+                self.policy_in(core, policy),
+                self.0.max_in_flight.get(),
+            );
+            core.lanes().set_paused(core, &lane, self.is_paused());
             _ = self.0.bound.set((Rc::clone(core), lane));
         }
         match self.0.bound.get() {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::{JoinHandle, Lane};
 use crate::base::SpawnError;
-use crate::raw::{Attributes, NewTask};
+use crate::raw::{Attributes, NewTask, TaskRef};
 use crate::scheduler::{Core, context};
 
 /// Starts a task on the current executor, and returns the handle to its result.
 ///
 /// The future need not be `Send`. It is first polled when the policy picks it, never by this call.
-/// It runs whether or not the handle is kept, and inherits this task's lane and priority.
+/// It runs whether or not the handle is kept, and inherits this task's lane, priority and rank.
 ///
 /// # Panics
 /// Outside an executor, and at [`max_tasks`](crate::Builder::max_tasks).
@@ -78,7 +78,7 @@ pub fn try_spawn<F: Future<Output: 'static> + 'static>(
     Builder::new().try_spawn_with(&context::expect("try_spawn"), future)
 }
 
-/// Starts a task with a name, a priority or a lane.
+/// Starts a task with a name, a priority, a rank or a lane.
 ///
 /// ```
 /// use fred_executor::{current, run, task};
@@ -94,11 +94,12 @@ pub fn try_spawn<F: Future<Output: 'static> + 'static>(
 pub struct Builder {
     name: Option<Arc<str>>,
     priority: Option<u8>,
+    rank: Option<i64>,
     lane: Option<Lane>,
 }
 
 impl Builder {
-    /// A task with no name, which inherits its priority and lane.
+    /// A task with no name, which inherits its priority, rank and lane.
     #[inline]
     pub fn new() -> Self {
         Self::default()
@@ -114,6 +115,13 @@ impl Builder {
     /// Higher runs first. A task that inherits from none has 128.
     pub fn priority(mut self, priority: u8) -> Self {
         self.priority = Some(priority);
+        self
+    }
+
+    /// Where the task and its children come under [`Ranked`](crate::policy::Ranked). Lower runs
+    /// first. A task that inherits from none has 0.
+    pub fn rank(mut self, rank: i64) -> Self {
+        self.rank = Some(rank);
         self
     }
 
@@ -170,17 +178,33 @@ impl Builder {
         self,
         core: &Rc<Core>,
         future: F,
-        mut new_task: NewTask,
+        new_task: NewTask,
     ) -> JoinHandle<F::Output> {
+        let output = core.spawn(future, self.configure(core, new_task));
+        self.add_extras(core, output.task());
+        JoinHandle::new(output)
+    }
+
+    /// Applies the settings that a task's header holds.
+    #[inline]
+    #[track_caller]
+    pub(super) fn configure(&self, core: &Rc<Core>, mut new_task: NewTask) -> NewTask {
         new_task.attributes.priority = self.priority.unwrap_or(new_task.attributes.priority);
         if let Some(lane) = &self.lane {
             new_task.attributes.lane = lane.id_in(core);
         }
-        let output = core.spawn(future, new_task);
+        new_task
+    }
+
+    /// Applies the other settings to the task that has just been spawned.
+    #[inline]
+    pub(super) fn add_extras(self, core: &Core, task: &TaskRef) {
         if let Some(name) = self.name {
-            core.extras().set_name(output.task(), name);
+            core.extras().set_name(task, name);
         }
-        JoinHandle::new(output)
+        if let Some(rank) = self.rank {
+            core.lanes().set_rank(core, task, rank);
+        }
     }
 }
 
@@ -193,5 +217,8 @@ pub(crate) fn spawn_unrelated(
     let core = context::expect("spawn");
     let mut new_task = core.admit_or_panic();
     (new_task.location, new_task.attributes) = (location, Attributes::default());
-    Builder::new().name(name).start(&core, future, new_task);
+    Builder::new()
+        .name(name)
+        .rank(0)
+        .start(&core, future, new_task);
 }

@@ -1,9 +1,12 @@
 //! One test, many schedules.
 
+use std::cell::RefCell;
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::rc::Rc;
 use std::time::Duration;
 
+use super::delays::Delays;
 use super::failure::{Failure, SEED_VARIABLE};
 use super::trial::{Limits, Trial};
 use crate::base::{DEADLOCK, Dump, RunError, discard, panic_text};
@@ -14,6 +17,9 @@ use crate::time::Clock;
 /// Runs the future that `test` makes under 256 [`Random`] seeds, each on a new executor with the
 /// [virtual clock](Clock::Virtual). If the environment variable `FRED_SEED` is set, runs that seed
 /// alone. [`Explorer`] has the settings.
+///
+/// Each [`Lane`](crate::Lane) runs in a random order too, unless it is told to
+/// [keep its policy](crate::Lane::keep_policy).
 ///
 /// # Panics
 /// At the first seed that fails, with a message that names it and lists the unfinished tasks.
@@ -40,12 +46,16 @@ pub fn explore<F: Future<Output = ()> + 'static>(test: impl FnMut() -> F) {
 pub struct Explorer {
     seeds: u64,
     limits: Limits,
+    max_delay: Duration,
+    keeps_lane_policies: bool,
 }
 
 impl Default for Explorer {
     fn default() -> Self {
         Self {
             seeds: 256,
+            max_delay: Duration::ZERO,
+            keeps_lane_policies: false,
             limits: Limits {
                 max_polls: 1_000_000,
                 max_time: Duration::from_secs(365 * 24 * 3600),
@@ -97,6 +107,33 @@ impl Explorer {
         self
     }
 
+    /// Now and then holds a ready task back for a seeded time of up to `max`, while the virtual clock
+    /// runs. Timeouts then race with the work that they guard, and retries happen, as on a slow machine.
+    ///
+    /// By default there are no delays, and times stay exact.
+    ///
+    /// ```
+    /// use fred_executor::testing::Explorer;
+    /// use fred_executor::time::{Duration, timeout};
+    ///
+    /// let hasty = || async {
+    ///     let work = fred_executor::spawn(async {});
+    ///     timeout(Duration::from_millis(10), work).await.unwrap().unwrap();
+    /// };
+    /// assert!(Explorer::new().try_run(hasty).is_ok());
+    /// assert!(Explorer::new().delays(Duration::from_millis(50)).try_run(hasty).is_err());
+    /// ```
+    pub fn delays(mut self, max: Duration) -> Self {
+        self.max_delay = max;
+        self
+    }
+
+    /// Lets every lane [keep its policy](crate::Lane::keep_policy).
+    pub fn keep_lane_policies(mut self) -> Self {
+        self.keeps_lane_policies = true;
+        self
+    }
+
     /// As [`explore`], with these settings.
     #[track_caller]
     pub fn run<F: Future<Output = ()> + 'static>(&self, test: impl FnMut() -> F) {
@@ -142,6 +179,17 @@ impl Explorer {
             .clock(Clock::Virtual)
             .build();
         let trial = Trial::start(&executor, seed, self.limits);
+        // These numbers are a stream of their own, so that the test's stay the same with any settings.
+        let mut rng = fastrand::Rng::with_seed(seed.rotate_left(32) ^ 1);
+        if !self.max_delay.is_zero() {
+            let delays = Delays::new(self.max_delay, rng.fork());
+            executor.hooks().set_poll_observer(Rc::new(delays));
+        }
+        if !self.keeps_lane_policies {
+            let rng = RefCell::new(rng);
+            let random = move || Random::new(rng.borrow_mut().u64(..)).into();
+            executor.hooks().substitute_lane_policies(random);
+        }
 
         let made = catch_unwind(AssertUnwindSafe(|| {
             let _entered = executor.enter();

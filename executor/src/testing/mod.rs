@@ -1,4 +1,5 @@
-//! Finding ordering bugs, by running a test under many schedules on the virtual clock.
+//! Finding ordering bugs, by running a test under many schedules on the virtual clock; and
+//! choosing a policy, by running a workload under each with [`compare_policies`].
 //!
 //! ```
 //! use fred_executor::time::{Duration, sleep};
@@ -16,19 +17,24 @@
 //! A seed fixes the order of tasks, the clock and [`rng`]. A run repeats exactly unless it also
 //! depends on one of these:
 //!
-//! - another thread, a blocking job or a socket;
+//! - another thread, a blocking job or a socket, though the clock waits for bytes on loopback;
 //! - `std::time`, or a random generator other than `rng`;
 //! - the iteration order of a `HashMap` with the default hasher;
 //! - futures' `select!` or tokio's, which draw from generators of their own. `select_biased!` and
 //!   tokio's `biased;` do not;
 //! - task ids, or state left in statics by earlier seeds.
 
+mod compare;
+mod delays;
 mod explore;
 mod failure;
 mod hold;
 mod rng;
 mod trial;
 
+pub use compare::{
+    Comparer, Comparison, Outcome, Row, Waits, compare_policies, compare_policies_scoped,
+};
 pub use explore::{Explorer, explore};
 pub use failure::Failure;
 pub use hold::{ClockHold, hold_clock};

@@ -9,7 +9,8 @@ pub enum Clock {
     Real,
     /// It stands still while any task can run, and jumps to the next deadline when all wait: for
     /// tests and simulations. It waits for blocking jobs and for a
-    /// [`ClockHold`](crate::testing::ClockHold), but not for sockets or other threads.
+    /// [`ClockHold`](crate::testing::ClockHold), and on Linux for bytes that our TCP streams have
+    /// written but the system has yet to deliver. It does not wait for other threads or machines to answer.
     ///
     /// It jumps where a real clock would sleep, in `run`, `block_on` and `run_all`. A host that
     /// calls `tick` moves it with [`advance`](crate::Executor::advance).

@@ -57,6 +57,12 @@ impl Instant {
         self.nanos
     }
 
+    #[inline]
+    pub(super) fn shifted(self, nanos: i64) -> Self {
+        let nanos = self.nanos.saturating_add(nanos);
+        Self { nanos }
+    }
+
     /// The same time as a standard instant.
     #[inline]
     pub fn from_std(instant: std::time::Instant) -> Self {

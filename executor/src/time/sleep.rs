@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
+use super::Instant;
 use super::entry::TimerEntry;
 use super::timers::Timers;
-use super::{Clock, Instant};
 use crate::base::{ExecutorId, Id, TableIndex};
 use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
 use crate::task::coop;
@@ -130,10 +130,7 @@ impl Sleep {
             timers.now(),
             std::mem::replace(&mut self.made_outside_at, Instant::NEVER),
         );
-        if timers.clock() != Clock::Real
-            && made_at != Instant::NEVER
-            && self.deadline() != Instant::NEVER
-        {
+        if timers.is_skewed() && made_at != Instant::NEVER && self.deadline() != Instant::NEVER {
             self.entry.deadline = now + (self.deadline() - made_at);
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::rc::Rc;
 use std::task::Waker;
+use std::time::Duration;
 
 use super::entry::TimerEntry;
 use super::queue::TimerQueue;
@@ -26,7 +27,9 @@ struct Armed {
 }
 
 pub(crate) struct Timers {
-    clock: Clock,
+    clock: Cell<Clock>,
+    /// How many nanoseconds the real clock is ahead of the system's, from having been paused.
+    skew: Cell<i64>,
     /// A simulated clock's time; or the latest reading of the real one.
     known_time: Cell<Instant>,
     /// Every timer that was due by this time has fired.
@@ -60,9 +63,10 @@ fn remove(armed: &mut Table<Armed>, entry: &TimerEntry) -> Option<Wakeup> {
 }
 
 impl Timers {
-    fn new(clock: Clock) -> Self {
+    fn new() -> Self {
         Self {
-            clock,
+            clock: Cell::new(Clock::Real),
+            skew: Cell::new(0),
             known_time: Cell::new(Instant::real()),
             fired_until: Cell::new(Instant::LONG_AGO),
             state: RefCell::new(State {
@@ -73,24 +77,38 @@ impl Timers {
         }
     }
 
-    /// Gives a new executor a clock other than the real one.
-    pub fn install(hooks: Hooks<'_>, clock: Clock) {
-        hooks.source_or(|| Rc::new(Self::new(clock)));
+    /// Changes what moves the time, which goes on from where it is.
+    pub fn set_clock(&self, hooks: Hooks<'_>, clock: Clock) {
+        let now = self.now();
+        self.skew
+            .set(now.nanos().saturating_sub(Instant::real().nanos()));
+        self.clock.set(clock);
+        hooks.set_repeatable(clock != Clock::Real);
+        if self.is_active() {
+            hooks.activate_sources();
+        }
     }
 
+    #[inline]
     pub fn clock(&self) -> Clock {
-        self.clock
+        self.clock.get()
+    }
+
+    /// Whether the time may differ from the system's.
+    pub(super) fn is_skewed(&self) -> bool {
+        self.clock() != Clock::Real || self.skew.get() != 0
     }
 
     #[inline]
     pub fn of(hooks: Hooks<'_>) -> &Self {
-        hooks.source_or(|| Rc::new(Self::new(Clock::Real)))
+        hooks.source_or(|| Rc::new(Self::new()))
     }
 
     #[inline]
     pub fn now(&self) -> Instant {
-        if self.clock == Clock::Real {
-            self.known_time.set(Instant::real());
+        if self.clock() == Clock::Real {
+            self.known_time
+                .set(Instant::real().shifted(self.skew.get()));
         }
         self.known_time.get()
     }
@@ -119,7 +137,7 @@ impl Timers {
         }
         state.finite += 1;
         state.queue.push(next);
-        if self.clock == Clock::Real {
+        if self.clock() == Clock::Real {
             hooks.activate_sources();
         }
     }
@@ -169,8 +187,18 @@ impl Timers {
         queue.next_deadline(|entry| is_live(armed, entry))
     }
 
+    #[track_caller]
+    pub fn advance(&self, hooks: Hooks<'_>, duration: Duration) {
+        assert!(
+            self.clock() != Clock::Real,
+            "`advance` cannot move the real clock: call `time::pause` first, or build the executor \
+             with `.clock(Clock::Manual)`"
+        );
+        hooks.as_events(|| self.fire_until(hooks, self.now() + duration));
+    }
+
     /// Moves the known time on to `now`, and fires what is due.
-    pub fn fire_until(&self, hooks: Hooks<'_>, now: Instant) {
+    fn fire_until(&self, hooks: Hooks<'_>, now: Instant) {
         self.known_time.update(|known| known.max(now));
         for fired in 1_usize.. {
             match self.take_due(now) {
@@ -214,25 +242,25 @@ impl Timers {
 
 impl EventSource for Timers {
     fn is_active(&self) -> bool {
-        self.clock == Clock::Real && self.state.borrow().finite != 0
+        self.clock() == Clock::Real && self.state.borrow().finite != 0
     }
 
     fn deliver(&self, hooks: Hooks<'_>, phase: Phase) {
         match phase {
             _ if !self.is_active() => {}
-            Phase::Busy(now) => self.fire_until(hooks, now.into()),
-            Phase::AfterSleep | Phase::BeforeIdle => self.fire_until(hooks, Instant::real()),
+            Phase::Busy(now) => self.fire_until(hooks, Instant::from(now).shifted(self.skew.get())),
+            Phase::AfterSleep | Phase::BeforeIdle => self.fire_until(hooks, self.now()),
         }
     }
 
     fn next_event(&self, _: Hooks<'_>) -> NextEvent {
-        if self.clock == Clock::Virtual && self.state.borrow().finite != 0 {
+        if self.clock() == Clock::Virtual && self.state.borrow().finite != 0 {
             return NextEvent::OnClockJump;
         }
         match self.next_deadline() {
-            Some(deadline) if self.clock == Clock::Real => NextEvent::In(deadline - self.now()),
+            Some(deadline) if self.clock() == Clock::Real => NextEvent::In(deadline - self.now()),
             // Another thread may reset a timer that is never due. Simulated clocks wait for none.
-            _ if self.clock == Clock::Real && !self.state.borrow().armed.is_empty() => {
+            _ if self.clock() == Clock::Real && !self.state.borrow().armed.is_empty() => {
                 NextEvent::Unknown
             }
             _ => NextEvent::Never,

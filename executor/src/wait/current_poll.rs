@@ -26,6 +26,10 @@ bitflags::bitflags! {
         const UNCONSTRAINED = 1 << 4;
         /// One of our yields woke a waker that the executor did not lend, such as a pool task's.
         const FOREIGN_YIELD = 1 << 5;
+        /// A checkpoint or the budget has made the task yield.
+        const PREEMPTED = 1 << 6;
+        /// The task has been given the extra budget.
+        const EXTENDED = 1 << 7;
     }
 }
 
@@ -43,6 +47,8 @@ struct State {
     /// This and `overdrafts` are stale until `REFUSED` is set, which spares each poll their reset.
     refusals: Cell<u16>,
     overdrafts: Cell<u8>,
+    /// What each poll of this run gets once it has spent `BUDGET`.
+    extra_budget: Cell<u32>,
     /// Whether a yield has to ask about `skip_first_yield`.
     may_skip_yield: Cell<bool>,
 }
@@ -57,6 +63,7 @@ impl State {
             events: Cell::new(Events::empty()),
             refusals: Cell::new(0),
             overdrafts: Cell::new(0),
+            extra_budget: Cell::new(0),
             may_skip_yield: Cell::new(false),
         }
     }
@@ -68,6 +75,7 @@ impl State {
         self.checkpoints.swap(&other.checkpoints);
         self.events.swap(&other.events);
         self.refusals.swap(&other.refusals);
+        self.extra_budget.swap(&other.extra_budget);
         self.overdrafts.swap(&other.overdrafts);
         self.may_skip_yield.swap(&other.may_skip_yield);
     }
@@ -158,6 +166,21 @@ pub(crate) fn budget() -> u32 {
 #[inline]
 pub(crate) fn set_budget(budget: u32) {
     with(|state| state.budget.set(budget));
+}
+
+pub(crate) fn set_extra_budget(budget: u32) {
+    with(|state| state.extra_budget.set(budget));
+}
+
+/// The extra budget that this poll has yet to be given.
+pub(crate) fn extra_budget() -> u32 {
+    with(|state| {
+        if has(Events::EXTENDED) {
+            0
+        } else {
+            state.extra_budget.get()
+        }
+    })
 }
 
 /// Counts an operation that the budget has refused, and returns this poll's count, which wraps.

@@ -23,7 +23,7 @@ fn no_borrow_escapes() {
     fs::create_dir_all(project.join("src")).unwrap();
     let manifest = format!(
         "[package]\nname = 'rejected'\nedition = '2024'\n[workspace]\n[dependencies]\n\
-         fred-executor = {{ path = '{}', default-features = false, features = ['blocking', 'pool'] }}\n",
+         fred-executor = {{ path = '{}', default-features = false, features = ['blocking', 'pool', 'time'] }}\n",
         package.display()
     );
     fs::write(project.join("Cargo.toml"), manifest).unwrap();

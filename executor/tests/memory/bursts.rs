@@ -112,3 +112,16 @@ fn a_handle_keeps_little_of_its_dead_executor() {
         assert_eq!(fred_executor::run(handle).unwrap(), 7);
     }
 }
+
+#[test]
+fn handles_that_outlive_their_executor_free_it_as_they_go() {
+    let meter = Meter::start();
+    let executor = Executor::builder().capacity(BURST / 20).build();
+    let named = || fred_executor::task::Builder::new().name("one of many");
+    let mut handles = Vec::from_iter((0..BURST).map(|_| named().spawn_on(async {}, &executor)));
+    executor.run_all().unwrap();
+    drop(executor);
+    let _last = handles.pop();
+    drop(handles);
+    assert!(meter.bytes() < 512 * KIB, "{} bytes", meter.bytes());
+}

@@ -11,7 +11,9 @@ use std::hint::black_box;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
-use fred_executor::policy::{AnyPolicy, DepthFirst, Fifo, Lifo, Priority, Random};
+use fred_executor::policy::{
+    Adaptive, AnyPolicy, DepthFirst, Fifo, Lifo, Priority, Random, Ranked,
+};
 use fred_executor::task::JoinSet;
 use fred_executor::{Executor, Lane, WaitQueue, spawn, yield_now};
 use futures::FutureExt;
@@ -21,7 +23,9 @@ use counting_allocator::Meter;
 const KIB: isize = 1024;
 
 fn executors() -> impl Iterator<Item = Executor> {
-    let policies: [AnyPolicy; 5] = [
+    let policies: [AnyPolicy; 7] = [
+        Adaptive.into(),
+        Ranked.into(),
         Fifo.into(),
         Lifo.into(),
         DepthFirst.into(),
@@ -64,8 +68,13 @@ fn after_the_first_spawn_2000_small_tasks_never_call_the_allocator() {
 }
 
 #[test]
-fn nor_do_they_under_priority_or_random() {
-    assert_no_allocator_calls([Priority.into(), Random::new(1).into()]);
+fn nor_do_they_under_the_other_policies() {
+    assert_no_allocator_calls([
+        Adaptive.into(),
+        Ranked.into(),
+        Priority.into(),
+        Random::new(1).into(),
+    ]);
 }
 
 fn assert_no_allocator_calls(policies: impl IntoIterator<Item = AnyPolicy>) {
@@ -335,5 +344,23 @@ fn aborted_tasks_of_a_low_priority_leave_nothing_behind() {
         yield_now().await;
         handle.abort();
         assert!(handle.await.unwrap_err().is_cancelled());
+    });
+}
+
+#[test]
+fn a_warm_scope_never_calls_the_allocator_for_a_task() {
+    let (executor, numbers) = (Executor::new(), [1, 2, 3]);
+    executor.scope(async |scope| {
+        scope.spawn(async {}).await.unwrap();
+        let meter = Meter::start();
+        for _ in 0..500 {
+            for task in numbers
+                .each_ref()
+                .map(|number| scope.spawn(async move { number }))
+            {
+                assert!(numbers.contains(task.await.unwrap()));
+            }
+        }
+        assert_eq!(meter.calls(), 0);
     });
 }

@@ -163,3 +163,16 @@ fn a_timeout_fires_around_a_task_that_is_always_ready() {
         assert!(pool_in(order, 3).run(main).0);
     }
 }
+
+#[test]
+fn a_pool_task_can_neither_pause_the_clock_nor_have_a_rank() {
+    let pool = pool(1);
+    let refusal = |call: fn()| {
+        pool.spawn(async move { call() })
+            .join()
+            .unwrap_err()
+            .to_string()
+    };
+    assert!(refusal(fred_executor::time::pause).contains("under an `Executor`"));
+    assert!(refusal(|| fred_executor::current().set_rank(1)).contains("priority instead"));
+}

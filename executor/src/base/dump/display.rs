@@ -54,6 +54,12 @@ impl Display for Dump {
         write_some(f, &self.full_lanes, LISTED_CAUSES, "\n", |f, lane| {
             lane.fmt(f)
         })?;
+        write_some(f, &self.paused_lanes(), LISTED_CAUSES, "\n", |f, lane| {
+            write!(
+                f,
+                "lane {lane} is paused: its tasks run only after `Lane::resume`"
+            )
+        })?;
         write_some(f, &self.cycles, LISTED_CAUSES, "\n", |f, cycle| {
             CycleIn(self, cycle).fmt(f)
         })?;
@@ -163,6 +169,10 @@ impl Display for TaskInfo {
         }
         match (self.state, self.waits.split_first()) {
             (State::NotStarted, None) => f.write_str(") has not started"),
+            (State::NotStarted, Some((Wait::PausedLane, _))) => {
+                f.write_str(") has not started, as its lane is paused")
+            }
+            (State::Ready, Some(_)) => f.write_str(") is ready, but its lane is paused"),
             (State::NotStarted, _) => f.write_str(") has not started, as its lane is full"),
             (State::Ready, _) => f.write_str(") is ready"),
             (State::Running, _) => f.write_str(") is running"),
@@ -181,6 +191,7 @@ impl Wait {
             Self::Task(_) => "task",
             Self::Queue { label, .. } | Self::Granted { label, .. } => label,
             Self::BlockingJob => "a blocking job",
+            Self::PausedLane => "its lane to be resumed",
             Self::FullLane => "room in its lane",
             Self::Timer { .. } => "a timer",
             Self::Foreign => "something foreign",
@@ -214,7 +225,7 @@ impl Display for Wait {
                     None => f.write_str("no task here polls: await it or drop it)"),
                 }
             }
-            Self::BlockingJob | Self::FullLane | Self::Foreign => Ok(()),
+            Self::BlockingJob | Self::FullLane | Self::PausedLane | Self::Foreign => Ok(()),
         }
     }
 }

@@ -59,6 +59,17 @@ impl Dump {
         &self.full_lanes
     }
 
+    /// The numbers of the [paused](crate::Lane::pause) lanes that have tasks.
+    pub fn paused_lanes(&self) -> Vec<u16> {
+        let paused = self
+            .tasks
+            .iter()
+            .filter(|task| task.waits.contains(&Wait::PausedLane));
+        Vec::from_iter(std::collections::BTreeSet::from_iter(
+            paused.map(|task| task.lane),
+        ))
+    }
+
     /// The message of each failure that waits in a finished task's handle. One of these is often
     /// why the other tasks are stuck.
     pub fn unread_failures(&self) -> &[String] {
@@ -88,7 +99,8 @@ pub struct TaskInfo {
     pub priority: u8,
     /// What it is doing.
     pub state: State,
-    /// What can wake it, if it is waiting. If this is empty too, only an abort can end the wait.
+    /// What can wake it, if it is waiting, and what holds it back. If a waiting task has none of these,
+    /// only an abort can end its wait.
     pub waits: Vec<Wait>,
 }
 
@@ -138,6 +150,8 @@ pub enum Wait {
     BlockingJob,
     /// Room to start in its lane. See [`Dump::full_lanes`].
     FullLane,
+    /// The end of its lane's [pause](crate::Lane::pause).
+    PausedLane,
     /// A timer.
     Timer {
         /// How long until it fires, or `None` for never.
@@ -154,7 +168,11 @@ impl Wait {
             Self::Task(id) => Some(id),
             Self::Queue { holder, .. } => holder,
             Self::Granted { task, .. } => task,
-            Self::BlockingJob | Self::FullLane | Self::Timer { .. } | Self::Foreign => None,
+            Self::BlockingJob
+            | Self::FullLane
+            | Self::PausedLane
+            | Self::Timer { .. }
+            | Self::Foreign => None,
         }
     }
 }

@@ -34,7 +34,7 @@ impl OnPanic {
 
 /// Prints a failure that is about to be ignored, unless the panic hook has done so.
 pub(crate) fn print_unless_panic(error: &JoinError) {
-    if error.is_failed() {
+    if error.is_failed() || !error.others().is_empty() {
         print_failure(error);
     }
 }
@@ -83,6 +83,12 @@ impl Failures {
             error.attach(self.0.drain(..).filter(is_failure));
         }
         Err(gravest)
+    }
+}
+
+impl Extend<RunError> for Failures {
+    fn extend<I: IntoIterator<Item = RunError>>(&mut self, errors: I) {
+        self.0.extend(errors);
     }
 }
 

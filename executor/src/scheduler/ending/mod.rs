@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 
-use super::{Core, Joiner};
+use super::{Core, Joiner, Mode};
 use crate::base::{
     FailReason, Flags, Id, JoinError, LaneId, Payload, RunError, Slot, drop_in_order, drop_quietly,
     keep_first,
@@ -16,6 +16,9 @@ use crate::raw::{TaskQueue, TaskRef};
 use crate::wait::{Events, current_poll};
 pub(crate) use outcome::{Ending, ExitValue, Request};
 pub(super) use reports::Reports;
+
+const IN_SCOPED_TASK: &str =
+    "cannot end a scoped task, whose result may borrow: return the value instead";
 
 /// The endings that have been asked for and not yet carried out.
 #[derive(Default)]
@@ -118,6 +121,26 @@ impl Core {
         self.end_early(task, None);
     }
 
+    /// Aborts every task of the scope that is running.
+    pub fn abort_scoped(&self) {
+        let tasks = self.storage.tasks().filter(TaskRef::is_scoped);
+        tasks.for_each(|task| self.abort(task));
+    }
+
+    /// The task's scope is over, so its future is dropped, or else its result.
+    pub fn end_scoped(&self, task: TaskRef) {
+        if task.flags.any(Flags::DONE) {
+            self.drop_unread(&task);
+        } else {
+            self.cancel(task.clone());
+            self.end_poll();
+            // The raw guard would drop this next, and could not report it.
+            if !task.is_empty() {
+                self.drop_unread(&task);
+            }
+        }
+    }
+
     /// Ends a task that has panicked, asked to end, or been aborted.
     #[inline(never)]
     pub(super) fn end_early(&self, task: TaskRef, mut panic: Option<Payload>) {
@@ -127,6 +150,9 @@ impl Core {
         match Ending::decide(panic, self.endings.take_request(), reason, identity) {
             Ending::Exit(mut exit) => match exit.move_into(&task) {
                 true => self.endings.request.set(Some(Request::Exit(exit))),
+                false if task.is_scoped() => {
+                    task.put_failure(exit.refuse(identity(), IN_SCOPED_TASK))
+                }
                 false => task.put_failure(exit.mismatch(identity(), task.output_name())),
             },
             Ending::Failed(error) => task.put_failure(error),
@@ -204,6 +230,9 @@ impl Core {
         } else {
             let task = task.clone();
             drop_in_order(move || Self::with_owner(&task, |core| core.drop_unread(&task)));
+        }
+        if self.mode() == Mode::Closed {
+            self.extras.trim(0);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which ending wins when a task has several. The executor's tasks and the pool's share this rule.
 
 use std::any::{Any, type_name};
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::{Location, catch_unwind};
 
 use crate::base::{FailReason, Identity, JoinError, Payload, RunError, drop_quietly};
 use crate::raw::TaskRef;
@@ -62,14 +62,19 @@ impl ExitValue {
     /// The error of a task whose result is not of the value's type.
     #[cold]
     pub(super) fn mismatch(self, identity: Identity, result_type: &str) -> JoinError {
+        let given = self.type_name;
+        let problem = format!(
+            "was given the type `{given}`, but this task's result has the type `{result_type}`: \
+             give it that, naming the type if need be, as in `exit::<{result_type}>(..)`"
+        );
+        self.refuse(identity, &problem)
+    }
+
+    #[cold]
+    pub(super) fn refuse(self, identity: Identity, problem: &str) -> JoinError {
         // This is a real panic, so that the hook prints it like any other.
-        let panicked = catch_unwind(AssertUnwindSafe(|| {
-            panic!(
-                "`exit` at {} was given the type `{}`, but this task's result has the type `{result_type}`: \
-                 give it that, naming the type if need be, as in `exit::<{result_type}>(..)`",
-                self.location, self.type_name,
-            )
-        }));
+        let location = self.location;
+        let panicked = catch_unwind(|| panic!("`exit` at {location} {problem}"));
         drop_quietly(self);
         JoinError::new(identity, panicked.err())
     }

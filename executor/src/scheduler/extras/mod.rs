@@ -37,6 +37,7 @@ pub(crate) enum Joiner {
 struct Entry {
     joiner: Option<Joiner>,
     name: Option<Arc<str>>,
+    rank: i64,
     finished: Option<FlagOwner>,
 }
 
@@ -118,6 +119,23 @@ impl Extras {
 
     pub fn set_name(&self, task: &TaskRef, name: Arc<str>) {
         self.with_entry(task, |entry| entry.name = Some(name));
+    }
+
+    #[inline]
+    pub fn rank(&self, task: &TaskRef) -> i64 {
+        #[inline(never)]
+        fn look_up(extras: &Extras, task: &TaskRef) -> i64 {
+            extras.entries.borrow()[TableIndex(task.link.get())].rank
+        }
+        if task.flags.any(Flags::EXTRAS) {
+            look_up(self, task)
+        } else {
+            0
+        }
+    }
+
+    pub(super) fn set_rank(&self, task: &TaskRef, rank: i64) {
+        self.with_entry(task, |entry| entry.rank = rank);
     }
 
     pub fn identity(&self, task: &TaskRef) -> Identity {

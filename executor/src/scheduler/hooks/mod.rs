@@ -19,6 +19,7 @@ use crate::base::{
     Dump, ExecutorId, FailReason, Flags, Id, JoinError, Key, OnPanic, RunError, TaskAddress,
 };
 use crate::mailbox::{Address, KeepAlive, KeepAliveCount, Urgency};
+use crate::policy::AnyPolicy;
 use crate::wait::{QueueId, current_poll};
 pub(super) use observers::Observers;
 pub(crate) use observers::{CheckpointAdvice, PollObserver, SafePointHook};
@@ -111,6 +112,25 @@ impl<'a> Hooks<'a> {
     /// How many polls have begun.
     pub fn polls(self) -> u64 {
         self.0.countdown.polls()
+    }
+
+    pub fn live_tasks(self) -> usize {
+        self.0.counts.live()
+    }
+
+    /// Says whether runs must repeat exactly, so that no decision may read the real clock.
+    pub fn set_repeatable(self, is_repeatable: bool) {
+        self.0.quantum.set_repeatable(is_repeatable);
+    }
+
+    /// Gives each `Lane` from now on a policy that `make` makes, unless it insists on its own.
+    pub fn substitute_lane_policies(self, make: impl Fn() -> AnyPolicy + 'static) {
+        self.0.lanes.substitute_policies(Box::new(make));
+    }
+
+    /// Runs `deliver`, whose wake-ups count as coming from outside the tasks.
+    pub fn as_events(self, deliver: impl FnOnce()) {
+        self.0.as_events(deliver);
     }
 
     /// The source of this type, if it has been added.

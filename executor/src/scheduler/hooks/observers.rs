@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::Hooks;
-use crate::base::{Identity, JoinError, Key};
+use crate::base::{Flags, Id, Identity, JoinError, Key, TaskAddress};
+use crate::policy::Reason;
 use crate::raw::TaskRef;
 use crate::scheduler::Core;
 
@@ -36,8 +37,17 @@ pub(crate) trait SafePointHook {
 
 /// Is told of every poll, which keeps the run loop off its fast path.
 pub(crate) trait PollObserver {
-    fn before_poll(&self, hooks: Hooks<'_>, task: Identity);
-    fn after_poll(&self);
+    fn before_poll(&self, _hooks: Hooks<'_>, _task: Identity) {}
+
+    fn after_poll(&self) {}
+
+    /// Whether `task`, which is about to be polled, must instead wait for [`Hooks::release_task`].
+    fn holds_back(&self, _hooks: Hooks<'_>, _task: TaskAddress) -> bool {
+        false
+    }
+
+    /// After [`Hooks::report_ready_tasks`], this is called as each task is queued.
+    fn task_is_ready(&self, _task: Id) {}
 }
 
 /// Calls `after_poll` when it is dropped, as the root's poll may unwind.
@@ -65,9 +75,21 @@ impl Observers {
         self.polls.get().is_some()
     }
 
+    pub fn holds_back(&self, core: &Core, task: &TaskRef) -> bool {
+        self.polls.get().is_some_and(|observer| {
+            core.end_poll();
+            !task.flags.any(Flags::ROOT) && observer.holds_back(core.hooks(), core.address_of(task))
+        })
+    }
+
+    pub fn task_is_ready(&self, task: Id) {
+        self.polls
+            .get()
+            .inspect(|observer| observer.task_is_ready(task));
+    }
+
     pub fn begin_poll(&self, core: &Core, task: &TaskRef) -> Option<ObservedPoll<'_>> {
         let observer = &**self.polls.get()?;
-        core.end_poll();
         observer.before_poll(core.hooks(), core.extras.identity(task));
         Some(ObservedPoll(observer))
     }
@@ -81,6 +103,18 @@ impl Hooks<'_> {
     #[inline]
     pub fn has_safe_point_hook(self) -> bool {
         self.0.observers.safe_points().is_some()
+    }
+
+    /// Call this before the first run.
+    pub fn report_ready_tasks(self) {
+        self.0.lanes.report_ready_tasks();
+    }
+
+    /// Queues a task that the poll observer has held back, unless it has ended meanwhile.
+    pub fn release_task(self, task: TaskAddress) {
+        if let Some(task) = self.0.find_unfinished(task) {
+            self.0.lanes.enqueue(self.0, task, Reason::Woken);
+        }
     }
 
     pub fn set_poll_observer(self, observer: Rc<dyn PollObserver>) {

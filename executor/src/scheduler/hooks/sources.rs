@@ -13,7 +13,7 @@ use crate::wait::QueueId;
 
 /// While polls are slow, active sources are checked about this often. Otherwise, once a turn.
 const CHECK_INTERVAL: Duration = Duration::from_micros(250);
-const MAX_SOURCES: usize = 8;
+const MAX_SOURCES: usize = 12;
 
 /// When a source may next wake a task, given that none is ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,15 @@ pub(crate) trait EventSource: Any {
     fn next_event(&self, _hooks: Hooks<'_>) -> NextEvent {
         NextEvent::Never
     }
+
+    /// A simulated clock is about to jump. If the source has events on their way that a real clock
+    /// would have seen first, it waits a little for them and returns true.
+    fn delays_clock_jump(&self, _hooks: Hooks<'_>) -> bool {
+        false
+    }
+
+    /// This is called every few thousand polls and after each spent quantum, active or not.
+    fn sample(&self, _hooks: Hooks<'_>) {}
 
     /// Does what [`NextEvent::OnClockJump`] offered.
     fn jump_clock(&self, _hooks: Hooks<'_>) {}

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{LaneQueue, Lanes};
 use crate::base::{Flags, Payload};
-use crate::policy::{DynPolicy, Ready, Reason};
+use crate::policy::{DynPolicy, Reason, Token};
 use crate::raw::TaskRef;
 use crate::scheduler::Core;
 use crate::scheduler::poll::Root;
@@ -27,7 +27,7 @@ fn guard<R>(call: impl FnOnce() -> R) -> Result<R, PolicyFault> {
 
 /// The task of a token that is not stale: the newest one issued, to a task in this `state`.
 #[inline(always)]
-pub(super) fn task_of(core: &Core, token: &Ready, state: Flags) -> Option<TaskRef> {
+pub(super) fn task_of(core: &Core, token: &Token, state: Flags) -> Option<TaskRef> {
     let task = core.storage.find(token.slot());
     task.filter(|task| token.stands_for(task) && task.flags.any(state))
 }
@@ -35,16 +35,19 @@ pub(super) fn task_of(core: &Core, token: &Ready, state: Flags) -> Option<TaskRe
 impl LaneQueue {
     /// Makes the token for a task that is about to be given to this lane's policy.
     #[inline(always)]
-    fn issue(&self, task: &TaskRef, reason: Reason) -> Ready {
+    fn issue(&self, task: &TaskRef, reason: Reason, rank: i64) -> Token {
         task.flags.insert(Flags::IN_POLICY);
         self.in_policy.update(|count| count + 1);
-        Ready::issue(task, reason)
+        Token::issue(task, reason, rank)
     }
 
     #[inline(always)]
-    fn redeem(&self, core: &Core, token: &Ready) -> Option<TaskRef> {
+    fn redeem(&self, core: &Core, token: &Token) -> Option<TaskRef> {
         let task = task_of(core, token, Flags::IN_POLICY)?;
-        if task.lane() != self.id || task.priority() != token.priority() {
+        if task.lane() != self.id
+            || task.priority() != token.priority()
+            || !token.has_rank(core.extras.rank(&task))
+        {
             return None;
         }
         task.flags.remove(Flags::IN_POLICY);
@@ -58,7 +61,7 @@ impl LaneQueue {
         &self,
         core: &Core,
         policy: &mut dyn DynPolicy,
-        mut newest: Option<Ready>,
+        mut newest: Option<Token>,
     ) -> Answer {
         loop {
             let pushed = newest.take();
@@ -75,7 +78,7 @@ impl LaneQueue {
 
     /// Hands the policy of this lane, which is active, the ready queue and then `newest`, and takes its next.
     #[inline(always)]
-    fn exchange(&self, core: &Core, policy: &mut dyn DynPolicy, newest: Option<Ready>) -> Answer {
+    fn exchange(&self, core: &Core, policy: &mut dyn DynPolicy, newest: Option<Token>) -> Answer {
         core.end_poll();
         if core.lanes.has_new_tasks() {
             self.hand_over(core, policy)?;
@@ -88,7 +91,8 @@ impl LaneQueue {
         guard(|| {
             while let Some(task) = core.lanes.ready.pop_front() {
                 if !task.flags.any(Flags::DONE) {
-                    policy.push(self.issue(&task, Reason::take(&task)));
+                    let rank = core.extras.rank(&task);
+                    policy.push(self.issue(&task, Reason::take(&task), rank), rank);
                 }
             }
         })
@@ -98,7 +102,7 @@ impl LaneQueue {
 impl Lanes {
     /// As `poll_active`, when a `Policy` orders the active lane.
     pub(super) fn poll_custom(&self, core: &Core, lane: &LaneQueue, root: Root<'_>) {
-        // A task that yields skips the ready queue, unless the loop ends first.
+        // A task that yields skips the ready queue, unless it may have a rank or the loop ends first.
         let yielded = Cell::new(None);
         self.consult(core, lane, |policy, fault| {
             core.poll_all(
@@ -110,9 +114,12 @@ impl Lanes {
                         .ok()?
                 },
                 #[inline(always)]
-                |_, task| {
+                |core, task| {
+                    if task.flags.any(Flags::EXTRAS) {
+                        return core.lanes.requeue_by_policy(core, task);
+                    }
                     task.flags.insert(Flags::STARTED);
-                    yielded.set(Some(lane.issue(&task, Reason::Yielded)));
+                    yielded.set(Some(lane.issue(&task, Reason::Yielded, 0)));
                 },
             );
         });

@@ -16,7 +16,10 @@ impl Lanes {
     /// Decides which lane may use the quick ways into the ready queue.
     pub(in crate::scheduler) fn choose_shortcuts(&self, mode: Mode) {
         let lane = self.active.borrow();
-        let is_plain = lane.users.get() != 0 && lane.limit.is_none();
+        let is_plain = lane.users.get() != 0
+            && lane.limit.is_none()
+            && !lane.is_paused()
+            && !self.reports_ready_tasks.get();
         let id_if = |holds: bool| {
             if holds && is_plain {
                 lane.id
@@ -24,15 +27,22 @@ impl Lanes {
                 LaneId::NONE
             }
         };
+        let is_queue = matches!(lane.discipline(), Discipline::Fifo | Discipline::Adaptive);
         self.open_lane.set(id_if(mode == Mode::Tasks));
-        self.fifo_lane.set(id_if(
-            mode != Mode::Shutdown && lane.discipline() == Discipline::Fifo,
-        ));
+        self.spawn_lane
+            .set(id_if(mode == Mode::Tasks && !self.uses_ranks.get()));
+        self.fifo_lane
+            .set(id_if(mode != Mode::Shutdown && is_queue));
     }
 
     #[inline]
     pub(in crate::scheduler) fn open_lane(&self) -> LaneId {
         self.open_lane.get()
+    }
+
+    #[inline]
+    pub(in crate::scheduler) fn spawn_lane(&self) -> LaneId {
+        self.spawn_lane.get()
     }
 
     /// Queues a task of the open lane that another task has spawned or woken.
@@ -56,8 +66,32 @@ impl Lanes {
     #[inline(always)]
     pub(in crate::scheduler) fn requeue(&self, core: &Core, task: TaskRef) {
         trace::event("yield", &task);
+        if task.lane() != self.fifo_lane.get() {
+            return self.requeue_by_policy(core, task);
+        }
         task.flags.insert(Flags::STARTED);
-        self.enqueue(core, task, Reason::Yielded);
+        self.ready.push_back(task);
+    }
+
+    #[inline(never)]
+    pub(super) fn requeue_by_policy(&self, core: &Core, task: TaskRef) {
+        task.flags.insert(Flags::STARTED);
+        let lane = self.active();
+        if lane.id == task.lane()
+            && lane.users.get() != 0
+            && lane.discipline().is_stack()
+            && lane.limit.is_none()
+        {
+            self.report_ready(core, &task);
+            return self.yield_behind(core, &lane, task);
+        }
+        self.enqueue_by_policy(core, task, Reason::Yielded);
+    }
+
+    fn report_ready(&self, core: &Core, task: &TaskRef) {
+        if self.reports_ready_tasks.get() {
+            core.observers.task_is_ready(task.id);
+        }
     }
 
     #[inline(never)]
@@ -65,12 +99,13 @@ impl Lanes {
         if core.mode() == Mode::Shutdown {
             return core.abort(task);
         }
+        self.report_ready(core, &task);
         let lane = self.get(task.lane());
         let (discipline, mark) = (lane.discipline(), reason.flag());
         if let Some(limit) = lane
             .limit
             .as_ref()
-            .filter(|_| task.flags.any(Flags::STARTED))
+            .filter(|_| task.flags.any(Flags::ADMITTED))
         {
             limit.resume(task, reason);
             self.limit_turn(core);
@@ -111,13 +146,11 @@ impl Lanes {
             self.policy_changes.borrow_mut().push_back((lane, None));
             return core.countdown.expire();
         }
-        let is_live = |task: &TaskRef| !task.flags.any(Flags::DONE);
-        self.ready_queue(&lane).edit(|tasks| {
-            let older = tasks.iter().take(lane.newest_from.get());
-            lane.newest_from
-                .set(older.filter(|task| is_live(task)).count());
-            tasks.retain(is_live);
-        });
+        let is_stale = |task: &TaskRef| task.flags.any(Flags::DONE);
+        self.take_from_stack(&lane, is_stale);
+        lane.adaptive
+            .unstarted()
+            .edit(|tasks| tasks.retain(|task| !is_stale(task)));
     }
 
     pub fn set_priority(&self, core: &Core, task: TaskRef, priority: u8) {
@@ -131,10 +164,25 @@ impl Lanes {
         if core.key_of(&task) == current_poll::key() {
             self.inherit_from(task.attributes.get());
         }
+        self.reissue_token(core, &task);
+    }
+
+    #[inline]
+    pub fn set_rank(&self, core: &Core, task: &TaskRef, rank: i64) {
+        if core.extras.rank(task) != rank {
+            if !self.uses_ranks.replace(true) {
+                self.choose_shortcuts(core.mode());
+            }
+            core.extras.set_rank(task, rank);
+            self.reissue_token(core, task);
+        }
+    }
+
+    /// If a policy holds the task, it is given a new token, which shows what has changed.
+    fn reissue_token(&self, core: &Core, task: &TaskRef) {
         if task.flags.any(Flags::IN_POLICY) {
-            self.dequeue(core, &task);
-            let reason = Reason::take(&task);
-            self.enqueue(core, task, reason);
+            self.dequeue(core, task);
+            self.enqueue(core, task.clone(), Reason::take(task));
         }
     }
 }

@@ -3,14 +3,16 @@
 //! Under every policy, a task that is spawned or woken goes on the end of its lane's ready queue.
 //! The policy decides only how tasks come out: from the front, from the end, or through a `Policy`.
 
+mod adaptive;
 mod custom;
 mod enqueue;
 mod in_flight;
+mod pause;
 mod pick;
 mod replace;
 mod stack;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
@@ -19,9 +21,9 @@ use slab::Slab;
 
 use super::{Core, Mode};
 use crate::base::{Flags, LaneId, Trim, drop_quietly};
-use crate::policy::{AnyPolicy, Discipline, DynPolicy, Ready, Rules};
+use crate::policy::{AnyPolicy, Discipline, DynPolicy, Rules, Token};
 use crate::raw::{Attributes, TaskQueue, TaskRef};
-use crate::wait::current_poll;
+use adaptive::Adaptive;
 use in_flight::InFlightLimit;
 
 /// How many polls a lane gets before the next lane, and a stack before the queue behind it.
@@ -34,11 +36,16 @@ pub(crate) struct LaneQueue {
     ready: TaskQueue,
     rules: Cell<Rules>,
     /// The queue behind a stack. Some of its tokens may be stale.
-    behind: RefCell<VecDeque<Ready>>,
+    behind: RefCell<VecDeque<Token>>,
     /// Whether the next task comes from `behind`, whatever is on the stack.
     behind_is_due: Cell<bool>,
-    /// Where the tasks pushed since the last pop begin, for `DepthFirst`.
+    /// Where the tasks pushed since the last pop begin, in a stack.
     newest_from: Cell<usize>,
+    /// Whether an outside event has come for a task in the stack, and the poll count before which the
+    /// stack is not searched for such tasks again.
+    has_buried_events: Cell<bool>,
+    next_pass_at: Cell<u64>,
+    adaptive: Adaptive,
     /// This stays borrowed while the policy runs, which is safe because only the run loop calls it.
     policy: RefCell<Option<Box<dyn DynPolicy>>>,
     /// How many ready tasks the policy holds.
@@ -48,6 +55,7 @@ pub(crate) struct LaneQueue {
     /// Its unfinished tasks, plus one for its `Lane`. The default lane does not count its tasks.
     users: Cell<usize>,
     is_in_rotation: Cell<bool>,
+    is_paused: Cell<bool>,
     limit: Option<InFlightLimit>,
 }
 
@@ -60,6 +68,10 @@ impl LaneQueue {
             behind: RefCell::default(),
             behind_is_due: Cell::new(false),
             newest_from: Cell::new(0),
+            has_buried_events: Cell::new(false),
+            next_pass_at: Cell::new(0),
+            adaptive: Adaptive::default(),
+            is_paused: Cell::new(false),
             policy: RefCell::new(policy.custom),
             in_policy: Cell::new(0),
             stale: Cell::new(0),
@@ -80,6 +92,7 @@ impl LaneQueue {
 
     fn trim(&self, capacity: usize) {
         self.ready.trim(capacity);
+        self.adaptive.trim(capacity);
         self.behind.borrow_mut().trim(capacity);
         self.limit
             .as_ref()
@@ -96,9 +109,11 @@ type PolicyChange = (Rc<LaneQueue>, Option<AnyPolicy>);
 pub(crate) struct Lanes {
     /// The ready queue of the active lane, kept here so that the hot paths follow no pointer to it.
     ready: TaskQueue,
-    /// The lane whose woken and new tasks may go straight into `ready`: the active one, while tasks run.
+    /// The lane whose woken tasks may go straight into `ready`: the active one, while tasks run.
     open_lane: Cell<LaneId>,
-    /// The active lane if it is a bare `Fifo`, which need not know why a task is ready.
+    /// As `open_lane`, for new tasks. There is none once ranks are in use, as those are inherited.
+    spawn_lane: Cell<LaneId>,
+    /// The active lane if it is a bare `Fifo` or `Adaptive`, which need not know why a task is ready.
     fifo_lane: Cell<LaneId>,
     /// The lane and priority that a task spawned now starts with.
     inherited: Cell<Attributes>,
@@ -114,6 +129,12 @@ pub(crate) struct Lanes {
     policy_changes: RefCell<VecDeque<PolicyChange>>,
     /// Whether any lane has ever had `skip_first_yield`.
     may_skip_yields: Cell<bool>,
+    /// Whether any task has ever had a rank other than zero.
+    uses_ranks: Cell<bool>,
+    /// Whether the poll observer is told of each task that becomes ready, so that none takes a shortcut.
+    reports_ready_tasks: Cell<bool>,
+    /// Makes the policy that a lane gets in place of the one that it asks for.
+    substitute: OnceCell<Box<dyn Fn() -> AnyPolicy>>,
 }
 
 impl Lanes {
@@ -126,7 +147,11 @@ impl Lanes {
         Self {
             ready: TaskQueue::default(),
             open_lane: Cell::new(LaneId::NONE),
+            spawn_lane: Cell::new(LaneId::NONE),
             fifo_lane: Cell::new(LaneId::NONE),
+            uses_ranks: Cell::new(false),
+            reports_ready_tasks: Cell::new(false),
+            substitute: OnceCell::new(),
             inherited: Cell::default(),
             may_skip_yields: Cell::new(lane.rules.get().skips_first_yield),
             active: RefCell::new(Rc::clone(&lane)),
@@ -215,14 +240,36 @@ impl Lanes {
         }
     }
 
-    /// Counts a new task among its lane's users.
+    pub(super) fn report_ready_tasks(&self) {
+        self.reports_ready_tasks.set(true);
+    }
+
+    pub(super) fn substitute_policies(&self, make: Box<dyn Fn() -> AnyPolicy>) {
+        self.substitute.get_or_init(|| make);
+    }
+
+    /// The policy that a lane gets if it asks for `policy`.
+    pub fn substitute_for(&self, policy: AnyPolicy) -> AnyPolicy {
+        let Some(mut substitute) = self.substitute.get().map(|make| make()) else {
+            return policy;
+        };
+        substitute.rules.skips_first_yield = policy.rules.skips_first_yield;
+        substitute
+    }
+
+    /// Gives a new task its parent's rank, and counts it among its lane's users.
     #[inline]
     pub(super) fn add_task(&self, core: &Core, task: &TaskRef) {
+        if self.uses_ranks.get()
+            && let Some(parent) = core.task_in_poll()
+        {
+            self.set_rank(core, task, core.extras.rank(&parent));
+        }
         if task.lane() != LaneId::DEFAULT {
             let lane = &self.all.borrow()[task.lane().index()];
             lane.users.update(|users| users + 1);
             if let Some(limit) = &lane.limit
-                && let Some(parent) = core.find(current_poll::key())
+                && let Some(parent) = core.task_in_poll()
             {
                 limit.add_child(&parent, task);
             }
@@ -263,6 +310,7 @@ impl Lanes {
     fn empty(&self, core: &Core, lane: &LaneQueue) {
         self.ready_queue(lane).take();
         lane.behind.take();
+        drop(lane.adaptive.take());
         lane.limit.as_ref().map(|limit| limit.resumed().take());
         lane.in_policy.set(0);
         // A policy that is in use is dropped when `consult` is done with it.
@@ -275,7 +323,7 @@ impl Lanes {
         let lane = self.get(task.lane());
         lane.limit
             .as_ref()
-            .filter(|limit| !limit.has_room())
+            .filter(|limit| !limit.has_room() && !lane.is_paused())
             .map(look);
     }
 
@@ -285,6 +333,8 @@ impl Lanes {
         self.ready_queue(&lane).edit(|tasks| tasks.reserve(entries));
         if lane.discipline().is_stack() {
             lane.behind.borrow_mut().reserve(entries);
+        } else if lane.discipline() == Discipline::Adaptive {
+            lane.adaptive.reserve(entries);
         }
     }
 
@@ -318,6 +368,7 @@ impl Lanes {
             self.ready_queue(&lane).edit(Vec::clear);
             lane.newest_from.set(0);
             lane.behind.borrow_mut().clear();
+            drop(lane.adaptive.take());
             lane.limit.as_ref().map(|limit| limit.resumed().take());
         }
     }

@@ -19,7 +19,7 @@ impl Lanes {
         };
         let behind = |core: &Core, task: TaskRef| core.lanes.yield_behind(core, lane, task);
         match lane.discipline() {
-            _ if lane.limit.is_some() || core.observers.sees_polls() => {
+            _ if lane.limit.is_some() || lane.is_paused() || core.observers.sees_polls() => {
                 core.poll_each(root, |core| core.lanes.pick(core));
             }
             Discipline::Fifo => core.poll_all(root, |core| core.lanes.ready.pop_front(), to_back),
@@ -27,6 +27,12 @@ impl Lanes {
             Discipline::DepthFirst => {
                 core.poll_all(root, |core| core.lanes.pop_depth_first(core, lane), behind)
             }
+            Discipline::Adaptive => core.poll_all(
+                root,
+                #[inline(always)]
+                |core| lane.adaptive.pop(core, &core.lanes.ready),
+                to_back,
+            ),
             Discipline::Custom => self.poll_custom(core, lane, root),
         }
     }
@@ -45,7 +51,10 @@ impl Lanes {
     pub(in crate::scheduler) fn pick_batch(&self, core: &Core) {
         let is_one_queue =
             self.fifo_lane.get() != LaneId::NONE && self.rotation.borrow().is_empty();
-        if is_one_queue && self.batch.is_empty() {
+        if is_one_queue
+            && self.batch.is_empty()
+            && self.active.borrow().adaptive.unstarted().is_empty()
+        {
             if self.batch.capacity() == 0 {
                 // This buffer becomes the ready queue, which must keep the room that was preallocated.
                 self.batch
@@ -90,12 +99,14 @@ impl Lanes {
 
     pub(super) fn lane_has_work(&self, lane: &LaneQueue) -> bool {
         match &lane.limit {
+            _ if lane.is_paused() => false,
             Some(limit) if !limit.resumed().is_empty() => true,
             Some(limit) if !limit.has_room() => false,
             _ => {
                 !self.ready_queue(lane).is_empty()
                     || !lane.behind.borrow().is_empty()
                     || lane.in_policy.get() != 0
+                    || !lane.adaptive.unstarted().is_empty()
             }
         }
     }
@@ -115,6 +126,7 @@ impl Lanes {
         loop {
             let lane = &*self.active();
             let task = match &lane.limit {
+                _ if lane.is_paused() => None,
                 Some(limit) => limit.pop(|| self.pop(core, lane)),
                 None => self.pop(core, lane),
             };
@@ -126,11 +138,15 @@ impl Lanes {
 
     /// The next task by the policy of `lane`, which is active.
     fn pop(&self, core: &Core, lane: &LaneQueue) -> Option<TaskRef> {
+        if lane.has_buried_events.get() {
+            self.raise_buried(core, lane);
+        }
         let due = lane.behind_is_due.take().then(|| lane.pop_behind(core));
         due.flatten().or_else(|| match lane.discipline() {
             Discipline::Fifo => self.ready.pop_front(),
             Discipline::Lifo => self.pop_lifo(core, lane),
             Discipline::DepthFirst => self.pop_depth_first(core, lane),
+            Discipline::Adaptive => lane.adaptive.pop(core, &self.ready),
             Discipline::Custom => self.pop_custom(core, lane),
         })
     }
@@ -159,7 +175,7 @@ impl Lanes {
 
     /// Gets a lane a turn, unless it has one or waits for one already.
     pub(super) fn join_rotation(&self, core: &Core, lane: Rc<LaneQueue>) {
-        if !self.is_active(&lane) && !lane.is_in_rotation.replace(true) {
+        if !self.is_active(&lane) && !lane.is_paused() && !lane.is_in_rotation.replace(true) {
             self.rotation.borrow_mut().push_back(lane);
             self.limit_turn(core);
         }

@@ -5,9 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use super::custom::{PolicyFault, task_of};
+use super::stack::task_behind;
 use super::{LaneQueue, Lanes};
 use crate::base::{Flags, RunError, discard, drop_quietly, panic_text};
-use crate::policy::{AnyPolicy, DynPolicy, Fifo, Ready, Reason};
+use crate::policy::{AnyPolicy, DynPolicy, Fifo, Reason, Token};
 use crate::raw::TaskRef;
 use crate::scheduler::{Core, Mode};
 
@@ -39,7 +40,7 @@ impl Lanes {
         let had_any = !self.policy_changes.borrow().is_empty();
         while let Some((lane, policy)) = { self.policy_changes.borrow_mut().pop_front() } {
             let Some(policy) = policy else {
-                let is_live = |token: &Ready| task_of(core, token, Flags::IN_POLICY).is_some();
+                let is_live = |token: &Token| task_of(core, token, Flags::IN_POLICY).is_some();
                 self.consult(core, &lane, |policy, _| policy.purge(&is_live));
                 continue;
             };
@@ -84,18 +85,22 @@ impl Lanes {
     /// `held` are those that its `Policy` had.
     fn reorder(&self, core: &Core, lane: &LaneQueue, held: Vec<TaskRef>, policy: AnyPolicy) {
         let behind = lane.behind.take().into_iter();
-        let behind = behind
-            .filter_map(|token| Some((task_of(core, &token, Flags::BEHIND)?, token.reason())));
-        let queued = held.into_iter().chain(self.ready_queue(lane).take());
+        let behind = behind.filter_map(|token| Some((task_behind(core, &token)?, token.reason())));
+        let queued = held
+            .into_iter()
+            .chain(lane.adaptive.take())
+            .chain(self.ready_queue(lane).take());
         let queued = queued.filter(|task| !task.flags.any(Flags::DONE));
         let tasks: Vec<_> = behind
             .chain(queued.map(|task| (task.clone(), Reason::take(&task))))
             .collect();
         // Nothing may wake one of them again while the old policy is dropped.
         for (task, _) in &tasks {
-            task.flags.change(Flags::BEHIND, Flags::QUEUED);
+            task.flags
+                .change(Flags::BEHIND | Flags::KEPT_PLACE, Flags::QUEUED);
         }
         lane.stale.set(0);
+        lane.has_buried_events.set(false);
         lane.newest_from.set(0);
         lane.rules.set(policy.rules);
         let old = lane.policy.replace(policy.custom);

@@ -36,9 +36,9 @@ fn each_poll_gets_a_fresh_budget(order: PolicyKind) {
     let (executor, spent) = (order.executor(), Counter::default());
     executor.spawn(spend_for_ever(spent.clone()));
     executor.spawn(spend_for_ever(spent.clone()));
-    for ticks in 1..=3 {
-        executor.tick().unwrap();
-        assert_eq!(spent.get(), 2 * ticks * BUDGET);
+    for polls in 1..=6 {
+        executor.run_for(std::time::Duration::ZERO).unwrap();
+        assert_eq!(spent.get(), polls * BUDGET);
     }
 }
 

@@ -41,7 +41,7 @@ fn a_task_that_only_checkpoints_lets_the_others_run(order: PolicyKind) {
 #[test]
 fn four_cpu_bound_tasks_progress_together() {
     const GOAL: usize = 200_000;
-    for order in [PolicyKind::Fifo, PolicyKind::Lifo, PolicyKind::Priority] {
+    for order in [PolicyKind::Fifo, PolicyKind::Adaptive, PolicyKind::Priority] {
         let progress: [Counter; 4] = Default::default();
         let executor = order.builder().quantum(Duration::from_micros(100)).build();
         for steps in progress.clone() {

@@ -185,3 +185,43 @@ fn work_that_came_before_on_work_was_set_is_announced() {
     executor.spawn(async {});
     assert_eq!(count_notices(&executor).count(), 1);
 }
+
+#[test]
+fn a_tick_lets_a_task_take_a_frames_worth_and_still_returns() {
+    let (executor, done) = (Executor::new(), Counter::default());
+    let counted = done.clone();
+    executor.spawn(async move {
+        loop {
+            fred_executor::task::coop::consume_budget().await;
+            counted.bump();
+        }
+    });
+    for ticks in 1..=3 {
+        executor.tick().unwrap();
+        assert_eq!(done.get(), ticks * 65_536);
+    }
+    executor.run_for(Duration::ZERO).unwrap();
+    assert_eq!(done.get(), 3 * 65_536 + 128);
+}
+
+#[test]
+fn run_for_returns_after_a_poll_that_suddenly_turns_slow() {
+    // The ticker's thread may be late on a busy machine, so one good try in several is enough.
+    let polls_after_the_slow_one = |fast_polls| {
+        let (executor, slow_polls) = (Executor::new(), Counter::default());
+        let (counted, time) = (slow_polls.clone(), Duration::from_millis(40));
+        executor.spawn(async move {
+            for _ in 0..fast_polls {
+                yield_now().await;
+            }
+            loop {
+                std::thread::sleep(time);
+                counted.bump();
+                yield_now().await;
+            }
+        });
+        executor.run_for(time).unwrap();
+        slow_polls.get()
+    };
+    assert!((1000..1005).any(|fast_polls| polls_after_the_slow_one(fast_polls) == 1));
+}

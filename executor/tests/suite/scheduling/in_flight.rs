@@ -266,3 +266,16 @@ fn a_limit_of_zero_or_one_set_too_late_is_refused() {
         assert_says(panic_of(|| lane.max_in_flight(1)).text, &["Lane::new"]);
     });
 }
+
+#[test]
+fn a_child_that_is_spawned_from_an_inner_executor_is_still_a_child() {
+    let executor = on(Clock::Virtual);
+    let spawner = executor.local_spawner();
+    let parent = async move {
+        let [child] =
+            on(Clock::Virtual).block_on(async { [spawner.try_spawn(async { 7 }).unwrap()] });
+        child.await.unwrap()
+    };
+    let lane = Lane::new(Fifo).max_in_flight(1);
+    assert_eq!(executor.run(async { lane.spawn(parent).await.unwrap() }), 7);
+}

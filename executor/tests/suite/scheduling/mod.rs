@@ -1,13 +1,17 @@
 //! Which task runs when: policies, lanes, wake-ups, the budget and a host's loop.
 
+mod adaptive;
 mod attention;
 mod budget;
 mod checkpoint;
+mod forced_yields;
 mod host_loop;
 mod in_flight;
 mod lanes;
 mod model;
 mod order;
+mod pause;
+mod ranked;
 mod trees;
 mod user_policy;
 mod wait_queue;

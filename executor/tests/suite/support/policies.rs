@@ -6,7 +6,9 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
-use fred_executor::policy::{AnyPolicy, DepthFirst, Fifo, Lifo, Policy, Priority, Random, Ready};
+use fred_executor::policy::{
+    Adaptive, AnyPolicy, DepthFirst, Fifo, Lifo, Policy, Priority, Random, Ranked, Ready,
+};
 use fred_executor::{Builder, Executor};
 
 /// Declares a test for each listed `fn(PolicyKind)` under each policy.
@@ -15,7 +17,8 @@ macro_rules! under_every_policy {
         $(#[$attribute])*
         mod $case {
             under_every_policy!(@each $case:
-                fifo Fifo, lifo Lifo, depth_first DepthFirst, priority Priority, random Random, user User);
+                fifo Fifo, lifo Lifo, depth_first DepthFirst, adaptive Adaptive, ranked Ranked,
+                priority Priority, random Random, user User);
         }
     )+};
     (@each $case:ident: $($test:ident $order:ident),+) => {$(
@@ -31,6 +34,8 @@ pub enum PolicyKind {
     Fifo,
     Lifo,
     DepthFirst,
+    Adaptive,
+    Ranked,
     Priority,
     Random,
     User,
@@ -42,6 +47,8 @@ impl PolicyKind {
             Self::Fifo => Fifo.into(),
             Self::Lifo => Lifo.into(),
             Self::DepthFirst => DepthFirst.into(),
+            Self::Adaptive => Adaptive.into(),
+            Self::Ranked => Ranked.into(),
             Self::Priority => Priority.into(),
             Self::Random => Random::new(7).into(),
             Self::User => UserQueue::default().into(),
@@ -60,9 +67,12 @@ impl PolicyKind {
         self.executor().run(main)
     }
 
-    /// Whether tasks of one priority run in the order in which they became ready.
+    /// Whether tasks of one priority run in the order in which they became ready, while they are few.
     pub fn is_first_come_first_served(self) -> bool {
-        matches!(self, Self::Fifo | Self::Priority | Self::User)
+        matches!(
+            self,
+            Self::Fifo | Self::Adaptive | Self::Ranked | Self::Priority | Self::User
+        )
     }
 
     /// A million under two policies; under the rest, enough to overflow a recursive walk.

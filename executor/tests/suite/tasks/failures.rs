@@ -197,3 +197,53 @@ fn executors_and_handles_in_thread_locals_print_as_their_thread_ends() {
         },
     );
 }
+
+#[test]
+fn a_runs_error_is_printed_if_the_main_futures_destructor_panics() {
+    assert_prints(&["the worker"], || {
+        let (executor, bomb) = (Executor::new(), PanicsInDrop("the main one"));
+        executor.spawn(async { throw("the worker") });
+        let main = async move {
+            let _bomb = bomb;
+            pending::<()>().await
+        };
+        assert!(catch_unwind(AssertUnwindSafe(|| executor.try_block_on(main))).is_err());
+    });
+}
+
+#[test]
+fn carrying_on_prints_an_error_that_is_attached_to_a_panic() {
+    assert_prints(&["the request"], || {
+        let carry_on = fred_executor::OnPanic::Continue;
+        let executor = Executor::builder().on_unobserved_panic(carry_on).build();
+        let bomb = PanicsInDrop("the destructor");
+        let task = executor.spawn(async move { drop(bomb) }).task();
+        executor.interrupter().fail(&task, "the request");
+        executor.run_all().unwrap();
+    });
+}
+
+#[test]
+fn a_main_task_that_fails_is_reported_once() {
+    let outcome: Result<(), _> =
+        Executor::new().try_run(async { fred_executor::interrupt::fail("no level").await });
+    assert_each_once(outcome.unwrap_err(), &["no level"]);
+}
+
+#[test]
+fn a_dump_that_panics_on_an_error_leaves_it_in_its_handle() {
+    #[derive(Debug)]
+    struct Unprintable;
+    impl std::error::Error for Unprintable {}
+    impl std::fmt::Display for Unprintable {
+        fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
+            Err(std::fmt::Error)
+        }
+    }
+    let executor = Executor::new();
+    let task = executor.spawn(pending::<()>());
+    executor.interrupter().fail(&task.task(), Unprintable);
+    executor.tick().unwrap();
+    assert!(catch_unwind(AssertUnwindSafe(|| executor.dump())).is_err());
+    assert!(executor.block_on(task).unwrap_err().is_failed());
+}

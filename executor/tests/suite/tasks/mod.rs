@@ -13,6 +13,7 @@ mod misuse;
 mod panics;
 mod reentry;
 mod run;
+mod scope;
 mod shutdown;
 mod spawn;
 mod spawner;

@@ -1,4 +1,6 @@
-//! Seeded exploration.
+//! Seeded exploration, and comparing policies.
 
+mod compare;
 mod explore;
 mod failure_dumps;
+mod trust;

@@ -6,5 +6,6 @@ mod instant;
 mod interval;
 mod model;
 mod moving;
+mod pause;
 mod sleep;
 mod timeout;

@@ -1,0 +1,73 @@
+//! When `run_for` must return.
+//!
+//! Reading the clock costs as much as several polls. So it is read at the poll count where, at the
+//! pace so far, half of the time left is used. In case polls suddenly turn slow, a ticker also makes
+//! the run loop attend every few milliseconds.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use super::Core;
+use crate::mailbox::Ticks;
+
+/// The pace of the polls so far is trusted for this many times their number.
+const MAX_GROWTH: u64 = 16;
+
+#[derive(Clone, Copy)]
+struct Span {
+    start: Instant,
+    end: Instant,
+    first_poll: u64,
+    /// Without a ticker, as when the system refuses its thread, the clock is read after every poll.
+    has_ticker: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Deadline {
+    span: Cell<Option<Span>>,
+    ticks: Cell<Option<Ticks>>,
+}
+
+impl Deadline {
+    pub fn set(&self, core: &Core, time: Duration) {
+        let (start, ticks) = (Instant::now(), Ticks::start(core.address.mailbox));
+        self.span.set(start.checked_add(time).map(|end| Span {
+            start,
+            end,
+            first_poll: core.countdown.polls(),
+            has_ticker: ticks.is_some(),
+        }));
+        self.ticks.set(ticks);
+    }
+
+    pub fn clear(&self) {
+        self.span.set(None);
+        self.ticks.set(None);
+    }
+
+    pub fn get(&self) -> Option<Instant> {
+        self.span.get().map(|span| span.end)
+    }
+
+    /// Whether the run must return. If not, this ends the countdown where the clock is next read.
+    pub fn has_passed(&self, core: &Core) -> bool {
+        let Some(span) = self.span.get() else {
+            return false;
+        };
+        let polls = core.countdown.polls() - span.first_poll;
+        if polls == 0 {
+            core.countdown.limit(1);
+            return false;
+        }
+        let now = Instant::now();
+        let pace = ((now - span.start).as_nanos() as u64 / polls).max(1);
+        let left = (span.end - now).as_nanos().min(u64::MAX.into()) as u64;
+        let most = if span.has_ticker {
+            MAX_GROWTH * polls
+        } else {
+            1
+        };
+        core.countdown.limit((left / pace / 2).clamp(1, most));
+        now >= span.end
+    }
+}

@@ -1,0 +1,238 @@
+//! Spawning and joining tasks that borrow.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::{AbortHandle, Builder, Id, JoinError, JoinHandle, Task};
+use crate::raw::{NewTask, Owner, Scope, fits_in_block};
+use crate::scheduler::{Core, context};
+
+impl<'scope> Scope<'scope, '_> {
+    /// As [`spawn`](crate::spawn), but the future and its result may borrow whatever outlives the scope.
+    ///
+    /// The task cannot call [`exit`](crate::exit). That fails it with a panic.
+    ///
+    /// # Panics
+    /// At [`max_tasks`](crate::Builder::max_tasks).
+    #[inline]
+    #[track_caller]
+    pub fn spawn<F>(&'scope self, future: F) -> ScopedJoinHandle<'scope, F::Output>
+    where
+        F: Future<Output: 'scope> + 'scope,
+    {
+        let location = Location::caller();
+        let is_quick = |core: &Core| self.is_in(core.storage()) && core.admits_quickly();
+        if !context::with_running(|core| core.is_some_and(is_quick)) {
+            return self.spawn_with_care(future);
+        }
+        context::with_running(|core| {
+            let core = core.expect("it was running a moment ago");
+            self.start(core, future, core.new_task_at(location))
+        })
+    }
+
+    #[cold]
+    #[track_caller]
+    fn spawn_with_care<F>(&'scope self, future: F) -> ScopedJoinHandle<'scope, F::Output>
+    where
+        F: Future<Output: 'scope> + 'scope,
+    {
+        Builder::new().spawn_scoped(self, future)
+    }
+
+    #[inline(always)]
+    fn start<F>(
+        &'scope self,
+        core: &Core,
+        future: F,
+        new_task: NewTask,
+    ) -> ScopedJoinHandle<'scope, F::Output>
+    where
+        F: Future<Output: 'scope> + 'scope,
+    {
+        let output = if const { fits_in_block::<Counted<F>>() } {
+            let _count = Unfinished::new(self);
+            core.spawn_scoped(self, Counted { future, _count }, new_task)
+        } else {
+            let (future, _count) = (Box::pin(future), Unfinished::new(self));
+            core.spawn_scoped(self, Counted { future, _count }, new_task)
+        };
+        ScopedJoinHandle(JoinHandle::new(output), PhantomData)
+    }
+
+    /// Aborts every task of this scope, as a search does at its first answer. The scope's body runs
+    /// on, and so does any task that is spawned afterwards. It takes time for each task of the executor.
+    pub fn abort_all(&self) {
+        self.owner::<Core>().abort_scoped();
+    }
+
+    /// Runs the scope's body, and then waits for its tasks.
+    pub(crate) async fn run<T>(&'scope self, body: impl AsyncFnOnce(&'scope Self) -> T) -> T {
+        // While the body counts, the end of each last task costs no attempt to wake it.
+        let count = Unfinished::new(self);
+        let output = crate::base::output_of(|| body(self)).await;
+        drop(count);
+        while self.unfinished.get() != 0 {
+            self.owner::<Core>().host().scope_end().wait().await;
+        }
+        output
+    }
+}
+
+impl Builder {
+    /// As [`Scope::spawn`], with these settings.
+    ///
+    /// # Panics
+    /// At [`max_tasks`](crate::Builder::max_tasks), and if the lane is another executor's.
+    #[track_caller]
+    pub fn spawn_scoped<'scope, F>(
+        self,
+        scope: &'scope Scope<'scope, '_>,
+        future: F,
+    ) -> ScopedJoinHandle<'scope, F::Output>
+    where
+        F: Future<Output: 'scope> + 'scope,
+    {
+        let core = scope.owner::<Core>();
+        let handle = scope.start(&core, future, self.configure(&core, core.admit_or_panic()));
+        self.add_extras(&core, handle.0.task_ref());
+        handle
+    }
+}
+
+/// Counts as one of a scope's unfinished tasks until it is dropped.
+struct Unfinished<'scope, 'env>(&'scope Scope<'scope, 'env>);
+
+impl<'scope, 'env> Unfinished<'scope, 'env> {
+    #[inline]
+    fn new(scope: &'scope Scope<'scope, 'env>) -> Self {
+        scope.unfinished.update(|count| count + 1);
+        Self(scope)
+    }
+}
+
+impl Drop for Unfinished<'_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        #[cold]
+        fn wake_root(scope: &Scope<'_, '_>) {
+            scope.owner::<Core>().host().scope_end().wake_all();
+        }
+        self.0.unfinished.update(|count| count - 1);
+        if self.0.unfinished.get() == 0 {
+            wake_root(self.0);
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    struct Counted<'scope, 'env, F> {
+        #[pin]
+        future: F,
+        _count: Unfinished<'scope, 'env>,
+    }
+}
+
+impl<F: Future> Future for Counted<'_, '_, F> {
+    type Output = F::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        self.project().future.poll(cx)
+    }
+}
+
+/// A future of a scoped task's result. It is a [`JoinHandle`] that cannot leave its scope.
+///
+/// Dropping it detaches the task, and the scope still waits for that.
+///
+/// # Cancel safety
+/// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.
+pub struct ScopedJoinHandle<'scope, T>(JoinHandle<T>, PhantomData<&'scope ()>);
+
+impl<'scope, T> ScopedJoinHandle<'scope, T> {
+    /// As [`JoinHandle::abort`].
+    pub fn abort(&self) {
+        self.0.abort();
+    }
+
+    /// As [`JoinHandle::abort_handle`]. That handle may outlive the scope, and then does nothing.
+    pub fn abort_handle(&self) -> AbortHandle {
+        self.0.abort_handle()
+    }
+
+    /// Makes dropping the handle abort the task instead of detaching it.
+    pub fn abort_on_drop(self) -> ScopedAbortOnDrop<'scope, T> {
+        ScopedAbortOnDrop(Some(self))
+    }
+
+    /// Whether the task has ended and its future has been dropped.
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.0.id()
+    }
+
+    /// The task that this handle joins.
+    pub fn task(&self) -> Task {
+        self.0.task()
+    }
+}
+
+impl<T> Future for ScopedJoinHandle<'_, T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(cx)
+    }
+}
+
+impl<T> fmt::Debug for ScopedJoinHandle<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ScopedJoinHandle").field(&self.0).finish()
+    }
+}
+
+/// A [`ScopedJoinHandle`] that aborts its task when it is dropped.
+#[derive(Debug)]
+#[must_use = "dropping this aborts the task"]
+pub struct ScopedAbortOnDrop<'scope, T>(Option<ScopedJoinHandle<'scope, T>>);
+
+impl<'scope, T> ScopedAbortOnDrop<'scope, T> {
+    /// The plain handle again, which does not abort.
+    pub fn into_inner(mut self) -> ScopedJoinHandle<'scope, T> {
+        self.0.take().expect("only this call takes the handle")
+    }
+}
+
+impl<'scope, T> Deref for ScopedAbortOnDrop<'scope, T> {
+    type Target = ScopedJoinHandle<'scope, T>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0.as_ref().expect("only `into_inner` takes the handle")
+    }
+}
+
+impl<T> Future for ScopedAbortOnDrop<'_, T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(self.0.as_mut().expect("only `into_inner` takes the handle")).poll(cx)
+    }
+}
+
+impl<T> Drop for ScopedAbortOnDrop<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.iter().for_each(ScopedJoinHandle::abort);
+    }
+}
