@@ -72,6 +72,8 @@ fn run_rounds() {
     supervisor::supervise(move || {
         // Mailboxes are kept for good, and a round uses one for each of its executors.
         drop([(); pool::MOST_WORKERS].map(|()| Executor::new()));
+        // The first `run_for` starts a thread that is kept for good too.
+        Executor::new().run_for(std::time::Duration::ZERO).unwrap();
         let mut stderr = Capture::start().unwrap();
         let (mut seed, mut tally) = (first_seed, Tally::default());
         while tally.operations < operations {
