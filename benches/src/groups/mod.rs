@@ -3,6 +3,7 @@
 mod checkpoint;
 mod core;
 mod features;
+mod interfaces;
 mod join_set;
 pub mod net;
 mod policies;
@@ -17,6 +18,7 @@ pub fn all() -> Vec<Group> {
     vec![
         core::group(),
         policies::group(),
+        interfaces::group(),
         checkpoint::group(),
         join_set::group(),
         sync::group(),

@@ -1,8 +1,9 @@
-//! What a yield costs under the policies that do more than a queue does.
+//! What the policies cost that do more than a queue does.
 
+use super::core::flat_rows_against;
 use super::core::switch::{HUNDRED_YIELDERS, Yielders, yielding_peers};
 use crate::row::{Entry, Group, Row, Target};
-use crate::runtimes::{Fred, Priority, UserFifo};
+use crate::runtimes::{Adaptive, Defaults, Fred, Priority, UserFifo};
 
 pub fn group() -> Group {
     let about = "the yield-100 row, under Priority and under a user's own policy";
@@ -16,9 +17,12 @@ pub fn group() -> Group {
             Target::Ratio(1.0),
         )
         .peers(yielding_peers());
+    let mut rows = vec![row];
+    // Within 15% of `Fifo`.
+    rows.extend(flat_rows_against::<Adaptive, Defaults>("adaptive", 0.87));
     Group {
         name: "policies",
-        rows: vec![row],
+        rows,
         summaries: Vec::new(),
     }
 }

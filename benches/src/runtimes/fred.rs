@@ -14,7 +14,13 @@ pub struct Fred<S = Defaults>(PhantomData<S>);
 pub trait Setup: 'static {
     const NAME: &'static str;
 
-    fn executor() -> Executor;
+    fn executor() -> Executor {
+        Executor::new()
+    }
+
+    fn block_on<F: Future<Output: 'static> + 'static>(main: F) -> F::Output {
+        Self::executor().block_on(main)
+    }
 }
 
 impl<S: Setup> Runtime for Fred<S> {
@@ -23,7 +29,7 @@ impl<S: Setup> Runtime for Fred<S> {
     type Handle<T: 'static> = Unwrapped<JoinHandle<T>>;
 
     fn block_on<F: Future<Output: 'static> + 'static>(main: F) -> F::Output {
-        S::executor().block_on(main)
+        S::block_on(main)
     }
 
     #[inline]
@@ -51,10 +57,6 @@ pub struct Defaults;
 
 impl Setup for Defaults {
     const NAME: &'static str = "fred";
-
-    fn executor() -> Executor {
-        Executor::new()
-    }
 }
 
 pub struct Lifo;
@@ -64,6 +66,16 @@ impl Setup for Lifo {
 
     fn executor() -> Executor {
         Executor::builder().policy(policy::Lifo).build()
+    }
+}
+
+pub struct Adaptive;
+
+impl Setup for Adaptive {
+    const NAME: &'static str = "fred-adaptive";
+
+    fn executor() -> Executor {
+        Executor::builder().policy(policy::Adaptive).build()
     }
 }
 

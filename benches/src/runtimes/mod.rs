@@ -5,6 +5,7 @@ mod compio;
 mod fred;
 mod local_pool;
 mod monoio;
+mod nexus;
 mod smol;
 mod tokio;
 
@@ -15,9 +16,10 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 pub use self::compio::{Compio, SleepingCompio};
-pub use self::fred::{Defaults, Fred, Lifo, Priority, Setup, UserFifo};
+pub use self::fred::{Adaptive, Defaults, Fred, Lifo, Priority, Setup, UserFifo};
 pub use self::local_pool::LocalPool;
 pub use self::monoio::Monoio;
+pub use self::nexus::Nexus;
 pub use self::smol::{Smol, TickedSmol};
 pub use self::tokio::Tokio;
 use crate::row::{Entry, variant};
@@ -26,7 +28,7 @@ use crate::workload::Workload;
 pub trait Runtime: 'static {
     const NAME: &'static str;
 
-    type Handle<T: 'static>: Future<Output = T> + Unpin + 'static;
+    type Handle<T: 'static>: Future<Output = T> + 'static;
 
     /// Builds the runtime, runs `main` as its root future, and drops the runtime.
     fn block_on<F: Future<Output: 'static> + 'static>(main: F) -> F::Output;

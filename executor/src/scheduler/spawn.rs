@@ -126,7 +126,7 @@ impl Core {
     }
 
     /// As `spawn`, in a scope of this executor's. The future must fit in a block.
-    #[inline]
+    #[inline(always)]
     pub fn spawn_scoped<'scope, F>(
         &self,
         scope: &'scope Scope<'scope, '_>,

@@ -8,11 +8,11 @@ pub mod switch;
 mod threads;
 pub mod tree;
 
-use crate::row::{Group, Summary};
+use crate::row::{Group, Row, Summary, Target};
+use crate::runtimes::{Defaults, Setup};
 
 pub fn group() -> Group {
-    let mut rows = spawn::rows();
-    rows.extend(switch::rows());
+    let mut rows = flat_rows::<Defaults>();
     let mean = Summary::MeanRatio {
         about: "spawn, join, yield and local wake",
         rows: rows.iter().map(|row| row.name.clone()).collect(),
@@ -26,4 +26,24 @@ pub fn group() -> Group {
         rows,
         summaries: vec![mean],
     }
+}
+
+fn flat_rows<S: Setup>() -> Vec<Row> {
+    let mut rows = spawn::rows::<S>();
+    rows.extend(switch::rows::<S>());
+    rows
+}
+
+/// The rows that spawn, join, yield and wake, with set-up `S` held against set-up `Base` and no peer.
+pub fn flat_rows_against<S: Setup, Base: Setup>(prefix: &str, ratio: f64) -> Vec<Row> {
+    let pairs = flat_rows::<S>().into_iter().zip(flat_rows::<Base>());
+    let pit = |(mut row, base): (Row, Row)| {
+        row.name = format!("{prefix}-{}", row.name);
+        row.targets = vec![(S::NAME, Target::Ratio(ratio))];
+        let mut row = row.peers(base.entries);
+        row.entries
+            .retain(|entry| [S::NAME, Base::NAME].contains(&entry.runtime));
+        row
+    };
+    pairs.map(pit).collect()
 }

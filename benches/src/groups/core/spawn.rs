@@ -5,15 +5,15 @@ use std::marker::PhantomData;
 
 use super::threads;
 use crate::row::{Entry, Row, Target};
-use crate::runtimes::{Fred, Runtime, peers};
+use crate::runtimes::{Fred, Runtime, Setup, peers};
 use crate::workload::{Outcome, Scale, Work, Workload, sum_below};
 
 const TARGET: Target = Target::Ratio(2.0);
 
-pub fn rows() -> Vec<Row> {
+pub fn rows<S: Setup>() -> Vec<Row> {
     let batch = |name, scale, thread_scale| {
         Row::new(name, "spawn `size` tasks, then join them", scale)
-            .ours(Entry::forms::<Fred, Batch<Tiny>>(), TARGET)
+            .ours(Entry::forms::<Fred<S>, Batch<Tiny>>(), TARGET)
             .peers(peers::<Batch<Tiny>>())
             .peers([threads::entry(threads::batch, thread_scale)])
     };
@@ -22,18 +22,18 @@ pub fn rows() -> Vec<Row> {
     let mixed = "spawn `size` tasks whose futures hold 32 to 3,072 bytes, then join them";
     vec![
         Row::new("spawn-join", one_at_a_time, Scale::new(1_000, 200))
-            .ours(Entry::forms::<Fred, OneAtATime>(), TARGET)
+            .ours(Entry::forms::<Fred<S>, OneAtATime>(), TARGET)
             .peers(peers::<OneAtATime>())
             .peers([threads::entry(threads::one_at_a_time, Scale::new(1_000, 1))]),
         Row::new("spawn-chain", chain, Scale::new(1_500, 150))
-            .ours(Entry::forms::<Fred, Chain>(), TARGET)
+            .ours(Entry::forms::<Fred<S>, Chain>(), TARGET)
             .peers(peers::<Chain>())
             .peers([threads::entry(threads::chain, Scale::new(1_500, 1))]),
         batch("spawn-1k", Scale::new(1_000, 200), Scale::new(1_000, 1)),
         batch("spawn-1m", Scale::new(1_000_000, 1), Scale::new(2_000, 1)),
         Row::new("spawn-mixed", mixed, Scale::new(1_000, 150))
             .tiny_size(16)
-            .ours(Entry::forms::<Fred, Batch<Mixed>>(), TARGET)
+            .ours(Entry::forms::<Fred<S>, Batch<Mixed>>(), TARGET)
             .peers(peers::<Batch<Mixed>>()),
     ]
 }

@@ -6,17 +6,17 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 
 use crate::row::{Entry, Row, Target, variant};
-use crate::runtimes::{Fred, Monoio, Runtime, Tokio, peers, self_wake};
+use crate::runtimes::{Fred, Monoio, Runtime, Setup, Tokio, peers, self_wake};
 use crate::workload::{Arrivals, Fault, Outcome, Scale, Work, Workload, sum_below};
 
 const TARGET: Target = Target::Ratio(2.0);
 
 pub const HUNDRED_YIELDERS: Scale = Scale::new(100, 10_000);
 
-pub fn rows() -> Vec<Row> {
+pub fn rows<S: Setup>() -> Vec<Row> {
     let yielders = |name, scale| {
         Row::new(name, "`size` tasks each yield `repeats` times", scale)
-            .ours(Entry::forms::<Fred, Yielders>(), TARGET)
+            .ours(Entry::forms::<Fred<S>, Yielders>(), TARGET)
             .peers(yielding_peers())
     };
     let ring = "a token goes `repeats` times round `size` tasks, through cloned wakers";
@@ -24,7 +24,7 @@ pub fn rows() -> Vec<Row> {
         yielders("yield-100", HUNDRED_YIELDERS),
         yielders("yield-100k", Scale::new(100_000, 20)),
         Row::new("wake-ring", ring, Scale::new(100, 5_000))
-            .ours(Entry::forms::<Fred, TokenRing>(), TARGET)
+            .ours(Entry::forms::<Fred<S>, TokenRing>(), TARGET)
             .peers(peers::<TokenRing>()),
     ]
 }

@@ -2,12 +2,13 @@
 
 use super::threads;
 use crate::memory::Bytes;
-use crate::row::{Entry, Row, Target};
-use crate::runtimes::{Fred, Lifo, Runtime, peers};
+use crate::row::{Entry, Row, Target, variant};
+use crate::runtimes::{Adaptive, Fred, Lifo, Nexus, Runtime, peers};
 use crate::workload::{Outcome, Scale, Work, Workload, sum_below};
 
 const UNDER_FIFO: Target = Target::Ratio(1.0);
 const UNDER_LIFO: Target = Target::RatioWithin(6.0, Bytes::from_megabytes(5));
+const UNDER_ADAPTIVE: Target = Target::RatioWithin(2.0, Bytes::from_megabytes(10));
 pub const FAN_OUT: u64 = 10;
 
 pub fn rows() -> Vec<Row> {
@@ -20,17 +21,34 @@ pub fn rows() -> Vec<Row> {
         )
         .ours(Entry::forms::<Fred, Fibonacci>(), UNDER_FIFO)
         .ours(Entry::forms::<Fred<Lifo>, Fibonacci>(), UNDER_LIFO)
+        .ours(Entry::forms::<Fred<Adaptive>, Fibonacci>(), UNDER_ADAPTIVE)
         .peers(peers::<Fibonacci>())
+        .peers(nexus::<Fibonacci, 128>())
         .peers([threads::entry(threads::fibonacci, Scale::new(15, 1))]),
         Row::new("tree-ten-way", ten_way, Scale::new(1_000_000, 1))
             .tiny_size(100)
             .ours(Entry::forms::<Fred, TenWay>(), UNDER_FIFO)
             .ours(Entry::forms::<Fred<Lifo>, TenWay>(), UNDER_LIFO)
-            .peers(peers::<TenWay>()),
+            .ours(Entry::forms::<Fred<Adaptive>, TenWay>(), UNDER_ADAPTIVE)
+            .peers(peers::<TenWay>())
+            .peers(nexus::<TenWay, 176>()),
     ]
 }
 
-struct Fibonacci;
+/// nexus with slots about as large as the tree's tasks, and with its default cycle and two others.
+fn nexus<W, const SLOT: usize>() -> Vec<Entry>
+where
+    W: Workload<Nexus<SLOT, 16>> + Workload<Nexus<SLOT, 64>> + Workload<Nexus<SLOT, 256>>,
+{
+    [
+        variant("cycle-16", Entry::forms::<Nexus<SLOT, 16>, W>()),
+        Entry::forms::<Nexus<SLOT, 64>, W>(),
+        variant("cycle-256", Entry::forms::<Nexus<SLOT, 256>, W>()),
+    ]
+    .concat()
+}
+
+pub struct Fibonacci;
 
 impl<R: Runtime> Workload<R> for Fibonacci {
     const MAIN_WORKS: bool = false;

@@ -14,12 +14,19 @@ pub fn features() -> Vec<Feature> {
         under::<Defaults>("fifo", TWICE),
         under::<Lifo>("lifo", TWICE),
         under::<DepthFirst>("depth-first", TWICE),
+        under::<Adaptive>("adaptive", TWICE),
+        Feature::of(
+            "ranked",
+            "tasks of scattered ranks yield twice",
+            Entry::forms::<Fred<ByRank>, Rounds<Ranked>>(),
+            LEVEL,
+        ),
         under::<Shuffled>("random", LEVEL),
         under::<UsersOwn>("user-policy", LEVEL),
         Feature::of(
             "priority",
             "tasks of every priority yield twice",
-            Entry::forms::<Fred<Priority>, Rounds<Ranked>>(),
+            Entry::forms::<Fred<Priority>, Rounds<Prioritised>>(),
             LEVEL,
         ),
         Feature::new::<Rounds<InLanes>>("lanes", "tasks in up to 1,000 lanes yield twice", LEVEL),
@@ -57,6 +64,8 @@ macro_rules! setups {
 setups! {
     Lifo: runtimes::Lifo::executor();
     DepthFirst: Executor::builder().policy(policy::DepthFirst).build();
+    Adaptive: runtimes::Adaptive::executor();
+    ByRank: Executor::builder().policy(policy::Ranked).build();
     Priority: runtimes::Priority::executor();
     Shuffled: Executor::builder().policy(policy::Random::new(1)).build();
     UsersOwn: UserFifo::executor();
@@ -90,7 +99,18 @@ impl<R: Runtime> Round<R> for Yielding {
 
 struct Ranked;
 
-impl Round<Fred<Priority>> for Ranked {
+impl Round<Fred<ByRank>> for Ranked {
+    fn run(size: u64) -> impl Future<Output = u64> {
+        spawn_and_sum(size, move |index| {
+            let builder = fred_executor::task::Builder::new().rank((index * 7919 % size) as i64);
+            Unwrapped(builder.spawn(yield_twice::<Fred>(index)))
+        })
+    }
+}
+
+struct Prioritised;
+
+impl Round<Fred<Priority>> for Prioritised {
     fn run(size: u64) -> impl Future<Output = u64> {
         spawn_and_sum(size, |index| {
             let builder = fred_executor::task::Builder::new().priority((index * 37) as u8);

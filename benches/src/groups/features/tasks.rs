@@ -137,7 +137,7 @@ locals!(TokioLocals, tokio);
 
 struct Selecting;
 
-impl<R: Runtime> Round<R> for Selecting {
+impl<R: Runtime<Handle<u64>: Unpin>> Round<R> for Selecting {
     fn run(size: u64) -> impl Future<Output = u64> {
         let join_pair = |pair: u64| async move {
             let mut even = R::spawn(async move { 2 * pair }).fuse();

@@ -16,11 +16,13 @@ use crate::scheduler::Core;
 /// Up to this many ready tasks run first in, first out.
 const FIFO_LIMIT: usize = 256;
 /// This many tasks start between two rounds. More would widen a tree whose tasks yield.
-const STARTS_PER_ROUND: usize = 16;
+const STARTS_PER_ROUND: usize = 32;
 /// One more starts for each this many in the round, so that a long queue does not hold up new tasks.
 const QUEUED_PER_START: usize = 64;
-/// The stack is searched for starving tasks after this many polls, or after twice its length.
+/// The stack is searched for starving tasks after this many polls, or after four times its length.
 const RESCUE_INTERVAL: u64 = 65_536;
+/// One rescue takes at most this many tasks from the bottom, so that it does not bury the top for long.
+const MOST_RAISED: usize = 1024;
 
 /// A task's `spawn` call and the type of its future. A tree has few kinds of task, and other work has others.
 type Kind = (*const Location<'static>, FutureType);
@@ -42,6 +44,8 @@ pub(super) struct Adaptive {
     unstarted: TaskQueue,
     /// Keeps started tasks in order while new ones are taken from among them. It is otherwise empty.
     set_aside: TaskQueue,
+    /// Whether tasks are being held back, or a round has yet to end.
+    is_alternating: Cell<bool>,
     /// How many more tasks come from the queue before any starts.
     round_left: Cell<usize>,
     starts_left: Cell<usize>,
@@ -60,9 +64,9 @@ impl Adaptive {
 
     /// Takes the tasks that are held back, in the order in which they would have started.
     pub fn take(&self) -> impl Iterator<Item = TaskRef> + use<> {
+        self.is_alternating.set(false);
         self.round_left.set(0);
         self.starts_left.set(0);
-        self.searched.set(0);
         self.unstarted.take().into_iter().rev()
     }
 
@@ -79,20 +83,29 @@ impl Adaptive {
 
     #[inline(always)]
     pub fn pop(&self, core: &Core, queue: &TaskQueue) -> Option<TaskRef> {
-        if self.round_left.get() != 0 && !queue.is_empty() {
+        if !self.is_alternating.get() {
+            if queue.len() <= FIFO_LIMIT {
+                return queue.pop_front();
+            }
+        } else if self.round_left.get() != 0 {
             self.round_left.update(|left| left - 1);
-            return queue.pop_front();
-        }
-        if self.starts_left.get() != 0 {
-            self.hold_back_new(queue);
+            if let Some(task) = queue.pop_front() {
+                return Some(task);
+            }
+        } else if self.starts_left.get() != 0 {
+            if queue.len() > self.searched.get() {
+                if self.unstarted.is_empty() && queue.len() <= FIFO_LIMIT {
+                    return self.begin_starts(core, queue);
+                }
+                self.hold_back_new(queue);
+            }
             self.starts_left.update(|left| left - 1);
-            if self.starts_left.get() != 0 && !self.unstarted.is_empty() {
-                return self.unstarted.pop_back();
+            if self.starts_left.get() != 0
+                && let Some(task) = self.unstarted.pop_back()
+            {
+                return Some(task);
             }
             return self.begin_round(core, queue);
-        }
-        if queue.len() <= FIFO_LIMIT && self.unstarted.is_empty() {
-            return queue.pop_front();
         }
         self.begin_starts(core, queue)
     }
@@ -115,6 +128,17 @@ impl Adaptive {
         self.searched.set(queue.len());
     }
 
+    /// As `hold_back_new`, for the whole queue. A flood of new tasks is not copied: the buffers change places.
+    fn hold_back_all_new(&self, queue: &TaskQueue) {
+        let is_new = |task: &TaskRef| !task.flags.any(Flags::STARTED);
+        if self.unstarted.is_empty() && queue.edit(|tasks| tasks.iter().all(is_new)) {
+            self.unstarted.swap(queue);
+            return self.unstarted.edit(|tasks| tasks.reverse());
+        }
+        self.searched.set(0);
+        self.hold_back_new(queue);
+    }
+
     /// The queue holds only started tasks now. Each gets a poll before any more tasks start.
     #[inline(never)]
     fn begin_round(&self, core: &Core, queue: &TaskQueue) -> Option<TaskRef> {
@@ -130,11 +154,19 @@ impl Adaptive {
     /// A round is over, or the queue has just grown too long.
     #[inline(never)]
     fn begin_starts(&self, core: &Core, queue: &TaskQueue) -> Option<TaskRef> {
-        // A task that was spawned during the round may lie anywhere in the queue.
-        let has_new = self.spawned_before_round.get() != core.counts.spawned();
-        self.searched.set(if has_new { 0 } else { queue.len() });
         let was_empty = self.unstarted.is_empty();
-        self.hold_back_new(queue);
+        self.round_left.set(0);
+        self.starts_left.set(0);
+        self.is_alternating
+            .set(!was_empty || queue.len() > FIFO_LIMIT);
+        if !self.is_alternating.get() {
+            return queue.pop_front();
+        }
+        // A task that was spawned during the round may lie anywhere in the queue.
+        if self.spawned_before_round.get() != core.counts.spawned() {
+            self.hold_back_all_new(queue);
+        }
+        self.searched.set(queue.len());
         if self.unstarted.is_empty() {
             return self.begin_round(core, queue);
         }
@@ -145,7 +177,6 @@ impl Adaptive {
     }
 
     fn start_from_top(&self, core: &Core, queue: &TaskQueue) -> Option<TaskRef> {
-        self.round_left.set(0);
         if self.unstarted.is_empty() {
             return None;
         }
@@ -159,7 +190,7 @@ impl Adaptive {
     }
 
     fn schedule_rescue(&self, core: &Core) {
-        let interval = RESCUE_INTERVAL.max(2 * self.unstarted.len() as u64);
+        let interval = RESCUE_INTERVAL.max(4 * self.unstarted.len() as u64);
         self.rescue_at.set(core.countdown.polls() + interval);
     }
 
@@ -176,7 +207,9 @@ impl Adaptive {
             starving.retain(|kind, count| last.buried.get(kind).is_some_and(|was| *count >= *was));
             // A stack that shrinks is not being widened by the rescues, so it can bear bolder ones.
             let is_shrinking = tasks.len() < last.stack_len;
-            let raised = if is_shrinking { 2 * last.raised } else { 1 }.min(tasks.len());
+            let raised = if is_shrinking { 2 * last.raised } else { 1 }
+                .min(tasks.len())
+                .min(MOST_RAISED);
             self.last_rescue.replace(LastRescue {
                 newest: tasks.iter().map(|task| task.id).max(),
                 buried: count_kinds(&tasks[raised..], |_| true),

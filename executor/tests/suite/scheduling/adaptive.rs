@@ -52,7 +52,12 @@ fn it_is_fifo_up_to_256_ready_tasks_and_again_after_a_burst() {
     let executor = adaptive();
     for seed in 0..5 {
         assert_eq!(trace(&executor, seed), trace(&Executor::new(), seed));
-        executor.run(tree(&[30, 30], 0));
+        if seed % 2 == 0 {
+            executor.run(tree(&[30, 30], 0));
+        } else {
+            (0..300 + seed).for_each(|_| drop(executor.spawn(async {})));
+            executor.run_all().unwrap();
+        }
     }
 }
 
