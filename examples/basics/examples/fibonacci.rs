@@ -10,7 +10,7 @@ use std::time::Instant;
 use clap::builder::RangedU64ValueParser;
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, ValueEnum, value_parser};
-use fred_executor::policy::{AnyPolicy, Fifo, Lifo};
+use fred_executor::policy::{Adaptive, AnyPolicy, Fifo, Lifo};
 use fred_executor::{Executor, JoinHandle, RunError, stop, try_spawn, yield_now};
 
 /// The last Fibonacci number that fits in a `u64`.
@@ -19,7 +19,8 @@ const LARGEST_N: i64 = 93;
 /// Computes fib(N) with one task a call, under each scheduling policy.
 ///
 /// Fifo walks the call tree breadth first, so most of its tasks are alive at once. Lifo walks it
-/// depth first, and keeps about 2N alive.
+/// depth first, and keeps about 2N alive. Adaptive starts as Fifo, and turns depth first when tasks
+/// pile up.
 #[derive(Parser)]
 #[command(name = "fibonacci")]
 struct Args {
@@ -46,6 +47,8 @@ enum Order {
     Fifo,
     /// The newest task runs next
     Lifo,
+    /// Fifo until over 256 tasks are ready, and then depth first
+    Adaptive,
     /// Lifo, and each task's first yield returns at once
     LifoSkipFirstYield,
 }
@@ -55,6 +58,7 @@ impl Order {
         match self {
             Self::Fifo => ("Fifo", Fifo.into()),
             Self::Lifo => ("Lifo", Lifo.into()),
+            Self::Adaptive => ("Adaptive", Adaptive.into()),
             Self::LifoSkipFirstYield => ("Lifo, skip_first_yield", Lifo.skip_first_yield()),
         }
     }
@@ -113,8 +117,8 @@ fn columns([policy, result, time, spawned, peak]: [&str; 5]) -> String {
 fn print_table(args: &Args, out: &mut impl Write) -> io::Result<()> {
     let orders = match args.policy {
         Some(order) => vec![order],
-        None if args.yields => vec![Order::Fifo, Order::Lifo, Order::LifoSkipFirstYield],
-        None => vec![Order::Fifo, Order::Lifo],
+        None if args.yields => Order::value_variants().to_vec(),
+        None => vec![Order::Fifo, Order::Lifo, Order::Adaptive],
     };
     let result = format!("fib({})", args.n);
     let header = [
@@ -173,8 +177,8 @@ mod tests {
     }
 
     #[test]
-    fn both_policies_agree_and_lifo_keeps_few_tasks_alive() {
-        let [fifo, lifo] = rows("15").try_into().unwrap();
+    fn the_policies_agree_and_lifo_keeps_few_tasks_alive() {
+        let [fifo, lifo, _] = rows("15").try_into().unwrap();
         assert!(fifo.starts_with("Fifo") && lifo.starts_with("Lifo"));
         assert!(matches!(figures(&fifo), [610, 1973, 500..=1973]), "{fifo}");
         assert!(matches!(figures(&lifo), [610, 1973, ..=34]), "{lifo}");
@@ -182,10 +186,19 @@ mod tests {
 
     #[test]
     fn a_yield_spreads_lifo_unless_it_is_skipped() {
-        let [_, lifo, skipping] = rows("15 --yield").try_into().unwrap();
+        let [_, lifo, _, skipping] = rows("15 --yield").try_into().unwrap();
         assert!(skipping.starts_with("Lifo, skip_first_yield"));
         assert!(matches!(figures(&lifo), [610, 1973, 500..=1973]), "{lifo}");
         assert!(matches!(figures(&skipping), [610, 1973, ..=34]));
+    }
+
+    #[test]
+    fn adaptive_keeps_a_big_tree_narrow_even_if_it_yields() {
+        for arguments in ["24 --policy adaptive", "24 --policy adaptive --yield"] {
+            let [row] = rows(arguments).try_into().unwrap();
+            assert!(row.starts_with("Adaptive"));
+            assert!(matches!(figures(&row), [46368, 150_049, ..10_000]), "{row}");
+        }
     }
 
     #[test]
@@ -197,7 +210,7 @@ mod tests {
 
     #[test]
     fn max_tasks_stops_the_breadth_first_run_and_the_next_row_still_runs() {
-        let [fifo, lifo] = rows("15 --max-tasks 100").try_into().unwrap();
+        let [fifo, lifo, _] = rows("15 --max-tasks 100").try_into().unwrap();
         assert!(fifo.contains("stopped by max_tasks at 100 live"), "{fifo}");
         assert_eq!(figures(&lifo)[0], 610);
     }
