@@ -2,7 +2,7 @@
 //!
 //! It brings the FRED model of threads ([`spawn`], [`yield_now`], [`exit`], [`current`]) to
 //! futures. Tasks live in a preallocated slab, need not be `Send`, and hand their results to a
-//! [`JoinHandle`]. A [`policy`] decides which ready task runs next.
+//! [`JoinHandle`]. A [`policy`] decides which ready task runs next. Tasks in a [`scope`] may borrow.
 //!
 //! ```
 //! use fred_executor::{run, spawn, yield_now};

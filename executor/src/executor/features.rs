@@ -43,7 +43,7 @@ impl Executor {
     ///
     /// ```
     /// use fred_executor::Executor;
-    /// use fred_executor::time::{Duration, sleep};
+    /// use fred_executor::time::{Clock, Duration, sleep};
     ///
     /// let executor = Executor::builder().clock(Clock::Manual).build();
     /// let task = executor.spawn(async { sleep(Duration::from_millis(30)).await });
