@@ -1,11 +1,13 @@
-use fred_executor::{Lane, policy, run, spawn, stats};
+use fred_executor::{Lane, policy, spawn, stats, task};
 
 use crate::scales::{WEIGHTS, count, ways};
 
 pub fn main() {
-    run(async {
+    fred_executor::scope(async |scope| {
         let searches = Lane::new(policy::Lifo);
-        let big = searches.spawn(count(WEIGHTS, 110));
+        let big = task::Builder::new()
+            .lane(&searches)
+            .spawn_scoped(scope, count(scope, WEIGHTS, 110));
 
         let mut answered = 0;
         while !big.is_finished() {

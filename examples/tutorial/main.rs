@@ -1,5 +1,7 @@
 //! The book's listings, one module for each: `cargo run --bin tutorial -- first-tasks`.
 
+mod borrowing;
+mod compare;
 mod deadlock;
 mod explore;
 mod first_answer;
@@ -13,6 +15,7 @@ mod more_cores;
 mod own_policy;
 mod pinned;
 mod policies;
+mod ranks;
 mod readme;
 mod scales;
 mod server;
@@ -29,7 +32,10 @@ const LISTINGS: &[(&str, fn())] = &[
     ("first-tasks", first_tasks::main),
     ("turns", turns::main),
     ("first-answer", first_answer::main),
+    ("borrowing", borrowing::main),
     ("policies", policies::main),
+    ("ranks", ranks::main),
+    ("compare", compare::main),
     ("memory", memory::main),
     ("lanes", lanes::main),
     ("own-policy", own_policy::main),

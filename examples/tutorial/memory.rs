@@ -8,7 +8,7 @@ pub fn main() {
     for policy in [AnyPolicy::from(policy::Fifo), policy::Lifo.into()] {
         print!("{policy:?}: ");
         let executor = Executor::builder().policy(policy).build();
-        let ways = executor.run(count(WEIGHTS, 110));
+        let ways = executor.scope(async |scope| count(scope, WEIGHTS, 110).await);
         let stats = executor.stats();
         println!(
             "{ways} ways, {} tasks, {} alive at once",

@@ -62,6 +62,16 @@ pub fn too_many_tasks() {
     Executor::builder()
         .max_tasks(1)
         .build()
-        .run(count(WEIGHTS, 110));
+        .scope(async |scope| count(scope, WEIGHTS, 110).await);
     // ANCHOR_END: too_many_tasks
+}
+
+#[test]
+fn a_scope_lends_a_local() {
+    // ANCHOR: lent_local
+    let weights = Vec::from([5, 3, 2]);
+    fred_executor::scope(async |scope| {
+        scope.spawn(async { weights.len() }).await.unwrap();
+    });
+    // ANCHOR_END: lent_local
 }

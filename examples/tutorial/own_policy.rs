@@ -1,49 +1,36 @@
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::collections::VecDeque;
 
-use fred_executor::policy::{Policy, Ready};
-use fred_executor::{Lane, run, task};
+use fred_executor::policy::{Policy, Ready, Reason};
+use fred_executor::{Executor, yield_now};
 
-use crate::scales::{WEIGHTS, ways};
-
-type Loads = Rc<RefCell<HashMap<task::Id, u32>>>;
-
-/// The lightest load first, and equal loads in the order in which they came.
+/// Finishes what has been started before it starts anything new.
 #[derive(Default)]
-struct LightestFirst {
-    loads: Loads,
-    ready: BTreeMap<(u32, u64), Ready>,
-    arrivals: u64,
+struct StartedFirst {
+    started: VecDeque<Ready>,
+    new: VecDeque<Ready>,
 }
 
-impl Policy for LightestFirst {
+impl Policy for StartedFirst {
     fn push(&mut self, task: Ready) {
-        let load = self.loads.borrow().get(&task.id()).copied().unwrap_or(0);
-        self.arrivals += 1;
-        self.ready.insert((load, self.arrivals), task);
+        match task.reason() {
+            Reason::Spawned => self.new.push_back(task),
+            _ => self.started.push_back(task),
+        }
     }
 
     fn pop(&mut self) -> Option<Ready> {
-        self.ready.pop_first().map(|(_, task)| task)
+        self.started.pop_front().or_else(|| self.new.pop_front())
     }
 }
 
 pub fn main() {
-    run(async {
-        let policy = LightestFirst::default();
-        let loads = Rc::clone(&policy.loads);
-        let lane = Lane::new(policy);
-        let tasks = [110, 5, 60].map(|load| {
-            let task = lane.spawn(async move {
-                println!("{load} g: {} ways", ways(WEIGHTS, load))
-            });
-            // In time: the policy hears of the task only after this poll.
-            loads.borrow_mut().insert(task.id(), load);
-            task
+    let executor = Executor::builder().policy(StartedFirst::default()).build();
+    for load in [5, 60] {
+        executor.spawn(async move {
+            println!("{load} g goes on");
+            yield_now().await;
+            println!("{load} g comes off");
         });
-        for task in tasks {
-            task.await.unwrap();
-        }
-    });
+    }
+    executor.run_all().unwrap();
 }

@@ -16,15 +16,21 @@ pub fn ways(weights: &[u32], load: u32) -> u64 {
 // ANCHOR_END: weights
 
 // ANCHOR: tree
+use fred_executor::Scope;
+
 /// As `ways`, with a task for each choice.
-pub async fn count(weights: &'static [u32], load: u32) -> u64 {
+pub async fn count<'s>(
+    scope: &'s Scope<'s, '_>,
+    weights: &'s [u32],
+    load: u32,
+) -> u64 {
     let [first, rest @ ..] = weights else {
         return u64::from(load == 0);
     };
     let with_it = load
         .checked_sub(*first)
-        .map(|left| fred_executor::spawn(count(rest, left)));
-    let without_it = fred_executor::spawn(count(rest, load));
+        .map(|left| scope.spawn(count(scope, rest, left)));
+    let without_it = scope.spawn(count(scope, rest, load));
     let with_it = match with_it {
         Some(task) => task.await.unwrap(),
         None => 0,

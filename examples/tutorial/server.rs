@@ -1,24 +1,25 @@
 // ANCHOR: server
 use std::io;
 use std::net::SocketAddr;
-use std::rc::Rc;
 
 use fred_executor::net::{TcpListener, TcpStream};
 use fred_executor::time::{Duration, sleep, timeout};
-use fred_executor::{Executor, OnPanic, spawn};
+use fred_executor::{Executor, OnPanic, Scope};
 use futures::io::BufReader;
 use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 
 use crate::sharing::Solver;
 
-async fn serve(listener: TcpListener) {
-    let solver = Solver::new();
+async fn serve<'s>(
+    scope: &'s Scope<'s, '_>,
+    solver: &'s Solver,
+    listener: TcpListener,
+) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
-                let solver = Rc::clone(&solver);
-                spawn(async move {
-                    if let Err(error) = answer(&stream, &solver).await {
+                scope.spawn(async move {
+                    if let Err(error) = answer(scope, solver, &stream).await {
                         eprintln!("a client was lost: {error}");
                     }
                 });
@@ -30,7 +31,11 @@ async fn serve(listener: TcpListener) {
 }
 
 /// Reads a load from each line, and writes its answer.
-async fn answer(mut stream: &TcpStream, solver: &Solver) -> io::Result<()> {
+async fn answer<'s>(
+    scope: &'s Scope<'s, '_>,
+    solver: &Solver,
+    mut stream: &TcpStream,
+) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
         let (mut line, mut limited) = (String::new(), (&mut reader).take(100));
@@ -40,7 +45,7 @@ async fn answer(mut stream: &TcpStream, solver: &Solver) -> io::Result<()> {
             return Ok(());
         }
         let reply = match line.trim().parse() {
-            Ok(load) => format!("{} ways\n", solver.ways(load).await),
+            Ok(load) => format!("{} ways\n", solver.ways(scope, load).await),
             Err(_) => format!("{:?} is not a load in grams\n", line.trim()),
         };
         stream.write_all(reply.as_bytes()).await?;
@@ -62,11 +67,14 @@ pub fn main() {
     let executor = Executor::builder()
         .on_unobserved_panic(OnPanic::Continue)
         .build();
-    executor.run(async {
+    let solver = Solver::new();
+    executor.scope(async |scope| {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        spawn(serve(listener));
+        scope.spawn(serve(scope, &solver, listener));
         print!("{}", ask(address, "60\nheavy\n60\n").await.unwrap());
+        // The scope would wait for `serve`, which never ends.
+        scope.abort_all();
     });
 }
 // ANCHOR_END: main

@@ -3,7 +3,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use fred_executor::{Lane, policy, run, spawn};
+use fred_executor::{Lane, Scope, policy, task};
 use fred_sync::{OnceCell, mpsc};
 
 use crate::scales::{WEIGHTS, count};
@@ -15,19 +15,21 @@ pub struct Solver {
 }
 
 impl Solver {
-    pub fn new() -> Rc<Self> {
-        Rc::new(Self {
+    pub fn new() -> Self {
+        Self {
             answers: RefCell::default(),
             searches: Lane::new(policy::Lifo),
-        })
+        }
     }
 
-    pub async fn ways(&self, load: u32) -> u64 {
+    pub async fn ways<'s>(&self, scope: &'s Scope<'s, '_>, load: u32) -> u64 {
         // The borrow ends with this statement, before anything is awaited.
         let answer = Rc::clone(self.answers.borrow_mut().entry(load).or_default());
         let search = || async {
             println!("searching for {load} g");
-            self.searches.spawn(count(WEIGHTS, load)).await.unwrap()
+            let in_lane = task::Builder::new().lane(&self.searches);
+            let search = in_lane.spawn_scoped(scope, count(scope, WEIGHTS, load));
+            search.await.unwrap()
         };
         *answer.get_or_init(search).await
     }
@@ -36,13 +38,14 @@ impl Solver {
 
 // ANCHOR: main
 pub fn main() {
-    run(async {
-        let solver = Solver::new();
+    let solver = &Solver::new();
+    fred_executor::scope(async |scope| {
         let (results, mut inbox) = mpsc::channel(2);
         for load in [60, 10, 60, 60] {
-            let (solver, results) = (Rc::clone(&solver), results.clone());
-            spawn(async move {
-                results.send((load, solver.ways(load).await)).await.unwrap()
+            let results = results.clone();
+            scope.spawn(async move {
+                let ways = solver.ways(scope, load).await;
+                results.send((load, ways)).await.unwrap();
             });
         }
         // The channel ends when its last sender is dropped.
