@@ -272,6 +272,17 @@ fn dropped_executors_leave_nothing_behind_even_with_a_join_cycle() {
 }
 
 #[test]
+fn the_abort_handles_of_many_tasks_share_allocations() {
+    const TASKS: usize = 1_000;
+    let executor = Executor::new();
+    let tasks = Vec::from_iter((0..TASKS).map(|_| executor.spawn(pending::<()>())));
+    let mut handles = Vec::with_capacity(TASKS);
+    let meter = Meter::start();
+    handles.extend(tasks.iter().map(|task| task.abort_handle()));
+    assert!(meter.calls() < 200, "{} calls", meter.calls());
+}
+
+#[test]
 fn an_abort_allocates_nothing_until_its_error_is_read() {
     let executor = Executor::new();
     let mut handles = Vec::with_capacity(100);

@@ -190,3 +190,22 @@ fn an_abort_handle_hides_no_unread_panic_and_outlives_its_pool() {
         assert!(button.is_finished());
     }
 }
+
+/// A worker that goes through its queues for aborted tasks hides the others from an idle worker.
+#[test]
+fn aborts_strand_none_of_the_tasks_that_were_queued_with_them() {
+    for order in ORDERS {
+        let pool = pool_in(order, 2);
+        for round in 0..400 {
+            let other_worker = block_a_worker(&pool);
+            let spawner = pool.spawn(async move {
+                let tasks = (0..1 << (round % 12)).map(|_| at(200).spawn(pending::<()>()));
+                Vec::from_iter(tasks).iter().for_each(JoinHandle::abort);
+                let survivor = at(200).spawn(async {});
+                drop(other_worker);
+                survivor.await.unwrap();
+            });
+            wait_until(|| spawner.is_finished());
+        }
+    }
+}

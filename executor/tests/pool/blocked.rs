@@ -93,6 +93,21 @@ fn a_worker_that_joins_anothers_pinned_task_does_not_hang_the_shutdown() {
 }
 
 #[test]
+fn a_shutdown_needs_no_timeout_to_release_a_worker_that_joins_anothers_pinned_task() {
+    let (pool, (tell, told)) = (pool(2), mpsc::channel());
+    let pinned = pool.spawn_pinned_on(0, pending::<()>);
+    let joiner = pool.spawn_pinned_on(1, || async move {
+        tell.send(()).unwrap();
+        pinned.join()
+    });
+    told.recv().unwrap();
+    let shutdown = std::thread::spawn(|| pool.shutdown());
+    wait_until(|| shutdown.is_finished());
+    assert!(shutdown.join().unwrap().is_ok());
+    assert!(joiner.join().unwrap().unwrap_err().is_cancelled());
+}
+
+#[test]
 fn a_shutdown_that_a_nested_executor_holds_up_says_so() {
     expect_printed("1 of its workers to return from a poll", || {
         let (pool, (tell, told)) = (pool(1), mpsc::channel());

@@ -127,6 +127,28 @@ fn a_queued_task_that_is_lowered_waits_its_new_turn() {
     assert_eq!(log.entries(), ["other", "lowered"]);
 }
 
+/// A worker that has just gone through long queues for one change is slow to do so for the next.
+#[test]
+fn a_lowered_task_waits_its_new_turn_beside_long_queues_and_other_changes() {
+    let log = Log::default();
+    let (note, other) = (log.later("lowered"), log.later("other"));
+    pool(1).run(async move {
+        (0..50_000).for_each(|_| drop(at(0).spawn(async {})));
+        at(0).spawn(async {}).abort();
+        let (tell, told) = mpsc::channel();
+        let lowered = pool::spawn(async move {
+            tell.send(current()).unwrap();
+            yield_now().await;
+            note.await;
+        });
+        yield_now().await;
+        told.try_recv().unwrap().set_priority(1);
+        at(2).spawn(other);
+        lowered.await.unwrap();
+    });
+    assert_eq!(log.entries(), ["other", "lowered"]);
+}
+
 #[derive(Default)]
 struct Census {
     live: AtomicUsize,

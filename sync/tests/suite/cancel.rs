@@ -2,11 +2,15 @@
 
 use std::future::pending;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll, Wake};
 
 use fred_sync::{
     Barrier, Condvar, Mutex, Notify, OnceCell, RwLock, Semaphore, broadcast, mpmc, mpsc, oneshot,
     watch,
 };
+use futures::{FutureExt, StreamExt};
 
 use crate::step::{at_once, waiting};
 
@@ -165,6 +169,68 @@ fn a_dropped_wait_for_closing_can_be_made_again() {
     after_losing!(tx.closed(), drop(rx));
     let (tx, rx) = broadcast::channel::<u8>(1);
     after_losing!(tx.closed(), drop(rx));
+}
+
+/// Asserts that `poll` leaves its waker with `waiter`, and that `leave` lets go of it unwoken.
+#[track_caller]
+fn lets_go<W, T, Kept>(
+    mut waiter: W,
+    poll: impl FnOnce(&mut W, &mut Context<'_>) -> Poll<T>,
+    leave: impl FnOnce(W) -> Kept,
+) {
+    struct Unwoken(AtomicBool);
+    impl Wake for Unwoken {
+        fn wake(self: Arc<Self>) {
+            self.0.store(false, Relaxed);
+        }
+    }
+    let unwoken = Arc::new(Unwoken(true.into()));
+    let polled = poll(
+        &mut waiter,
+        &mut Context::from_waker(&unwoken.clone().into()),
+    );
+    assert!(polled.is_pending() && Arc::strong_count(&unwoken) == 2);
+    let _kept = leave(waiter);
+    assert_eq!(Arc::strong_count(&unwoken), 1, "the waker is still held");
+    assert!(unwoken.0.load(Relaxed), "it was woken");
+}
+
+#[track_caller]
+fn lets_go_when_dropped(wait: impl Future) {
+    lets_go(Box::pin(wait), FutureExt::poll_unpin, drop);
+}
+
+#[test]
+fn a_dropped_wait_on_a_channel_lets_go_of_its_waker() {
+    let (tx, mut rx) = mpsc::channel::<u8>(1);
+    lets_go_when_dropped(tx.closed());
+    lets_go_when_dropped(rx.recv());
+    let (mut tx, _rx) = oneshot::channel::<u8>();
+    lets_go_when_dropped(tx.closed());
+    let (tx, mut rx) = watch::channel(0);
+    lets_go_when_dropped(tx.closed());
+    lets_go_when_dropped(rx.changed());
+    let (tx, mut rx) = broadcast::channel::<u8>(1);
+    lets_go_when_dropped(tx.closed());
+    lets_go_when_dropped(rx.recv());
+}
+
+#[test]
+fn a_dropped_receiver_lets_go_of_the_waker_that_polled_it() {
+    let (_tx, rx) = mpmc::channel::<u8>(1);
+    lets_go(rx.clone(), StreamExt::poll_next_unpin, drop);
+    let (_tx, rx) = oneshot::channel::<u8>();
+    lets_go(rx, FutureExt::poll_unpin, drop);
+    let (tx, _rx) = watch::channel(0);
+    lets_go(tx.subscribe(), StreamExt::poll_next_unpin, drop);
+    let (tx, _rx) = broadcast::channel::<u8>(1);
+    lets_go(tx.subscribe(), StreamExt::poll_next_unpin, drop);
+}
+
+#[test]
+fn a_new_recv_lets_go_of_the_waker_of_an_abandoned_poll() {
+    let (_tx, mut rx) = mpsc::channel::<u8>(1);
+    lets_go(&mut rx, |rx, cx| rx.poll_recv(cx), |rx| rx.recv());
 }
 
 #[test]

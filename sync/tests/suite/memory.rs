@@ -94,6 +94,19 @@ fn waits_that_are_started_and_cancelled_leave_memory_flat() {
     assert!(cost.bytes_max < 4_096, "{cost:?}");
 }
 
+#[test]
+fn a_oneshot_that_is_polled_and_then_read_by_try_recv_leaves_nothing_behind() {
+    let cost = measure(|| {
+        for _ in 0..10_000 {
+            let (tx, mut rx) = oneshot::channel();
+            waits(Pin::new(&mut rx));
+            tx.send(()).unwrap();
+            rx.try_recv().unwrap();
+        }
+    });
+    assert!(cost.bytes_max < 4_096, "{cost:?}");
+}
+
 type Message = [u8; 128];
 
 const BURST: usize = 40_000;

@@ -183,6 +183,18 @@ fn a_forgotten_waiter_only_takes_its_own_wake() {
 }
 
 #[test]
+fn a_dropped_queue_lets_go_of_the_wakers_of_uncancelled_tickets() {
+    for waiters in 1..=3 {
+        let (queue, wakes) = (WaitQueue::new(), Wakes::new());
+        let enqueue = |_| queue.enqueue((), &wakes.clone().into());
+        let _tickets = Vec::from_iter((0..waiters).map(enqueue));
+        assert_eq!(Arc::strong_count(&wakes), 1 + waiters);
+        drop(queue);
+        assert_eq!((Arc::strong_count(&wakes), wakes.count()), (1, 0));
+    }
+}
+
+#[test]
 fn random_waits_wakes_and_cancels_match_a_plain_queue() {
     for seed in 0..50 {
         let (mut rng, queue) = (fastrand::Rng::with_seed(seed), WaitQueue::new());

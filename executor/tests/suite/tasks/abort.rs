@@ -157,3 +157,16 @@ fn a_task_may_be_aborted_any_number_of_times() {
     (0..1000).for_each(|_| task.abort());
     assert_cancelled(executor.block_on(task));
 }
+
+#[test]
+fn each_of_many_abort_handles_tells_of_its_own_task() {
+    let executor = Executor::new();
+    let handles = Vec::from_iter((0..100).map(|_| executor.spawn(pending::<()>()).abort_handle()));
+    for (aborted, handle) in handles.iter().enumerate() {
+        handle.abort();
+        executor.run_until_stalled().unwrap();
+        for (index, handle) in handles.iter().enumerate() {
+            assert_eq!(handle.is_finished(), index <= aborted);
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! What moves each clock, and how a host drives timers.
 
+use std::sync::Arc;
 use std::thread;
 
 use fred_executor::testing::hold_clock;
@@ -7,7 +8,7 @@ use fred_executor::time::{Clock, Duration, Instant, sleep, timeout};
 use fred_executor::{checkpoint, spawn, yield_now};
 use futures::channel::oneshot;
 
-use crate::support::{Counter, Log, assert_says, panic_of, watched};
+use crate::support::{Counter, Log, Wakes, assert_says, panic_of, watched};
 use crate::support::{HOUR, NANOSECOND, ms, on, simulate};
 
 #[test]
@@ -112,6 +113,19 @@ fn the_longest_advance_fires_all_but_the_endless() {
         executor.advance(Duration::MAX);
     }
     assert_eq!(sleepers.map(|task| task.is_finished()), [true, false]);
+}
+
+#[test]
+fn an_endless_sleep_keeps_only_its_newest_waker_after_the_longest_advance() {
+    let (executor, old, new) = (on(Clock::Manual), Wakes::new(), Wakes::new());
+    let _entered = executor.enter();
+    let mut endless = sleep(Duration::MAX);
+    assert!(old.poll(&mut endless).is_pending());
+    executor.advance(Duration::MAX);
+    assert!(new.poll(&mut endless).is_pending());
+    assert_eq!([&old, &new].map(Arc::strong_count), [1, 2]);
+    drop(endless);
+    assert_eq!(Arc::strong_count(&new), 1);
 }
 
 #[test]
