@@ -62,8 +62,11 @@
 //!     whose `'scope` it outlives. Such a reference exists only inside `Storage::scope`, whose body
 //!     must accept any `'scope`, so nothing that it can return or store outside has that lifetime.
 //!     Before that call returns or unwinds, it empties every scoped block, whatever the scheduler
-//!     does, and whether or not handles were dropped. It skips the search only if `scoped_blocks`,
-//!     which is never less than the number of occupied scoped blocks, is zero. An empty block
+//!     does, and whether or not handles were dropped. Foreign code may spawn behind a search, so
+//!     the last search is one that finds nothing and runs none, not even the allocator. It is skipped
+//!     only if `scoped_blocks`, which is never less than the number of occupied scoped blocks, is
+//!     zero. A storage has one scope at a time, so each scoped payload is this scope's, and none is
+//!     busy further up the stack. If one is, or if the search panics, the process aborts. An empty block
 //!     never gets an output again, as a scoped vtable's `put_output` refuses every value: a `TypeId`
 //!     cannot tell lifetimes apart. What outlives the scope is a header, or a `'static` error.
 //!

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::{fmt, process, ptr};
 
-use super::header::{NewTask, Stage};
+use super::header::NewTask;
 use super::payload::Vtable;
 use super::storage::{Owner, Storage};
 use super::task_ref::{OutputRef, TaskRef};
@@ -64,7 +64,7 @@ impl Storage {
             "a storage has one scope at a time"
         );
         let outcome = catch_unwind(AssertUnwindSafe(|| body(&scope)));
-        // Only the allocator can unwind here, and that would leave tasks with dangling borrows.
+        // The search itself can panic, if a count is full. Unwinding would leave dangling borrows.
         catch_unwind(AssertUnwindSafe(|| self.empty_scoped_tasks(end)))
             .unwrap_or_else(|_| process::abort());
         self.is_in_scope.set(false);
@@ -78,7 +78,7 @@ impl Storage {
             let due = self.tasks().filter(|task| task.is_scoped() && is_due(task));
             let empty = |task: TaskRef| {
                 // Rules 6 and 11: a busy task would be in a call further up this stack.
-                if task.stage.get() == Stage::Busy {
+                if task.is_busy() {
                     process::abort();
                 }
                 catch_unwind(AssertUnwindSafe(|| end(task.clone()))).unwrap_or_else(discard);

@@ -116,13 +116,13 @@ impl Storage {
     }
 
     /// Every task, finished or not. One that comes or goes meanwhile may be missed.
+    ///
+    /// It does not allocate, as rule 16 needs a search that runs no foreign code.
     pub fn tasks(&self) -> impl Iterator<Item = TaskRef> {
-        let chunks = self.chunks.borrow();
-        let used = chunks.iter().filter(|(_, chunk)| chunk.used.get() != 0);
-        let slots: Vec<_> = used.map(|(_, chunk)| chunk.slots()).collect();
-        slots
-            .into_iter()
-            .flatten()
+        (0..self.chunks.borrow().capacity())
+            .filter_map(|number| self.chunks.borrow().get(number).copied())
+            .filter(|chunk| chunk.used.get() != 0)
+            .flat_map(ChunkPtr::slots)
             .filter_map(|slot| self.find(slot))
     }
 

@@ -189,6 +189,11 @@ impl TaskRef {
         self.stage.get() == Stage::Empty
     }
 
+    /// Whether a call further up the stack is using the payload.
+    pub fn is_busy(&self) -> bool {
+        self.stage.get() == Stage::Busy
+    }
+
     /// Whether `clear` would run no code, so that the block can go without it.
     #[inline]
     pub fn has_nothing_to_drop(&self) -> bool {

@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
+use std::future::ready;
 use std::marker::PhantomPinned;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
@@ -321,5 +322,70 @@ fn a_task_is_empty_while_its_large_output_is_boxed() {
     assert!(polled.unwrap().is_ready() && was_empty);
     assert_eq!(output.take_output(), Some([7; 2 * MAX_PAYLOAD]));
     drop((task, output));
+    assert_eq!(home.leave().strong_count(), 0);
+}
+
+/// The scheduler may do nothing, panic, or poll a task to its end in place of dropping it.
+#[test]
+fn a_scope_empties_its_tasks_whatever_the_scheduler_does() {
+    let ends: [fn(TaskRef); 3] = [
+        drop,
+        |_| resume_unwind(Box::new(())),
+        |task| drop(task.poll(&mut Context::from_waker(Waker::noop()))),
+    ];
+    for end in ends {
+        let (home, alive) = (Home::new(), Rc::new(()));
+        let (bystander, _) = home.storage.insert(async {}, new_task());
+        let tasks = home.storage.scope(
+            |scope| {
+                let insert = || {
+                    let future = ready((Rc::clone(&alive), &alive));
+                    home.storage.insert_scoped(scope, future, new_task()).0
+                };
+                let tasks = [insert(), insert()];
+                let polled = tasks[0].poll(&mut Context::from_waker(Waker::noop()));
+                assert!(polled.unwrap().is_ready());
+                tasks
+            },
+            end,
+        );
+        assert_eq!(Rc::strong_count(&alive), 1);
+        assert!(tasks.iter().all(TaskRef::is_empty) && bystander.has_future());
+        bystander.clear().unwrap();
+        drop((tasks, bystander));
+        assert_eq!(home.storage.scoped_blocks.get(), 0);
+        assert_eq!(home.leave().strong_count(), 0);
+    }
+}
+
+#[test]
+fn a_scope_refuses_another_storage_a_second_scope_and_an_output() {
+    let (home, other) = (Home::new(), Home::new());
+    let refuses = |act: &dyn Fn()| catch_unwind(AssertUnwindSafe(act)).is_err();
+    let task = home.storage.scope(
+        |scope| {
+            let insert = |home: &Home| home.storage.insert_scoped(scope, ready(7), new_task()).0;
+            assert!(refuses(&|| drop(insert(&other))));
+            assert!(refuses(&|| home.storage.scope(|_| {}, drop)));
+            insert(&home)
+        },
+        drop,
+    );
+    assert!(!task.put_output(&mut Some(7)));
+    drop(task);
+    assert_eq!(home.leave().strong_count(), 0);
+}
+
+/// Otherwise the allocator could move a scoped task out of the way of its scope's last search.
+#[test]
+fn listing_the_tasks_does_not_allocate() {
+    let (home, listed) = (Home::new(), Rc::new(Cell::new(0)));
+    let (task, same) = (home.finished_task(), Rc::clone(&listed));
+    let list_then_allocate = || {
+        listed.set(home.storage.tasks().count());
+        std::hint::black_box(Box::new(0))
+    };
+    assert_eq!(reenter(list_then_allocate, move || same.get()).1, 1);
+    drop(task);
     assert_eq!(home.leave().strong_count(), 0);
 }

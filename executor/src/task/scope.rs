@@ -148,7 +148,8 @@ impl<F: Future> Future for Counted<'_, '_, F> {
 
 /// A future of a scoped task's result. It is a [`JoinHandle`] that cannot leave its scope.
 ///
-/// Dropping it detaches the task, and the scope still waits for that.
+/// Dropping it detaches the task, and the scope still waits for that. A result that is unread when
+/// the scope ends is dropped. A destructor that polls the handle after that finds the task cancelled.
 ///
 /// # Cancel safety
 /// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.

@@ -129,15 +129,15 @@ impl Core {
 
     /// The task's scope is over, so its future is dropped, or else its result.
     pub fn end_scoped(&self, task: TaskRef) {
-        if task.flags.any(Flags::DONE) {
-            self.drop_unread(&task);
-        } else {
+        if !task.flags.any(Flags::DONE) {
             self.cancel(task.clone());
             self.end_poll();
-            // The raw guard would drop this next, and could not report it.
-            if !task.is_empty() {
-                self.drop_unread(&task);
-            }
+        }
+        // The raw guard would drop this next, and could not report it.
+        if !task.is_empty() {
+            // A destructor may still poll the handle.
+            task.flags.insert(Flags::CANCELLED);
+            self.drop_unread(&task);
         }
     }
 
@@ -227,7 +227,8 @@ impl Core {
             self.extras.set_joiner(task, None);
         } else if task.has_nothing_to_drop() {
             self.extras.remove(task);
-        } else {
+        } else if !task.is_busy() {
+            // It is busy if its scope is dropping its result, and that result held this handle.
             let task = task.clone();
             drop_in_order(move || Self::with_owner(&task, |core| core.drop_unread(&task)));
         }

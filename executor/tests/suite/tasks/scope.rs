@@ -3,19 +3,30 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::{pending, ready};
-use std::mem::forget;
 use std::panic::resume_unwind;
+use std::rc::Rc;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Waker;
+use std::thread;
 
 use fred_executor::diagnostics::Wait;
+use fred_executor::interrupt::{self, Signal};
+use fred_executor::task::{ScopedAbortOnDrop, ScopedJoinHandle};
 use fred_executor::{
-    Executor, Lane, RunError, Scope, current, dump, exit, policy, scope, spawn, stop, task,
-    yield_now,
+    Executor, Lane, OnPanic, RunError, Scope, current, dump, exit, policy, scope, spawn, stop,
+    task, yield_now,
 };
+use static_assertions::assert_not_impl_any;
 
 use crate::support::{
-    Counter, PolicyKind, assert_cancelled, assert_says, holding, on_drop, own_waker, panic_of,
-    unobserved,
+    Counter, PolicyKind, assert_cancelled, assert_says, holding, on_drop, outcome, own_waker,
+    panic_of, unobserved, until,
 };
+
+assert_not_impl_any!(Scope<'static, 'static>: Send, Sync, Clone);
+assert_not_impl_any!(ScopedJoinHandle<'static, u8>: Send, Sync, Clone);
+assert_not_impl_any!(ScopedAbortOnDrop<'static, u8>: Send, Sync, Clone);
 
 under_every_policy!(
     a_tree_borrows_its_input,
@@ -25,7 +36,18 @@ under_every_policy!(
     a_destructor_may_spawn_again,
     a_panic_in_a_task_or_a_destructor_is_reported,
     wakers_and_abort_handles_may_outlive_it,
+    another_thread_may_wake_and_abort_while_it_ends,
+    results_that_hold_their_own_handles_are_dropped,
+    it_ends_the_tasks_that_a_lane_holds_back,
+    the_bodys_destructors_may_spawn,
 );
+
+/// As `mem::forget`, but the leak checker can still reach the value, and so does not report it.
+fn forget<T>(value: T) {
+    static FORGOTTEN: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let address = Box::into_raw(Box::new(value)).expose_provenance();
+    FORGOTTEN.lock().unwrap().push(address);
+}
 
 /// Borrowed data, which counts the borrows that are out.
 #[derive(Default)]
@@ -42,7 +64,7 @@ impl Lender {
 impl Drop for Lender {
     fn drop(&mut self) {
         assert!(
-            self.0.get() == 0 || std::thread::panicking(),
+            self.0.get() == 0 || thread::panicking(),
             "a borrow is still out"
         );
     }
@@ -130,7 +152,7 @@ fn however_it_ends_every_future_and_result_is_dropped(order: PolicyKind) {
                 match ending {
                     "panic" => resume_unwind(Box::new("in the body")),
                     "stop" => stop(),
-                    "fail" => fred_executor::interrupt::fail("on purpose").await,
+                    "fail" => interrupt::fail("on purpose").await,
                     _ => {}
                 }
             })
@@ -227,10 +249,243 @@ fn wakers_and_abort_handles_may_outlive_it(order: PolicyKind) {
     drop(data);
     let (abort, task) = outcome.unwrap();
     let next = executor.spawn(yield_now());
-    kept.take().into_iter().for_each(std::task::Waker::wake);
+    kept.take().into_iter().for_each(Waker::wake);
     abort.abort();
     task.set_rank(1);
     assert!(abort.is_finished() && executor.block_on(next).is_ok());
+}
+
+fn another_thread_may_wake_and_abort_while_it_ends(order: PolicyKind) {
+    let (executor, is_over) = (order.executor(), AtomicBool::new(false));
+    let remotes = Mutex::new(Vec::<(Waker, task::AbortHandle)>::new());
+    thread::scope(|threads| {
+        let _end = on_drop(|| is_over.store(true, Relaxed));
+        threads.spawn(|| {
+            while !is_over.load(Relaxed) {
+                for (waker, abort) in &*remotes.lock().unwrap() {
+                    waker.wake_by_ref();
+                    abort.abort();
+                }
+                thread::yield_now();
+            }
+        });
+        for _ in 0..20 {
+            let (data, waker) = (Lender::default(), Cell::new(None));
+            let stopped = executor.try_scope(async |scope| {
+                let task = scope.spawn(holding(data.lend(), async {
+                    waker.set(Some(own_waker().await));
+                    pending::<()>().await
+                }));
+                let waker = loop {
+                    match waker.take() {
+                        Some(waker) => break waker,
+                        None => yield_now().await,
+                    }
+                };
+                remotes.lock().unwrap().push((waker, task.abort_handle()));
+                stop();
+            });
+            assert!(matches!(stopped, Err(RunError::Stopped)));
+            drop(data);
+            // This one is likely to take the slot that the other thread still aims at.
+            executor.block_on(executor.spawn(yield_now())).unwrap();
+        }
+    });
+    let remotes = remotes.into_inner().unwrap();
+    assert!(remotes.iter().all(|(_, abort)| abort.is_finished()));
+}
+
+fn results_that_hold_their_own_handles_are_dropped(order: PolicyKind) {
+    struct Link<'s>(
+        Rc<Cell<Option<ScopedJoinHandle<'s, Self>>>>,
+        &'s Cell<usize>,
+    );
+    impl Drop for Link<'_> {
+        fn drop(&mut self) {
+            drop(self.0.take());
+            self.1.update(|drops| drops + 1);
+        }
+    }
+    for length in [1, 2, 10_000] {
+        let (executor, drops) = (order.executor(), Box::new(Cell::new(0)));
+        executor.scope(async |scope| {
+            let last = Rc::new(Cell::new(None));
+            let mut next = Rc::clone(&last);
+            for _ in 1..length {
+                next = Rc::new(Cell::new(Some(scope.spawn(ready(Link(next, &drops))))));
+            }
+            last.set(Some(scope.spawn(ready(Link(next, &drops)))));
+        });
+        assert_eq!(drops.get(), length);
+    }
+}
+
+fn it_ends_the_tasks_that_a_lane_holds_back(order: PolicyKind) {
+    let (executor, data) = (order.executor(), Lender::default());
+    let paused = Lane::new(order.policy());
+    let narrow = Lane::new(order.policy()).max_in_flight(1);
+    let stuck = executor.try_scope(async |scope| {
+        for lane in [&paused, &narrow].repeat(3) {
+            let builder = task::Builder::new().lane(lane);
+            builder.spawn_scoped(scope, holding(data.lend(), pending::<()>()));
+        }
+        paused.pause();
+    });
+    assert_says(stuck.unwrap_err(), &["deadlock", "paused"]);
+    drop(data);
+    executor.block_on(async {
+        paused.resume();
+        for lane in [&paused, &narrow] {
+            lane.spawn(yield_now()).await.unwrap();
+        }
+    });
+    assert_eq!(executor.stats().live, 0);
+}
+
+fn the_bodys_destructors_may_spawn(order: PolicyKind) {
+    for ending in ["return", "panic", "stop"] {
+        let (executor, data, ran) = (order.executor(), Lender::default(), Cell::new(false));
+        let run = || {
+            executor.try_scope(async |scope| {
+                let _local = on_drop(|| {
+                    scope.spawn(holding(data.lend(), async { ran.set(true) }));
+                });
+                match ending {
+                    "panic" => resume_unwind(Box::new("in the body")),
+                    "stop" => {
+                        stop();
+                        pending().await
+                    }
+                    _ => {}
+                }
+            })
+        };
+        match ending {
+            "panic" => drop(panic_of(run)),
+            _ => assert_eq!(run().is_ok(), ending == "return"),
+        }
+        assert_eq!((ran.get(), executor.stats().live), (ending == "return", 0));
+    }
+}
+
+#[test]
+fn a_handle_whose_result_the_scope_has_dropped_says_cancelled() {
+    struct Reader<'s>(Rc<Cell<Option<ScopedJoinHandle<'s, Self>>>>);
+    impl Drop for Reader<'_> {
+        fn drop(&mut self) {
+            assert_cancelled(outcome(self.0.take().unwrap()));
+        }
+    }
+    scope(async |scope| {
+        let own = Rc::new(Cell::new(None));
+        own.set(Some(scope.spawn(ready(Reader(Rc::clone(&own))))));
+    });
+}
+
+#[test]
+fn a_panic_whose_payload_panics_spares_no_task() {
+    struct Endless;
+    impl Drop for Endless {
+        fn drop(&mut self) {
+            resume_unwind(Box::new(Self));
+        }
+    }
+    let data = Lender::default();
+    let executor = Executor::builder()
+        .on_unobserved_panic(OnPanic::Continue)
+        .build();
+    let stopped = executor.try_scope(async |scope| {
+        let bomb = || (on_drop(|| resume_unwind(Box::new(Endless))), data.lend());
+        let results = [(); 2].map(|()| scope.spawn(ready(bomb())));
+        until(|| results.iter().all(ScopedJoinHandle::is_finished)).await;
+        forget(results);
+        for _ in 0..2 {
+            scope.spawn(holding(bomb(), pending::<()>()));
+        }
+        stop();
+    });
+    assert!(matches!(stopped, Err(RunError::Stopped)));
+    assert_eq!((data.0.get(), executor.stats().live), (0, 0));
+}
+
+#[test]
+fn a_panic_in_a_handler_spares_no_task() {
+    let (executor, data) = (Executor::new(), Lender::default());
+    let run = || {
+        executor.scope(async |scope| {
+            interrupt::set_handler(Signal::Error, |_| resume_unwind(Box::new("in a handler")));
+            scope.spawn(holding(data.lend(), pending::<()>()));
+            scope.spawn(async { resume_unwind(Box::new("in a task")) });
+        })
+    };
+    panic_of(run);
+    assert_eq!((data.0.get(), executor.stats().live), (0, 0));
+}
+
+#[test]
+fn failures_that_the_bodys_panic_uncovers_end_the_next_run() {
+    let executor = Executor::new();
+    let run = || {
+        executor.scope(async |scope| {
+            let bomb = on_drop(|| resume_unwind(Box::new("in a future")));
+            scope.spawn(holding(bomb, pending::<()>()));
+            resume_unwind(Box::new("in the body"))
+        })
+    };
+    assert_eq!(panic_of(run).text, "in the body");
+    assert_eq!(unobserved(executor.run_all()), "in a future");
+    executor.run_all().unwrap();
+}
+
+#[test]
+fn a_destructor_cannot_run_the_executor_while_the_scope_ends() {
+    let (executor, data) = (Executor::new(), Lender::default());
+    let refused = executor.try_scope(async |scope| {
+        let nested = on_drop(|| executor.scope(async |_| {}));
+        let run = on_drop(|| executor.run(async {}));
+        forget((scope.spawn(ready(nested)), scope.spawn(ready(run))));
+        forget(scope.spawn(ready(data.lend())));
+    });
+    assert_says(
+        refused.unwrap_err(),
+        &["`scope` was called from", "`run` was called from"],
+    );
+}
+
+#[test]
+fn a_scope_may_run_inside_the_destructor_of_a_result() {
+    let drops = Counter::default();
+    let guard = drops.guard();
+    let nested = on_drop(move || {
+        let data = Lender::default();
+        scope(async |scope| {
+            let child = scope.spawn(ready((data.lend(), guard)));
+            forget(scope.spawn(ready(child)));
+        });
+    });
+    let executor = Executor::new();
+    let handle = executor.spawn(ready(nested));
+    executor.run_all().unwrap();
+    drop(handle);
+    executor.run_all().unwrap();
+    assert_eq!(drops.get(), 1);
+}
+
+#[test]
+fn an_inner_scope_that_fails_leaves_the_outer_ones_tasks() {
+    let data = Lender::default();
+    scope(async |outer| {
+        let (inner_data, spawned) = (Lender::default(), Cell::new(None));
+        let stuck = Executor::new().try_scope(async |inner| {
+            let hand_over = on_drop(|| {
+                spawned.set(Some(outer.spawn(holding(data.lend(), ready(7)))));
+            });
+            inner.spawn(holding((hand_over, inner_data.lend()), pending::<()>()));
+        });
+        assert!(matches!(stuck, Err(RunError::Deadlock(_))));
+        drop(inner_data);
+        assert_eq!(spawned.take().unwrap().await.unwrap(), 7);
+    });
 }
 
 #[test]
@@ -270,7 +525,7 @@ fn a_futures_destructor_can_still_read_its_childs_result() {
     let seen = Cell::new(0);
     let outcome = Executor::new().try_scope(async |scope| {
         let (child, seen) = (scope.spawn(ready(Box::new(7))), &seen);
-        let read = on_drop(move || seen.set(*crate::support::outcome(child).unwrap()));
+        let read = on_drop(move || seen.set(*outcome(child).unwrap()));
         scope.spawn(holding(read, pending::<()>()));
     });
     assert!(outcome.is_err());
