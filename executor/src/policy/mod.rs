@@ -123,8 +123,8 @@ pub struct Fifo;
 ///
 /// A task that a [`checkpoint`](crate::checkpoint) or its [budget](crate::task::coop) makes yield keeps its
 /// place: under what it spawned or woke in that poll, and over everything older. The queue behind the
-/// stack is served after each such yield. After 61 of them in a row, the task joins that queue, so it
-/// cannot spin for ever on an older task.
+/// stack is served after each such yield. After 61 of them in a row, each sends the task to that queue,
+/// until it waits or yields by choice. So it cannot spin for ever on an older task.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Lifo;
 
@@ -153,6 +153,9 @@ pub struct Adaptive;
 /// became ready. It is strict: high ranks wait while any lower one is ready.
 ///
 /// With a cost or a bound as the rank, it gives best-first search; with a deadline, earliest deadline first.
+///
+/// The main task has rank 0, so it cannot act on its own timeout while a negative rank is ready. Lower
+/// it with [`Task::set_rank`](crate::Task::set_rank), or put the ranked work in a [`Lane`](crate::Lane).
 ///
 /// ```
 /// use fred_executor::{Executor, policy, task};

@@ -19,7 +19,8 @@ use crate::time::Clock;
 /// alone. [`Explorer`] has the settings.
 ///
 /// Each [`Lane`](crate::Lane) runs in a random order too, unless it is told to
-/// [keep its policy](crate::Lane::keep_policy).
+/// [keep its policy](crate::Lane::keep_policy). A [`scope`](crate::scope()) that the test opens has an
+/// executor of its own, which is not explored and has the real clock.
 ///
 /// # Panics
 /// At the first seed that fails, with a message that names it and lists the unfinished tasks.

@@ -7,7 +7,8 @@ use crate::scheduler::hooks::OwnedHooks;
 use crate::task::{guest, yield_now};
 
 /// Stops the current executor's clock, which is [virtual](Clock::Virtual) from then on: it moves by
-/// [`advance`], and jumps to the next deadline whenever all tasks wait.
+/// [`advance`], and jumps to the next deadline whenever all tasks wait. So no timeout ends a task that
+/// never waits.
 ///
 /// # Panics
 /// Outside an executor; if the clock is virtual or manual already; and on a pool's worker.

@@ -24,6 +24,9 @@ use waits::WaitMeter;
 /// policy under which the workload explodes, starves or fails gets a row that says so. [`Comparer`] has
 /// the settings. Time it in a release build.
 ///
+/// A run ends with that future, so it should await the tasks that are to count. It should also make its own
+/// [`Lane`](crate::Lane)s, as a lane belongs to one executor.
+///
 /// ```
 /// use fred_executor::{spawn, testing};
 ///
