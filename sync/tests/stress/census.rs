@@ -8,6 +8,8 @@ use fred_executor::task::Id;
 
 use crate::ledger::Serial;
 use crate::limits::{LimitedLane, Limits};
+use crate::pausing::{LaneNumber, Pauses};
+use crate::ranks::Rank;
 use crate::world::try_world;
 
 #[derive(Default)]
@@ -19,6 +21,7 @@ pub struct Census {
     /// The tasks whose join handles exist.
     pub joinable: BTreeSet<Serial>,
     pub limits: Limits,
+    pub pauses: Pauses,
 }
 
 #[derive(Debug, Default)]
@@ -28,6 +31,9 @@ pub struct Entry {
     pub has_started: bool,
     pub has_ended: bool,
     pub lane: Option<LimitedLane>,
+    /// Its lane, with a limit or without, unless that is the executor's own.
+    pub lane_number: Option<LaneNumber>,
+    pub rank: Rank,
     /// The task that spawned it, if that one is in the same limited lane.
     parent: Option<Serial>,
     unfinished_children: usize,
@@ -65,6 +71,16 @@ pub fn with<R>(act: impl FnOnce(&mut Census) -> R) -> Option<R> {
 impl Census {
     pub fn serial_of(&self, id: Id) -> Option<Serial> {
         self.serials.get(&id).copied()
+    }
+
+    pub fn is_paused(&self, task: Serial) -> bool {
+        let lane = self[task].lane_number;
+        lane.is_some_and(|lane| self.pauses.is_paused(lane))
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = Serial> {
+        let tasks = self.serials.values().copied();
+        tasks.filter(|&task| !self[task].has_ended)
     }
 
     pub fn note_spawn(

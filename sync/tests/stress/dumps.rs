@@ -23,7 +23,9 @@ pub fn check(dump: &Dump, running: Option<Serial>) {
     let world = world();
     let census = &*world.census.borrow();
     let tasks = dump.tasks().iter();
-    let known = Vec::from_iter(tasks.filter_map(|info| Some((census.serial_of(info.id)?, info))));
+    let known = tasks.filter_map(|info| Some((census.serial_of(info.id)?, info)));
+    // The main task of a scope outlasts its body.
+    let known = Vec::from_iter(known.filter(|&(it, info)| !(info.is_main && census[it].has_ended)));
     let is_held = |label| {
         known
             .iter()
@@ -80,6 +82,9 @@ impl Check<'_> {
             let is_beyond_waking = info.state == State::Waiting && info.waits.is_empty();
             let is_true = !is_beyond_waking || entry.is(Activity::WaitingForEver);
             self.require(is_true, "a task can be woken", (info, entry));
+            let is_paused = self.census.is_paused(task) && running != Some(task);
+            let is_true = info.waits.contains(&Wait::PausedLane) == is_paused;
+            self.require(is_true, "a pause is missing or false", (info, entry));
         }
         // The census knows main and remote tasks only once they start, and no handler's task.
         for info in self.dump.tasks() {
@@ -95,6 +100,7 @@ impl Check<'_> {
         let entry = &self.census[waiter];
         let is_doing = |id, activity| self.entry(id).is_some_and(|entry| entry.is(activity));
         let is_true = match *wait {
+            Wait::PausedLane => self.census.is_paused(waiter),
             _ if entry.is(Activity::WaitingForEver) => false,
             Wait::Task(id) => self
                 .entry(id)
@@ -174,7 +180,9 @@ impl Check<'_> {
         }
         let said = listed.map_or(0, |listed| listed.held_back);
         self.require(said == held_back.len(), "a count is wrong", listed);
-        if in_flight.len() >= limits.limit(lane) && !limits.may_have_picked(lane) {
+        if self.census.is_paused(tasks[0].0) {
+            self.require(listed.is_none(), "a paused lane is listed as full", listed);
+        } else if in_flight.len() >= limits.limit(lane) && !limits.may_have_picked(lane) {
             let forgotten = ids(&|task, info| {
                 let record = task.record();
                 let may_be_ending = record.may_be_cancelled || record.may_be_failed;

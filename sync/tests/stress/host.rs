@@ -12,7 +12,7 @@ use crate::remote::{Outpost, Remote};
 use crate::spawning::{self, Caller};
 use crate::subject::{self, Subject};
 use crate::world::{Plan, World, one_in, world};
-use crate::{census, dumps, failures, handlers, ledger, meddling, policies};
+use crate::{census, dumps, failures, handlers, ledger, meddling, pausing, policies, scopes};
 
 pub fn live(seed: u64) -> OnPanic {
     fastrand::seed(seed);
@@ -37,7 +37,7 @@ pub fn live(seed: u64) -> OnPanic {
         step(&executor);
     }
     if !ends_early && !one_in(4) {
-        drain(&executor);
+        pausing::block(|| drain(&executor));
     }
     shut_down(executor);
     plan.on_panic
@@ -48,6 +48,9 @@ fn step(executor: &Executor) {
     // Nothing would move a manual clock while the host blocks.
     let may_block = world.plan.clock != Clock::Manual;
     match fastrand::u8(..40) {
+        _ if may_block && one_in(world.plan.steps_per_scope) => {
+            run_root(Actor::main(false), |root| scopes::run(executor, root));
+        }
         0..12 => {
             let _entered = executor.enter();
             spawning::shelve(spawning::start_actor(Caller::Inside));
@@ -60,9 +63,9 @@ fn step(executor: &Executor) {
         17..21 if world.plan.clock != Clock::Real => {
             executor.advance(operations::random_delay());
         }
-        21..24 => accept(executor.run_until_stalled()),
-        24..26 => accept(executor.run_for(Duration::ZERO)),
-        26 if may_block => accept(executor.run_all()),
+        21..24 => accept_return(executor.run_until_stalled()),
+        24..26 => accept_return(executor.run_for(Duration::ZERO)),
+        26 if may_block => accept(pausing::block(|| executor.run_all())),
         27..30 if may_block => run_root(Actor::main(false), |root| executor.try_block_on(root)),
         30 if may_block => run_root(Actor::main(true), |mut root| {
             let clears = Clears;
@@ -80,9 +83,17 @@ fn step(executor: &Executor) {
             census::with(|census| census.limits.begin_tick());
             let outcome = executor.tick();
             census::with(|census| census.limits.end_tick(outcome.is_ok()));
-            accept(outcome);
+            accept_return(outcome);
         }
     }
+}
+
+/// As `accept`, for a run that may leave lanes paused.
+fn accept_return(outcome: Result<(), RunError>) {
+    if outcome.is_ok() {
+        pausing::check_aborts();
+    }
+    accept(outcome);
 }
 
 /// Dropped with the main task, after which `run` cancels the rest.
@@ -96,7 +107,7 @@ impl Drop for Clears {
 
 fn run_root(actor: Actor, run: impl FnOnce(Subject<1>) -> Result<subject::Output, RunError>) {
     let root = Subject::new(actor.serial, Box::pin(operations::act(actor)));
-    match catch_unwind(AssertUnwindSafe(|| run(root))) {
+    match pausing::block(|| catch_unwind(AssertUnwindSafe(|| run(root)))) {
         Ok(Ok(output)) => subject::check(actor.serial, Ok(output)),
         Ok(Err(error)) => accept(Err(error)),
         Err(panic) => _ = failures::note_panic(panic),
@@ -156,6 +167,9 @@ fn shut_down(executor: Executor) {
     if let Some(remote) = &world().remote {
         // These race with the drop.
         (0..4).for_each(|_| remote.send(Outpost::spawn));
+    }
+    if one_in(2) {
+        pausing::abandon_all();
     }
     ledger::set_clearing(true);
     match one_in(2) {

@@ -42,6 +42,11 @@ pub struct Tally {
     pub limited_starts: u64,
     pub dumps: u64,
     pub bursts: u64,
+    pub lane_pauses: u64,
+    pub scoped_tasks: u64,
+    pub ordered_polls: u64,
+    /// How often `Adaptive` was given more ready tasks than it runs first in, first out.
+    pub overflows: u64,
 }
 
 impl Tally {
@@ -56,6 +61,10 @@ impl Tally {
         limited_starts: 0,
         dumps: 0,
         bursts: 0,
+        lane_pauses: 0,
+        scoped_tasks: 0,
+        ordered_polls: 0,
+        overflows: 0,
     };
 }
 
@@ -182,6 +191,10 @@ pub fn set_clearing(is_clearing: bool) {
 /// Says whether a policy is running. Its aborts come too late for the poll that it is choosing.
 pub fn set_choosing(is_choosing: bool) -> bool {
     std::mem::replace(&mut ledger().is_choosing, is_choosing)
+}
+
+pub fn is_choosing() -> bool {
+    ledger().is_choosing
 }
 
 /// Checks that the round dropped everything, and makes way for the next.

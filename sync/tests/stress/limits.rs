@@ -18,6 +18,8 @@ struct Count {
     in_flight: usize,
     /// The most tasks that a tick may have picked which have yet to start.
     picked: usize,
+    /// A pause has taken picked tasks out of a tick, and they keep their room until they start.
+    keeps_picks: bool,
 }
 
 /// A tick picks its tasks at a moment that cannot be seen, between its call and its first poll.
@@ -41,6 +43,7 @@ impl Limits {
             limit,
             in_flight: 0,
             picked: 0,
+            keeps_picks: false,
         });
         LimitedLane(self.lanes.len() - 1)
     }
@@ -71,6 +74,11 @@ impl Limits {
         }
     }
 
+    pub fn note_pause(&mut self, lane: LimitedLane) {
+        let count = &mut self.lanes[lane.0];
+        count.keeps_picks |= count.picked != 0;
+    }
+
     pub fn begin_tick(&mut self) {
         self.tick = Tick::Picking;
         self.lanes.iter_mut().for_each(Count::allow_picks);
@@ -86,7 +94,8 @@ impl Limits {
     pub fn end_tick(&mut self, is_complete: bool) {
         self.tick = Tick::Outside;
         if is_complete {
-            self.lanes.iter_mut().for_each(|count| count.picked = 0);
+            let emptied = self.lanes.iter_mut().filter(|count| !count.keeps_picks);
+            emptied.for_each(|count| count.picked = 0);
         }
     }
 }

@@ -7,6 +7,8 @@
 //! - a failure is not returned, attached or printed, or is reported twice;
 //! - a wait never ends, or a task starves;
 //! - a task starts in a full lane, or a dump differs from the program's own records;
+//! - a task of a paused lane is polled, or a task runs out of its policy's order;
+//! - a scope returns before its tasks and their results are gone;
 //! - memory stays allocated after a burst, or after the round.
 //!
 //! ```sh
@@ -28,9 +30,13 @@ mod ledger;
 mod limits;
 mod meddling;
 mod operations;
+mod orders;
+mod pausing;
 mod policies;
 mod pool;
+mod ranks;
 mod remote;
+mod scopes;
 mod spawning;
 mod stderr;
 mod subject;
@@ -74,6 +80,7 @@ fn run_rounds() {
         drop([(); pool::MOST_WORKERS].map(|()| Executor::new()));
         // The first `run_for` starts a thread that is kept for good too.
         Executor::new().run_for(std::time::Duration::ZERO).unwrap();
+        wait_for_quiet_allocator();
         let mut stderr = Capture::start().unwrap();
         let (mut seed, mut tally) = (first_seed, Tally::default());
         while tally.operations < operations {
@@ -82,6 +89,14 @@ fn run_rounds() {
         }
         println!("stress: seeds {first_seed}..{seed} passed: {tally:?}");
     });
+}
+
+/// A thread that has just been spawned frees its name once it runs, which may be during a round.
+fn wait_for_quiet_allocator() {
+    let mut bytes = None;
+    while bytes.replace(counting::process_bytes()) != bytes {
+        thread::sleep(std::time::Duration::from_millis(100));
+    }
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -100,6 +115,7 @@ fn run_round(seed: u64, tally: &mut Tally, stderr: &mut Capture) {
     let live = match seed % 64 {
         _ if has_pool => pool::live,
         3 => bursts::live,
+        _ if seed % 8 == 5 => orders::live,
         _ => host::live,
     };
     let round = round.spawn(move || supervisor::contain(|| live(seed)));
@@ -110,7 +126,7 @@ fn run_round(seed: u64, tally: &mut Tally, stderr: &mut Capture) {
     if has_pool {
         let kept = KEPT_BY_POOLS.fetch_add(leaked, Relaxed) + leaked;
         assert!(kept < POOL_GARBAGE, "pools have kept {kept} bytes");
-    } else {
+    } else if !scopes::round_forgot_handles() {
         assert_eq!(leaked, 0, "bytes stayed allocated");
     }
 }

@@ -4,11 +4,11 @@ use fred_executor::try_current;
 
 use crate::spawning::{self, Caller};
 use crate::world::{one_in, try_world, world};
-use crate::{dumps, policies};
+use crate::{dumps, pausing, policies, ranks};
 
 pub fn meddle() {
     let world = world();
-    match fastrand::u8(..8) {
+    match fastrand::u8(..11) {
         0 => spawning::shelve(spawning::start_actor(Caller::Anywhere)),
         1 => _ = world.wakers.copy().map(|waker| waker.wake()),
         2 => _ = world.wakers.take().inspect(|waker| waker.wake_by_ref()),
@@ -31,9 +31,12 @@ pub fn meddle() {
                 task.set_priority(spawning::random_priority());
             }
         }
+        7 => _ = world.tasks.copy().inspect(ranks::change),
+        8 => _ = world.lanes.copy().map(pausing::leave_to_host),
+        9 => drop(world.pauses.take()),
         _ => {
             if let Some(lane) = world.lanes.take().filter(|_| !one_in(4)) {
-                lane.0.set_policy(policies::random(&world.plan));
+                lane.lane.set_policy(policies::random(&world.plan));
                 world.lanes.put(lane);
             }
         }

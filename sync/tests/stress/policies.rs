@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use fred_executor::policy::{AnyPolicy, DepthFirst, Fifo, Lifo, Policy, Priority, Random, Ready};
+use fred_executor::policy::{
+    Adaptive, AnyPolicy, DepthFirst, Fifo, Lifo, Policy, Priority, Random, Ranked, Ready,
+};
 
 use crate::failures::{self, Cause};
 use crate::ledger::{self, Tracked};
@@ -10,11 +12,13 @@ use crate::meddling;
 use crate::world::{Plan, one_in};
 
 pub fn built_in() -> AnyPolicy {
-    match fastrand::u8(..5) {
+    match fastrand::u8(..7) {
         0 => Fifo.into(),
         1 => Lifo.into(),
         2 => DepthFirst.into(),
         3 => Priority.into(),
+        4 => Adaptive.into(),
+        5 => Ranked.into(),
         _ => Random::new(fastrand::u64(..)).into(),
     }
 }

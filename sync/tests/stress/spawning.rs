@@ -4,13 +4,17 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::{Context, Poll};
 
-use fred_executor::{JoinHandle, Lane, SpawnError, task, try_current};
+use fred_executor::policy::AnyPolicy;
+use fred_executor::task::{self, Id};
+use fred_executor::{JoinHandle, Lane, SpawnError, try_current};
 use futures::FutureExt;
 
 use crate::census::{self, Joinable};
 use crate::ledger::Serial;
 use crate::limits::LimitedLane;
 use crate::operations::{self, Actor};
+use crate::pausing::LaneNumber;
+use crate::ranks::{self, Rank};
 use crate::subject::{self, Body, Output, Subject};
 use crate::world::{any_of, one_in, world};
 use crate::{failures, policies};
@@ -38,8 +42,68 @@ impl Child {
     }
 }
 
-/// A lane, and its number in the census if it has a limit.
-pub type KnownLane = (Lane, Option<LimitedLane>);
+/// A lane, and its numbers in the census.
+#[derive(Clone)]
+pub struct KnownLane {
+    pub lane: Lane,
+    pub number: LaneNumber,
+    pub limited: Option<LimitedLane>,
+}
+
+/// Who spawns a task, and what it chooses rather than lets the task inherit.
+pub struct Origin {
+    spawner: Option<Serial>,
+    lane: Option<KnownLane>,
+    rank: Option<i64>,
+}
+
+impl Origin {
+    pub fn random(caller: Caller) -> Self {
+        let world = world();
+        let running = || world.census.borrow().serial_of(try_current()?.id());
+        let spawner = subject::owner().or_else(running);
+        // A task in flight that waited for one in another lane could fill its own lane for good.
+        let is_limited = spawner.is_some_and(|it| world.census.borrow()[it].lane.is_some());
+        let lane = match caller {
+            Caller::Into(lane) => Some(lane.clone()),
+            Caller::Inside if !is_limited && one_in(6) => random_lane(),
+            _ => None,
+        };
+        let may_rank = world.plan.uses_ranks && !matches!(caller, Caller::Anywhere);
+        let rank = (may_rank && one_in(4)).then(ranks::random);
+        Self {
+            spawner,
+            lane,
+            rank,
+        }
+    }
+
+    /// There is none if a plain spawn will do.
+    pub fn builder(&self) -> Option<task::Builder> {
+        let mut builder = one_in(5).then(random_builder);
+        if let Some(known) = &self.lane {
+            builder = Some(builder.unwrap_or_default().lane(&known.lane));
+        }
+        if let Some(rank) = self.rank {
+            builder = Some(builder.unwrap_or_default().rank(rank));
+        }
+        builder
+    }
+
+    pub fn note_spawn(&self, task: Serial, id: Id) {
+        census::with(|census| {
+            let parent = self.spawner.map(|spawner| &census[spawner]);
+            let (limited, number) = match &self.lane {
+                Some(known) => (known.limited, Some(known.number)),
+                None => parent.map_or((None, None), |it| (it.lane, it.lane_number)),
+            };
+            let inherited = parent.map(Rank::inherited_from).unwrap_or_default();
+            census.note_spawn(task, id, limited, self.spawner);
+            census[task].lane_number = number;
+            census[task].rank = self.rank.map_or(inherited, Rank::Known);
+        });
+    }
+}
 
 /// Whether the caller can count on the executor being current.
 #[derive(Clone, Copy)]
@@ -61,23 +125,15 @@ where
 {
     let (world, actor) = (world(), Actor::new());
     let (serial, body) = (actor.serial, Box::pin(body(actor)));
-    let spawner = subject::owner().or_else(|| world.census.borrow().serial_of(try_current()?.id()));
-    let inherited = spawner.and_then(|spawner| world.census.borrow()[spawner].lane);
-    // A task in flight that waited for one in another lane could fill its own lane for good.
-    let may_choose_lane = matches!(caller, Caller::Inside) && inherited.is_none();
-    let chosen = (may_choose_lane && one_in(6)).then(random_lane).flatten();
-    let caller = chosen.as_ref().map_or(caller, Caller::Into);
-    let handle = match fastrand::u8(..100) {
-        0 => spawn_sized::<20_000>(caller, serial, body),
-        1..10 => spawn_sized::<1000>(caller, serial, body),
-        10..30 => spawn_sized::<150>(caller, serial, body),
-        _ => spawn_sized::<1>(caller, serial, body),
-    }?;
-    let lane = match caller {
-        Caller::Into(&(_, lane)) => lane,
-        _ => inherited,
+    let origin = Origin::random(caller);
+    let spawn = match fastrand::u8(..100) {
+        0 => spawn_sized::<20_000>,
+        1..10 => spawn_sized::<1000>,
+        10..30 => spawn_sized::<150>,
+        _ => spawn_sized::<1>,
     };
-    census::with(|census| census.note_spawn(serial, handle.id(), lane, spawner));
+    let handle = spawn(caller, &origin, serial, body)?;
+    origin.note_spawn(serial, handle.id());
     match fastrand::u8(..8) {
         0 => world.abort_handles.put((serial, handle.abort_handle())),
         1 => world.tasks.put(handle.task()),
@@ -93,16 +149,17 @@ where
 
 fn spawn_sized<const BYTES: usize>(
     caller: Caller,
+    origin: &Origin,
     serial: Serial,
     body: Body,
 ) -> Option<JoinHandle<Output>> {
     let (world, future) = (world(), Subject::<BYTES>::new(serial, body));
-    let spawned = match caller {
-        Caller::Anywhere => world.spawner.try_spawn(future),
-        Caller::Into((lane, _)) => lane.try_spawn(future),
-        Caller::Inside if one_in(5) => random_builder().try_spawn(future),
-        Caller::Inside if world.plan.max_tasks.is_some() => fred_executor::try_spawn(future),
-        Caller::Inside => Ok(fred_executor::spawn(future)),
+    let spawned = match (caller, origin.builder()) {
+        (Caller::Anywhere, _) => world.spawner.try_spawn(future),
+        (Caller::Into(known), _) if origin.rank.is_none() => known.lane.try_spawn(future),
+        (_, Some(builder)) => builder.try_spawn(future),
+        _ if world.plan.max_tasks.is_some() => fred_executor::try_spawn(future),
+        _ => Ok(fred_executor::spawn(future)),
     };
     spawned.map_err(drop_refused).ok()
 }
@@ -134,13 +191,21 @@ fn random_lane() -> Option<KnownLane> {
 }
 
 pub fn new_lane(has_limit: bool) -> KnownLane {
-    let lane = Lane::new(policies::random(&world().plan));
-    if !has_limit {
-        return (lane, None);
+    lane_with(policies::random(&world().plan), has_limit)
+}
+
+pub fn lane_with(policy: AnyPolicy, has_limit: bool) -> KnownLane {
+    let (world, mut lane) = (world(), Lane::new(policy));
+    let limit = has_limit.then(|| fastrand::usize(1..4));
+    if let Some(limit) = limit {
+        lane = lane.max_in_flight(limit);
     }
-    let limit = fastrand::usize(1..4);
-    let number = census::with(|census| census.limits.add(limit));
-    (lane.max_in_flight(limit), number)
+    let census = &mut *world.census.borrow_mut();
+    KnownLane {
+        lane,
+        number: census.pauses.add_lane(),
+        limited: limit.map(|limit| census.limits.add(limit)),
+    }
 }
 
 pub fn random_priority() -> u8 {

@@ -34,6 +34,10 @@ pub struct Subject<const BYTES: usize> {
 const BALLAST: u8 = 0xA5;
 
 impl<const BYTES: usize> Subject<BYTES> {
+    pub fn serial(&self) -> Serial {
+        self.serial
+    }
+
     pub fn new(serial: Serial, body: Body) -> Self {
         let scoped = OWNER.scope((serial, Tracked::new("a task-local")), async move {
             let _witness = ScopeWitness(serial);
@@ -67,6 +71,10 @@ impl<const BYTES: usize> Future for Subject<BYTES> {
             if known_id.is_none() {
                 census.note_start(serial, id);
             }
+            if let Some(lane) = census[serial].lane_number {
+                census.pauses.check_poll(lane);
+            }
+            census[serial].rank.check(&current());
         });
         assert!(self.ballast == [BALLAST; BYTES], "a future was overwritten");
         ready!(self.body.as_mut().unwrap().as_mut().poll(cx));

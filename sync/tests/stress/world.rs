@@ -11,6 +11,7 @@ use fred_executor::{Executor, LocalSpawner, OnPanic, Task};
 use crate::census::Census;
 use crate::ledger::{self, Serial};
 use crate::operations::{Locks, Menu};
+use crate::pausing::Pause;
 use crate::policies;
 use crate::remote::Remote;
 use crate::spawning::{Child, KnownLane};
@@ -37,6 +38,10 @@ pub struct Plan {
     pub has_faulty_policies: bool,
     pub has_wild_destructors: bool,
     pub fails_tasks: bool,
+    pub steps_per_scope: u32,
+    pub forgets_handles: bool,
+    /// The first rank turns off the quickest way to spawn, so some rounds have none.
+    pub uses_ranks: bool,
 }
 
 impl Plan {
@@ -52,6 +57,9 @@ impl Plan {
             has_faulty_policies: one_in(4),
             has_wild_destructors: one_in(2),
             fails_tasks: one_in(3),
+            steps_per_scope: any_of([2, 40, 40]),
+            forgets_handles: one_in(8),
+            uses_ranks: one_in(2),
         }
     }
 
@@ -80,6 +88,10 @@ pub struct World {
     pub tasks: Shelf<Task>,
     pub wakers: Shelf<Waker>,
     pub lanes: Shelf<KnownLane>,
+    /// The host ends these before it blocks.
+    pub pauses: Shelf<Pause>,
+    pub host_is_blocked: Cell<bool>,
+    pub clock_is_paused: Cell<bool>,
 }
 
 impl World {
@@ -97,6 +109,9 @@ impl World {
             tasks: Shelf::default(),
             wakers: Shelf::default(),
             lanes: Shelf::default(),
+            pauses: Shelf::default(),
+            host_is_blocked: Cell::new(false),
+            clock_is_paused: Cell::new(false),
         })));
     }
 

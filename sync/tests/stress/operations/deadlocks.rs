@@ -12,7 +12,7 @@ use fred_sync::{Barrier, Mutex};
 use super::Actor;
 use crate::failures::{self, Cause};
 use crate::policies;
-use crate::world::one_in;
+use crate::world::{any_of, one_in};
 
 /// Checks one part of the report.
 type Expectation = Box<dyn FnOnce(&Dump)>;
@@ -24,7 +24,13 @@ pub async fn deadlock_inner_executor(_: Actor) {
     }
     let builder = Executor::builder().policy(policies::built_in());
     let executor = builder.capacity(0).build();
-    let mut parts = [lock_ring, unclaimed_grant, full_lane, unread_panics];
+    let mut parts = [
+        lock_ring,
+        unclaimed_grant,
+        full_lane,
+        paused_lane,
+        unread_panics,
+    ];
     fastrand::shuffle(&mut parts);
     let expectations = parts.map(|build| build(&executor));
     let error = match fastrand::u8(..3) {
@@ -104,6 +110,27 @@ fn full_lane(executor: &Executor) -> Expectation {
         let is_true =
             matches!(dump.full_lanes(), [it] if (it.in_flight.len(), it.held_back) == expected);
         assert!(is_true, "the one full lane has {expected:?}:\n{dump}");
+    })
+}
+
+fn paused_lane(executor: &Executor) -> Expectation {
+    let lane = Lane::new(policies::built_in()).max_in_flight(any_of([1, usize::MAX]));
+    let _entered = executor.enter();
+    let is_paused_first = one_in(2);
+    if is_paused_first {
+        lane.pause();
+    }
+    let [kept, aborted] = [(); 2].map(|()| lane.spawn(async { panic!("a paused task ran") }));
+    if !is_paused_first {
+        lane.pause();
+    }
+    aborted.abort();
+    let (kept, aborted) = (kept.id(), aborted.id());
+    Box::new(move |dump| {
+        let kept = dump.task(kept).unwrap();
+        let is_true = kept.waits == [Wait::PausedLane] && dump.paused_lanes() == [kept.lane];
+        assert!(is_true, "the one paused lane is {}:\n{dump}", kept.lane);
+        assert!(dump.task(aborted).is_none(), "a pause kept an aborted task");
     })
 }
 

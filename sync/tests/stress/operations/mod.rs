@@ -1,11 +1,13 @@
 //! What tasks do. Each operation ends by itself, whichever other tasks are aborted meanwhile.
 
 mod channels;
+mod clocks;
 mod combinators;
 mod control;
 mod deadlocks;
 mod failing;
 mod joins;
+mod lanes;
 mod locks;
 mod pauses;
 mod threads;
@@ -31,6 +33,14 @@ impl Actor {
             serial: Serial::next(),
             is_main: false,
             may_exit: true,
+        }
+    }
+
+    /// A scoped task may not call `exit`.
+    pub fn scoped() -> Self {
+        Self {
+            may_exit: false,
+            ..Self::new()
         }
     }
 
@@ -67,6 +77,9 @@ const OPERATIONS: &[(usize, Operation)] = weighted![
     3 joins::use_a_set,
     1 joins::abort_a_crowd,
     2 joins::fill_a_lane,
+    3 lanes::pause_a_lane,
+    1 lanes::overflow_adaptive,
+    1 clocks::move_clock,
     1 failing::fail_together,
     1 deadlocks::deadlock_inner_executor,
     4 locks::hold_mutex,
@@ -80,7 +93,7 @@ const OPERATIONS: &[(usize, Operation)] = weighted![
     2 channels::ask,
     1 channels::broadcast,
     1 channels::watch,
-    8 control::meddle,
+    11 control::meddle,
     4 control::shelve_self,
     2 control::swap_policy,
     2 control::end_early,

@@ -1,10 +1,11 @@
 //! Waits that depend on no other task.
 
+use fred_executor::task::coop::consume_budget;
 use fred_executor::time::{Clock, Duration, Instant, interval, sleep, timeout};
 use fred_executor::{checkpoint, next_tick, yield_now};
 
 use super::Actor;
-use crate::world::{any_of, world};
+use crate::world::{any_of, one_in, world};
 
 pub fn random_delay() -> Duration {
     let most = match world().plan.clock {
@@ -38,8 +39,14 @@ pub async fn pause(_: Actor) {
         4 if world().plan.clock == Clock::Manual => next_tick().await,
         4 => _ = timeout(delay, next_tick()).await,
         5 | 6 => {
-            for _ in 0..fastrand::u8(..10) {
+            // A task keeps its place in a stack for only 61 forced yields in a row.
+            for _ in 0..fastrand::u8(..if one_in(20) { 130 } else { 10 }) {
                 checkpoint().await;
+            }
+        }
+        7 if one_in(3) => {
+            for _ in 0..fastrand::u16(..400) {
+                consume_budget().await;
             }
         }
         7 => {}

@@ -7,8 +7,8 @@ use futures::channel::oneshot;
 use super::Actor;
 use crate::ledger::Tracked;
 use crate::remote::Outpost;
-use crate::subject;
 use crate::world::{any_of, one_in, world};
+use crate::{ranks, subject};
 
 pub async fn wait_for_thread(_: Actor) {
     let Some(remote) = &world().remote else {
@@ -48,6 +48,10 @@ pub async fn send_errand(_: Actor) {
             Some(task) if world.plan.fails_tasks => {
                 let error = subject::plan_failure_of(&task);
                 remote.send(move |outpost| outpost.interrupter.fail(&task, error));
+            }
+            Some(task) if world.plan.uses_ranks && one_in(2) => {
+                ranks::note_change_by_mail(&task);
+                remote.send(move |_| task.set_rank(ranks::random()));
             }
             Some(task) => remote.send(move |_| task.set_priority(fastrand::u8(..))),
             None => {}
