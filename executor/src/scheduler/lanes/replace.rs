@@ -84,8 +84,12 @@ impl Lanes {
     /// Queues all of a lane's ready tasks afresh, oldest first, under a new policy.
     /// `held` are those that its `Policy` had.
     fn reorder(&self, core: &Core, lane: &LaneQueue, held: Vec<TaskRef>, policy: AnyPolicy) {
-        let behind = lane.behind.take().into_iter();
-        let behind = behind.filter_map(|token| Some((task_behind(core, &token)?, token.reason())));
+        let behind = lane.behind.take().into_iter().filter_map(|token| {
+            let task = task_behind(core, &token)?;
+            // Versions repeat, so a second token may stand for this task. This makes that one stale.
+            task.flags.insert(Flags::QUEUED);
+            Some((task, token.reason()))
+        });
         let queued = held
             .into_iter()
             .chain(lane.adaptive.take())

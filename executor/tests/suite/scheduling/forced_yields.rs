@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::future::pending;
 use std::rc::Rc;
+use std::task::Waker;
 use std::time::Duration;
 
 use fred_executor::task::coop::consume_budget;
@@ -235,4 +236,27 @@ fn many_buried_tasks_are_each_raised_and_polled_once() {
         }
     });
     assert_eq!(done.get(), 5000);
+}
+
+/// The count of forced yields resets a task's token version, which can make a stale token good again.
+#[test]
+fn a_new_policy_gets_a_task_once_though_it_went_behind_twice() {
+    let builder = Executor::builder().policy(policy::Lifo);
+    let executor = builder.quantum(Duration::ZERO).build();
+    let waker = Rc::new(Cell::new(None::<Waker>));
+    let shared = Rc::clone(&waker);
+    executor.spawn(async move { shared.take().unwrap().wake() });
+    executor.spawn(async move {
+        waker.set(Some(own_waker().await));
+        checkpoint().await;
+        yield_now().await;
+        checkpoint().await;
+        fred_executor::set_policy(policy::Priority);
+        yield_now().await;
+    });
+    // These are served after the forced yields, so that the stale token stays in the queue.
+    for _ in 0..3 {
+        executor.spawn(yield_now());
+    }
+    executor.run_all().unwrap();
 }

@@ -63,6 +63,14 @@ pub fn live(seed: u64) -> OnPanic {
     while round.polls_left.get() != 0 {
         round.step(&executor);
     }
+    if one_in(2) {
+        // The next policy must get each ready task once, wherever this one has put it.
+        round.model.borrow_mut().allow_any_order();
+        match &round.lane {
+            Some(lane) => lane.set_policy(policies::built_in()),
+            None => executor.set_policy(policies::built_in()),
+        }
+    }
     round.lane.as_ref().inspect(|lane| lane.resume());
     executor.run_until_stalled().unwrap();
     round.model.borrow().check_stall();
@@ -83,14 +91,27 @@ impl Round {
         if let Some(lane) = &self.lane
             && lane.is_paused()
         {
-            executor.run_until_stalled().unwrap();
-            lane.resume();
+            self.sit_out_pause(executor, lane);
         }
         if one_in(1000) {
             executor.run_until_stalled().unwrap();
         } else {
             executor.run_for(Duration::ZERO).unwrap();
         }
+    }
+
+    fn sit_out_pause(&self, executor: &Executor, lane: &Lane) {
+        if one_in(2) {
+            // This takes the turn from the paused lane, which must then ask for another.
+            executor.spawn(async {});
+        }
+        executor.run_until_stalled().unwrap();
+        assert!(!executor.has_work(), "a paused lane counts as work");
+        lane.resume();
+        let model = &mut *self.model.borrow_mut();
+        let has_work = executor.has_work() || model.ready() == 0;
+        assert!(has_work, "a resumed lane has lost its ready tasks");
+        model.note_new_turn();
     }
 
     fn spawn(self: &Rc<Self>, inherited: i64) {

@@ -93,6 +93,7 @@ pub struct Model {
     /// How many ready tasks were aborted. Their entries may still be in the queue.
     stale: usize,
     has_overflowed: bool,
+    allows_any_order: bool,
     /// A forced yield has found tasks behind the stack, so one of those is next.
     behind_is_due: bool,
     /// The count of forced yields of the running task, which stands only if it is forced again.
@@ -111,6 +112,7 @@ impl Model {
             polls: 0,
             stale: 0,
             has_overflowed: false,
+            allows_any_order: false,
             behind_is_due: false,
             streak: 0,
         }
@@ -126,6 +128,17 @@ impl Model {
 
     pub fn begin_host_turn(&mut self) {
         self.turns += 1;
+    }
+
+    /// A lane that gets its turn back starts again to count the polls until it serves its queue.
+    pub fn note_new_turn(&mut self) {
+        for place in self.ready.values_mut() {
+            place.due = place.due.saturating_add(TURN);
+        }
+    }
+
+    pub fn allow_any_order(&mut self) {
+        self.allows_any_order = true;
     }
 
     pub fn check_stall(&self) {
@@ -214,6 +227,9 @@ impl Model {
     pub fn check_poll(&mut self, task: usize) -> Why {
         let (order, place) = (self.order, self.ready.remove(&task));
         let place = place.expect("a task was polled that was not ready");
+        if self.allows_any_order {
+            return place.why;
+        }
         for other in self.ready.values() {
             let is_early = self.must_precede(other, &place);
             assert!(!is_early, "{order:?} ran {place:?} before {other:?}");
