@@ -7,7 +7,9 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::{Context, Poll};
 
+use super::chunk::ChunkPtr;
 use super::header::{Header, Stage};
+use super::scope::EndOfFuture;
 use crate::base::JoinError;
 
 /// Blocks are aligned to this, and their sizes step by it.
@@ -103,6 +105,8 @@ impl Vtable {
     pub const fn of<F: Future<Output: 'static> + 'static>() -> &'static Self {
         const {
             &Self {
+                poll: poll::<F, false>,
+                drop_future: drop_future::<F, false>,
                 put_output: put_output::<F::Output>,
                 is_scoped: false,
                 ..*Self::of_scoped::<F>()
@@ -113,8 +117,8 @@ impl Vtable {
     pub const fn of_scoped<F: Future>() -> &'static Self {
         const {
             &Self {
-                poll: poll::<F>,
-                drop_future: drop_future::<F>,
+                poll: poll::<F, true>,
+                drop_future: drop_future::<F, true>,
                 drop_output: drop_output::<F::Output>,
                 put_output: |_, _| false,
                 is_scoped: true,
@@ -125,7 +129,10 @@ impl Vtable {
     }
 }
 
-unsafe fn poll<F: Future>(block: NonNull<Header>, cx: &mut Context<'_>) -> Poll<()> {
+unsafe fn poll<F: Future, const IS_SCOPED: bool>(
+    block: NonNull<Header>,
+    cx: &mut Context<'_>,
+) -> Poll<()> {
     // SAFETY: rule 6 makes the reference exclusive, and by rule 2 the future never moves.
     let future = unsafe { Pin::new_unchecked(&mut *address_of::<F>(block)) };
     let Poll::Ready(output) = future.poll(cx) else {
@@ -133,7 +140,9 @@ unsafe fn poll<F: Future>(block: NonNull<Header>, cx: &mut Context<'_>) -> Poll<
     };
     // Unwinding from here would drop the output too, and a second panic would abort.
     // SAFETY: rule 6: the future is still there, and counts as dropped whatever happens.
-    let dropped = catch_unwind(AssertUnwindSafe(|| unsafe { drop_future::<F>(block) }));
+    let dropped = catch_unwind(AssertUnwindSafe(|| unsafe {
+        drop_future::<F, IS_SCOPED>(block)
+    }));
     // SAFETY: rules 2 and 6: the future's count goes with it, and the caller holds another.
     unsafe {
         block.as_ref().refs.update(|refs| refs - 1);
@@ -145,7 +154,11 @@ unsafe fn poll<F: Future>(block: NonNull<Header>, cx: &mut Context<'_>) -> Poll<
     Poll::Ready(())
 }
 
-unsafe fn drop_future<F>(block: NonNull<Header>) {
+#[inline]
+unsafe fn drop_future<F, const IS_SCOPED: bool>(block: NonNull<Header>) {
+    // SAFETY: rule 3: the occupied block keeps its chunk allocated, and the chunk holds the storage.
+    let _ended =
+        IS_SCOPED.then(|| EndOfFuture(unsafe { ChunkPtr::of(block).storage.get().as_ref() }));
     // SAFETY: rules 5 and 6, as the vtable requires.
     unsafe { address_of::<F>(block).drop_in_place() }
 }

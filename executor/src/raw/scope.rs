@@ -1,6 +1,5 @@
 //! Tasks that borrow, and the guard that ends them before their borrows end. See rule 16.
 
-use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
@@ -20,8 +19,6 @@ pub struct Scope<'scope, 'env: 'scope> {
     owner: Rc<dyn Owner>,
     /// This is only ever compared.
     storage: *const Storage,
-    /// This belongs to the scheduler, and safety does not depend on it.
-    pub(crate) unfinished: Cell<usize>,
     /// Both lifetimes are invariant, so that neither can be shrunk to fit a shorter borrow.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -56,13 +53,13 @@ impl Storage {
         let scope = Scope {
             owner: self.owner(),
             storage: self,
-            unfinished: Cell::new(0),
             lifetimes: PhantomData,
         };
         assert!(
             !self.is_in_scope.replace(true),
             "a storage has one scope at a time"
         );
+        self.unfinished_in_scope.set(1);
         let outcome = catch_unwind(AssertUnwindSafe(|| body(&scope)));
         // The search itself can panic, if a count is full. Unwinding would leave dangling borrows.
         catch_unwind(AssertUnwindSafe(|| self.empty_scoped_tasks(end)))
@@ -105,6 +102,27 @@ impl Storage {
         assert!(scope.is_in(self), "a scope spawns in its own storage");
         self.scoped_blocks.update(|blocks| blocks + 1);
         // SAFETY: rule 16: the vtable marks the task for the guard of `scope`, which ends within `'scope`.
-        unsafe { self.insert_with(Vtable::of_scoped::<F>(), future, new_task) }
+        let inserted = unsafe { self.insert_with(Vtable::of_scoped::<F>(), future, new_task) };
+        self.unfinished_in_scope.update(|count| count + 1);
+        inserted
+    }
+}
+
+/// Counts a scoped future as ended when this is dropped, even if the future's destructor has panicked.
+///
+/// A wrapper around the future could do the same, but copying the future into it slows a spawn by a third.
+pub(super) struct EndOfFuture<'a>(pub &'a Storage);
+
+impl Drop for EndOfFuture<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        #[cold]
+        fn tell_owner(storage: &Storage) {
+            storage.owner().scope_has_ended();
+        }
+        self.0.unfinished_in_scope.update(|count| count - 1);
+        if self.0.unfinished_in_scope.get() == 0 {
+            tell_owner(self.0);
+        }
     }
 }

@@ -29,6 +29,9 @@ const TRIM_SLACK: usize = 4;
 /// The value that a storage is a field of.
 pub(crate) trait Owner: Any {
     fn storage(&self) -> &Storage;
+
+    /// The last future of a scope has been dropped.
+    fn scope_has_ended(&self) {}
 }
 
 /// The used chunks of one size class.
@@ -53,6 +56,8 @@ pub(crate) struct Storage {
     /// See rule 16.
     pub(super) scoped_blocks: Cell<usize>,
     pub(super) is_in_scope: Cell<bool>,
+    /// How many futures the scope has, with one for its body. Safety does not depend on this.
+    pub unfinished_in_scope: Cell<usize>,
     common: [Class; COMMON_CLASSES],
     large: OnceCell<Box<[Class; LARGE_CLASSES]>>,
 }
@@ -72,6 +77,7 @@ impl Storage {
             is_closed: Cell::new(false),
             scoped_blocks: Cell::new(0),
             is_in_scope: Cell::new(false),
+            unfinished_in_scope: Cell::new(0),
             common: from_fn(|_| Class::default()),
             large: OnceCell::new(),
         }

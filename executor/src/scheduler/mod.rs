@@ -97,6 +97,10 @@ impl Owner for Core {
     fn storage(&self) -> &Storage {
         &self.storage
     }
+
+    fn scope_has_ended(&self) {
+        self.host.scope_end().wake_all();
+    }
 }
 
 impl Core {

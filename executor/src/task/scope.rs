@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::panic::Location;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
 use super::{AbortHandle, Builder, Id, JoinError, JoinHandle, Task};
@@ -54,12 +54,10 @@ impl<'scope> Scope<'scope, '_> {
     where
         F: Future<Output: 'scope> + 'scope,
     {
-        let output = if const { fits_in_block::<Counted<F>>() } {
-            let _count = Unfinished::new(self);
-            core.spawn_scoped(self, Counted { future, _count }, new_task)
+        let output = if const { fits_in_block::<F>() } {
+            core.spawn_scoped(self, future, new_task)
         } else {
-            let (future, _count) = (Box::pin(future), Unfinished::new(self));
-            core.spawn_scoped(self, Counted { future, _count }, new_task)
+            core.spawn_scoped(self, Box::pin(future), new_task)
         };
         ScopedJoinHandle(JoinHandle::new(output), PhantomData)
     }
@@ -72,12 +70,16 @@ impl<'scope> Scope<'scope, '_> {
 
     /// Runs the scope's body, and then waits for its tasks.
     pub(crate) async fn run<T>(&'scope self, body: impl AsyncFnOnce(&'scope Self) -> T) -> T {
-        // While the body counts, the end of each last task costs no attempt to wake it.
-        let count = Unfinished::new(self);
-        let output = crate::base::output_of(|| body(self)).await;
-        drop(count);
-        while self.unfinished.get() != 0 {
-            self.owner::<Core>().host().scope_end().wait().await;
+        let mut future = pin!(Some(body(self)));
+        let output = future.as_mut().as_pin_mut().expect("it is set").await;
+        // A plain `await` would leak the output if the finished future's destructor panicked.
+        future.set(None);
+        let core = self.owner::<Core>();
+        let unfinished = &core.storage().unfinished_in_scope;
+        // The body has counted until now, so that the end of each last task cost no attempt to wake it.
+        unfinished.update(|count| count - 1);
+        while unfinished.get() != 0 {
+            core.host().scope_end().wait().await;
         }
         output
     }
@@ -101,48 +103,6 @@ impl Builder {
         let handle = scope.start(&core, future, self.configure(&core, core.admit_or_panic()));
         self.add_extras(&core, handle.0.task_ref());
         handle
-    }
-}
-
-/// Counts as one of a scope's unfinished tasks until it is dropped.
-struct Unfinished<'scope, 'env>(&'scope Scope<'scope, 'env>);
-
-impl<'scope, 'env> Unfinished<'scope, 'env> {
-    #[inline]
-    fn new(scope: &'scope Scope<'scope, 'env>) -> Self {
-        scope.unfinished.update(|count| count + 1);
-        Self(scope)
-    }
-}
-
-impl Drop for Unfinished<'_, '_> {
-    #[inline]
-    fn drop(&mut self) {
-        #[cold]
-        fn wake_root(scope: &Scope<'_, '_>) {
-            scope.owner::<Core>().host().scope_end().wake_all();
-        }
-        self.0.unfinished.update(|count| count - 1);
-        if self.0.unfinished.get() == 0 {
-            wake_root(self.0);
-        }
-    }
-}
-
-pin_project_lite::pin_project! {
-    struct Counted<'scope, 'env, F> {
-        #[pin]
-        future: F,
-        _count: Unfinished<'scope, 'env>,
-    }
-}
-
-impl<F: Future> Future for Counted<'_, '_, F> {
-    type Output = F::Output;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().future.poll(cx)
     }
 }
 
