@@ -36,6 +36,10 @@ pub struct EnterGuard<'a> {
 
 impl Drop for EnterGuard<'_> {
     fn drop(&mut self) {
+        // A timer that was armed meanwhile may be due before an idle `run_until` expects any.
+        if self.executor.core.host().awaited_at().is_some() {
+            self.executor.hooks().address().unpark();
+        }
         assert!(
             !self.entered.is_covered() || std::thread::panicking(),
             "guards from `Executor::enter` were dropped out of order: drop the newest first, and none inside a run that began after it"

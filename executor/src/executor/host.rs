@@ -42,7 +42,7 @@ impl Executor {
     /// [`checkpoint`](crate::checkpoint), which yields when the time is up.
     ///
     /// It reads the clock only now and then. If polls suddenly turn slow, it overruns by one of them
-    /// and about 2 ms. For that, the first call starts one helper thread for the process.
+    /// and about 2 ms. For that, one helper thread for the process is started on first need.
     #[track_caller]
     pub fn run_for(&self, budget: Duration) -> Result<(), RunError> {
         Run::begin(&self.core, "run_for").until(Goal::Stalled(Some(budget)))
@@ -78,7 +78,7 @@ impl Executor {
 
 /// Waits for the host's next call of [`tick`](Executor::tick),
 /// [`run_until_stalled`](Executor::run_until_stalled) or [`run_for`](Executor::run_for): the next
-/// frame. `run`, `block_on` and `run_all` never end this wait.
+/// frame. `run`, `block_on`, `run_all` and `run_until` never end this wait.
 ///
 /// # Panics
 /// If it is polled outside an executor.

@@ -5,6 +5,8 @@ mod enter;
 mod features;
 mod host;
 mod local_spawner;
+mod main_task;
+mod run_until;
 mod scope;
 mod spawn_on;
 mod spawner;
@@ -13,17 +15,17 @@ mod stats;
 use std::fmt;
 use std::pin::pin;
 use std::rc::Rc;
-use std::task::Poll;
 
-use crate::base::{Failures, Identity, JoinError, LaneId, RunError, SpawnError};
+use crate::base::{Failures, JoinError, LaneId, RunError, SpawnError};
 use crate::policy::AnyPolicy;
-use crate::scheduler::hooks::{Hooks, OwnedHooks, Request};
-use crate::scheduler::{Core, ExitValue, Goal, Mode, Run, context};
+use crate::scheduler::hooks::{Hooks, OwnedHooks};
+use crate::scheduler::{Core, ExitValue, Goal, Run, context};
 use crate::task::JoinHandle;
 pub use builder::Builder;
 pub use enter::EnterGuard;
 pub use host::next_tick;
 pub use local_spawner::LocalSpawner;
+use main_task::{MainTask, root_identity};
 pub use scope::scope;
 pub use spawner::Spawner;
 pub use stats::{Stats, stats};
@@ -150,7 +152,7 @@ impl Executor {
         impl Drop for ClearOnUnwind<'_> {
             fn drop(&mut self) {
                 // If the executor is running, the panic was about this nested call.
-                if std::thread::panicking() && self.0.mode() == Mode::Host {
+                if std::thread::panicking() && !self.0.has_run() {
                     drop(self.0.clear());
                 }
             }
@@ -203,48 +205,14 @@ impl Executor {
         future: F,
         on_exit: fn(ExitValue) -> Result<F::Output, JoinError>,
     ) -> Result<F::Output, RunError> {
-        let (mut output, mut own_failure) = (None, None);
-        // If the future's destructor panics, unwinding prints these.
-        let mut failures = Failures::default();
+        let mut main = MainTask::new(on_exit);
         {
             // It is dropped at the end of this block, while the executor is still current.
             let mut future = pin!(future);
-            let outcome = run.block_on(&mut |cx| {
-                if let Poll::Ready(value) = future.as_mut().poll(cx) {
-                    output = Some(value);
-                }
-                match self.hooks().take_request().map(|request| match request {
-                    Request::Exit(exit) => on_exit(exit),
-                    Request::Fail(reason) => Err(reason.into_error(root_identity())),
-                }) {
-                    None => {}
-                    Some(Ok(value)) => output = Some(value),
-                    // As any panic of the root does, a mismatch unwinds to the caller.
-                    Some(Err(error)) if error.is_panic() => error.raise(),
-                    Some(Err(error)) => {
-                        own_failure = Some(error);
-                        return Poll::Ready(());
-                    }
-                }
-                if output.is_some() {
-                    Poll::Ready(())
-                } else {
-                    Poll::Pending
-                }
-            });
-            failures.extend(outcome.err());
-            // An error that `interrupt::fail` has raised has ended the run already, unless it was handled.
-            let own_failure =
-                own_failure.filter(|error| error.must_be_read() || failures.is_empty());
-            failures.extend(own_failure.map(RunError::Failed));
+            let outcome = run.block_on(&mut |cx| main.poll(self.hooks(), future.as_mut(), cx));
+            main.note_outcome(outcome);
         }
-        if failures.is_empty() {
-            failures.extend(run.settle().err());
-        }
-        if !failures.is_empty() {
-            return Err(instead_of(output, failures));
-        }
-        Ok(output.expect("the run ended with its main task"))
+        main.conclude(run)
     }
 
     /// Drops the executor, and returns the failures that no run has, where a drop prints them.
@@ -312,11 +280,6 @@ fn instead_of<T>(output: T, failures: Failures) -> RunError {
     // If this panics, unwinding prints the failures.
     drop(output);
     failures.into_result().expect_err("there is a failure")
-}
-
-/// Call it during the root's poll.
-fn root_identity() -> Identity {
-    crate::task::current().identity()
 }
 
 impl Default for Executor {

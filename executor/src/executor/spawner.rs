@@ -18,10 +18,7 @@ use crate::task::{JoinHandle, RemoteHandle};
 impl Executor {
     /// A handle that spawns on this executor from any thread.
     pub fn spawner(&self) -> Spawner {
-        Spawner {
-            keep_alive: self.hooks().keep_alive(),
-            on_panic: self.hooks().on_panic(),
-        }
+        Spawner::new(&self.core)
     }
 }
 
@@ -43,6 +40,37 @@ pub struct Spawner {
 }
 
 impl Spawner {
+    fn new(core: &Core) -> Self {
+        Self {
+            keep_alive: core.hooks().keep_alive(),
+            on_panic: core.hooks().on_panic(),
+        }
+    }
+
+    /// A spawner for the current executor, to hand to other threads or to another runtime's tasks.
+    ///
+    /// # Panics
+    /// Outside an executor.
+    ///
+    /// ```
+    /// use fred_executor::{Spawner, run};
+    ///
+    /// run(async {
+    ///     let spawner = Spawner::current();
+    ///     let thread = std::thread::spawn(move || spawner.spawn(async { 6 * 7 }).unwrap());
+    ///     assert_eq!(thread.join().unwrap().await.unwrap(), 42);
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn current() -> Self {
+        Self::new(&context::expect("Spawner::current"))
+    }
+
+    /// As [`current`](Self::current), but `None` outside an executor.
+    pub fn try_current() -> Option<Self> {
+        context::current().as_deref().map(Self::new)
+    }
+
     /// Starts a task, or gives the future back if the executor is gone.
     #[track_caller]
     pub fn spawn<F>(&self, future: F) -> Result<RemoteHandle<F::Output>, SpawnError<F>>

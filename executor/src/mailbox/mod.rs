@@ -1,5 +1,6 @@
 //! How other threads reach an executor, and how it sleeps until they do.
 
+mod alarm;
 mod keep_alive;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
@@ -10,6 +11,7 @@ use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
 use std::time::Duration;
 
 #[cfg(all(test, fred_loom))]
@@ -18,6 +20,7 @@ use loom::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 
 use crate::base::{IgnorePoison, Key};
+pub(crate) use alarm::Alarm;
 pub(crate) use keep_alive::{KeepAlive, KeepAliveCount};
 pub(crate) use registry::{Address, find, is_in_blocking_job};
 pub(crate) use ticker::Ticks;
@@ -68,6 +71,8 @@ enum Sleeper {
     Awake,
     OnCondvar,
     Elsewhere(Callback),
+    /// It has returned `Pending` to another runtime.
+    InHost(Waker),
 }
 
 /// How soon a message must run.
@@ -209,6 +214,7 @@ impl Mailbox {
             Sleeper::Awake => {}
             Sleeper::OnCondvar => self.arrival.notify_one(),
             Sleeper::Elsewhere(interrupt) => interrupt(),
+            Sleeper::InHost(waker) => waker.wake(),
         }
     }
 
@@ -261,6 +267,30 @@ impl Mailbox {
             let mut state = self.lock();
             (state.sleeper, state.unparked) = (Sleeper::Awake, false);
         }
+    }
+
+    /// Sleeps without blocking: `waker` is woken when the sleep ends, which may be at once.
+    pub fn sleep_in_host(&self, waker: &Waker) {
+        // The clone comes first, as it is foreign code.
+        let sleeper = Sleeper::InHost(waker.clone());
+        let mut state = self.lock();
+        let is_over = state.unparked || self.has_mail();
+        let replaced = mem::replace(&mut state.sleeper, sleeper);
+        if is_over {
+            self.end_sleep(state);
+        } else {
+            drop(state);
+        }
+        drop(replaced);
+    }
+
+    /// Ends what `sleep_in_host` began, and wakes nobody.
+    pub fn resume(&self) {
+        let mut state = self.lock();
+        state.unparked = false;
+        let sleeper = mem::take(&mut state.sleeper);
+        drop(state);
+        drop(sleeper);
     }
 
     fn prepare_to_sleep(&self, sleeper: Sleeper) -> Option<MutexGuard<'_, State>> {

@@ -1,10 +1,10 @@
-//! When `run_for` must return.
+//! When `run_for`, or a poll of `run_until`, must return.
 //!
 //! Reading the clock costs as much as several polls. So it is read at the poll count where, at the
 //! pace so far, half of the time left is used. In case polls suddenly turn slow, a ticker also makes
 //! the run loop attend every few milliseconds.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use super::Core;
@@ -12,37 +12,36 @@ use crate::mailbox::Ticks;
 
 /// The pace of the polls so far is trusted for this many times their number.
 const MAX_GROWTH: u64 = 16;
+/// A run of fewer polls than this reads the clock after each, which is cheaper than asking for ticks.
+const POLLS_WITHOUT_TICKER: u64 = 8;
 
 #[derive(Clone, Copy)]
 struct Span {
     start: Instant,
     end: Instant,
     first_poll: u64,
-    /// Without a ticker, as when the system refuses its thread, the clock is read after every poll.
-    has_ticker: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Deadline {
     span: Cell<Option<Span>>,
-    ticks: Cell<Option<Ticks>>,
+    /// Without them, as when the system refuses their thread, the clock is read after every poll.
+    ticks: RefCell<Option<Ticks>>,
 }
 
 impl Deadline {
     pub fn set(&self, core: &Core, time: Duration) {
-        let (start, ticks) = (Instant::now(), Ticks::start(core.address.mailbox));
+        let start = Instant::now();
         self.span.set(start.checked_add(time).map(|end| Span {
             start,
             end,
             first_poll: core.countdown.polls(),
-            has_ticker: ticks.is_some(),
         }));
-        self.ticks.set(ticks);
     }
 
     pub fn clear(&self) {
         self.span.set(None);
-        self.ticks.set(None);
+        self.ticks.take();
     }
 
     pub fn get(&self) -> Option<Instant> {
@@ -62,7 +61,11 @@ impl Deadline {
         let now = Instant::now();
         let pace = ((now - span.start).as_nanos() as u64 / polls).max(1);
         let left = (span.end - now).as_nanos().min(u64::MAX.into()) as u64;
-        let most = if span.has_ticker {
+        let mut ticks = self.ticks.borrow_mut();
+        if ticks.is_none() && polls >= POLLS_WITHOUT_TICKER {
+            *ticks = Ticks::start(core.address.mailbox);
+        }
+        let most = if ticks.is_some() {
             MAX_GROWTH * polls
         } else {
             1

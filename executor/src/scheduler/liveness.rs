@@ -1,12 +1,20 @@
 //! What may still wake a task, and so whether an executor with none ready sleeps or is deadlocked.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use super::Core;
 use crate::base::{Flags, RunError};
 use crate::mailbox::KeepAliveCount;
 use crate::raw::TaskRef;
 use crate::scheduler::hooks::{EventSource, NextEvent, Phase};
+
+pub(super) enum Outlook<'a> {
+    /// This source's virtual clock may jump.
+    Jump(&'a dyn EventSource),
+    /// A sleep, until mail comes or for this long.
+    Sleep(Option<Duration>),
+}
 
 #[derive(Default)]
 pub(super) struct Liveness {
@@ -43,33 +51,29 @@ impl Liveness {
 
     /// No task is ready: moves a virtual clock, reports a deadlock, or sleeps.
     pub fn idle(&self, core: &Core, may_deadlock: bool) {
-        let (hooks, sources) = (core.hooks(), &core.sources);
+        let hooks = core.hooks();
+        match self.outlook(core) {
+            Outlook::Jump(clock) => jump(core, clock),
+            Outlook::Sleep(None) if may_deadlock && self.is_deadlocked(core) => {
+                hooks.end_run(RunError::Deadlock(hooks.dump()));
+            }
+            Outlook::Sleep(timeout) => core.sources.sleep(core, prepare_to_sleep(core, timeout)),
+        }
+    }
+
+    /// What comes next, given that no task is ready.
+    pub fn outlook<'a>(&self, core: &'a Core) -> Outlook<'a> {
         let (mut timeout, mut clock) = (None, None);
-        for source in sources.iter() {
-            match source.next_event(hooks) {
+        for source in core.sources.iter() {
+            match source.next_event(core.hooks()) {
                 NextEvent::In(wait) => timeout = timeout.into_iter().chain([wait]).min(),
                 NextEvent::OnClockJump => clock = Some(source),
                 NextEvent::Unknown | NextEvent::Never => {}
             }
         }
         // The holds are read before the mail, as a thread posts its wake-ups before it lets go.
-        if let Some(clock) = clock.filter(|_| !self.clock_holds.is_held()) {
-            return core.as_events(|| {
-                let is_delayed = sources.iter().any(|source| source.delays_clock_jump(hooks));
-                sources.deliver(core, Phase::BeforeIdle);
-                if !is_delayed && !core.has_work() && !core.countdown.is_over() {
-                    clock.jump_clock(hooks);
-                    sources.deliver(core, Phase::AfterSleep);
-                }
-            });
-        }
-        if may_deadlock && timeout.is_none() && self.is_deadlocked(core) {
-            return hooks.end_run(RunError::Deadlock(hooks.dump()));
-        }
-        let limits = sources.iter().filter_map(|source| source.max_sleep(hooks));
-        let timeout = limits.chain(timeout).min();
-        super::memory::trim(core);
-        sources.sleep(core, timeout);
+        let clock = clock.filter(|_| !self.clock_holds.is_held());
+        clock.map_or(Outlook::Sleep(timeout), Outlook::Jump)
     }
 
     /// Whether no task can ever run again, given that none is ready.
@@ -87,4 +91,26 @@ impl Liveness {
             // This comes last, as whoever held a handle posted its mail before it let go.
             && !core.has_work()
     }
+}
+
+/// Moves a virtual clock to its next deadline, unless a last look finds something to do first.
+pub(super) fn jump(core: &Core, clock: &dyn EventSource) {
+    let (hooks, sources) = (core.hooks(), &core.sources);
+    core.as_events(|| {
+        let is_delayed = sources.iter().any(|source| source.delays_clock_jump(hooks));
+        sources.deliver(core, Phase::BeforeIdle);
+        if !is_delayed && !core.has_work() && !core.countdown.is_over() {
+            clock.jump_clock(hooks);
+            sources.deliver(core, Phase::AfterSleep);
+        }
+    });
+}
+
+/// Gives back memory, and returns how long the sleep may last if the next event is `timeout` away.
+pub(super) fn prepare_to_sleep(core: &Core, timeout: Option<Duration>) -> Option<Duration> {
+    let sources = core.sources.iter();
+    let limits = sources.filter_map(|source| source.max_sleep(core.hooks()));
+    let timeout = limits.chain(timeout).min();
+    super::memory::trim(core);
+    timeout
 }

@@ -6,6 +6,7 @@
 //! No foreign code (a future, a destructor, a waker, a policy) runs while a `RefCell` that it
 //! could reach is borrowed, so any of it may spawn, wake and abort.
 
+mod awaited;
 pub(crate) mod context;
 mod countdown;
 mod deadline;
@@ -22,6 +23,7 @@ mod poll;
 mod quantum;
 mod run;
 mod shutdown;
+mod slice;
 mod spawn;
 mod trace;
 mod wake;
@@ -36,6 +38,7 @@ use crate::policy::AnyPolicy;
 use crate::raw::{Owner, Storage, TaskRef};
 use crate::scheduler::hooks::Hooks;
 use crate::wait::current_poll;
+pub(crate) use awaited::AwaitedRun;
 pub(crate) use ending::ExitValue;
 pub(crate) use extras::{Collector, FinishedFlag, Joiner};
 pub(crate) use lanes::LaneQueue;

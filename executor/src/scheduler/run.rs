@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::context::{self, Entered};
 use super::poll::Root;
+use super::slice::Slices;
 use super::{Core, Mode, memory};
 use crate::base::{Failures, Flags, Key, RunError, drop_quietly};
 use crate::policy::Reason;
@@ -32,6 +33,8 @@ pub(crate) enum Goal<'a> {
     Stalled(Option<Duration>),
     /// When each task that was ready at the start has had a poll.
     Tick,
+    /// When this root task is done, when no task is ready, or when the host must have its thread back.
+    Slice(&'a TaskRef, &'a Slices),
 }
 
 /// A run in progress. Dropping it, even by a panic, leaves the executor ready for the next.
@@ -46,11 +49,13 @@ impl<'a> Run<'a> {
     /// Starts a run for the public method `caller`.
     #[track_caller]
     pub fn begin(core: &'a Rc<Core>, caller: &str) -> Self {
-        assert!(
-            core.mode() == Mode::Host,
-            "`{caller}` was called from inside a task of the same executor, which is already \
-             running: `.await` the future instead, or `spawn` it"
-        );
+        core.assert_no_run(caller);
+        Self::resume(core)
+    }
+
+    /// As `begin`, for the `run_until` that has the executor already.
+    #[track_caller]
+    pub(super) fn resume(core: &'a Rc<Core>) -> Self {
         core.set_mode(Mode::Tasks);
         core.countdown.expire();
         Self {
@@ -63,17 +68,15 @@ impl<'a> Run<'a> {
 
     /// Runs until `root` is ready.
     pub fn block_on(&mut self, root: Root<'_>) -> Result<(), RunError> {
-        let core = self.core;
-        let task = core.storage.insert_bare(NewTask {
-            location: self.location,
-            flags: Flags::ROOT | Flags::QUEUED,
-            attributes: Attributes::default(),
-        });
-        self.root = Some(task.clone());
-        // What the host woke before this call became ready before the root did.
-        core.mail.read_if_any(core);
-        core.lanes.enqueue(core, task.clone(), Reason::Spawned);
-        core.drive(Goal::Root(&task), root)
+        let task = self.core.new_root(self.location);
+        self.end_with(task.clone());
+        self.core.queue_root(&task);
+        self.core.drive(Goal::Root(&task), root)
+    }
+
+    /// Has this root task end when the run does.
+    pub(super) fn end_with(&mut self, root: TaskRef) {
+        self.root = Some(root);
     }
 
     pub fn until(&mut self, goal: Goal<'_>) -> Result<(), RunError> {
@@ -124,14 +127,51 @@ impl Drop for Run<'_> {
         core.end_poll();
         core.reports.forget_stop();
         core.deadline.clear();
-        memory::trim(core);
+        // A busy `run_until` would only allocate again in its next poll.
+        if core.host.awaited_at().is_none() {
+            memory::trim(core);
+        }
         core.set_mode(Mode::Host);
         core.host.tell_if_busy(core);
     }
 }
 
 impl Core {
-    fn drive(&self, goal: Goal<'_>, root: Root<'_>) -> Result<(), RunError> {
+    /// Whether a run is on, or a `run_until` is between two of its polls.
+    pub fn has_run(&self) -> bool {
+        self.mode() != Mode::Host || self.host.awaited_at().is_some()
+    }
+
+    #[track_caller]
+    pub(super) fn assert_no_run(&self, caller: &str) {
+        assert!(
+            self.mode() == Mode::Host,
+            "`{caller}` was called from inside a task of the same executor, which is already \
+             running: `.await` the future instead, or `spawn` it"
+        );
+        if let Some(location) = self.host.awaited_at() {
+            panic!(
+                "`{caller}` cannot run this executor while the `run_until` at {location} does: \
+                 `spawn` the future instead, or first finish or drop that `run_until`"
+            );
+        }
+    }
+
+    pub(super) fn new_root(&self, location: &'static Location<'static>) -> TaskRef {
+        self.storage.insert_bare(NewTask {
+            location,
+            flags: Flags::ROOT | Flags::QUEUED,
+            attributes: Attributes::default(),
+        })
+    }
+
+    pub(super) fn queue_root(&self, root: &TaskRef) {
+        // What the host woke before this call became ready before the root did.
+        self.mail.read_if_any(self);
+        self.lanes.enqueue(self, root.clone(), Reason::Spawned);
+    }
+
+    pub(super) fn drive(&self, goal: Goal<'_>, root: Root<'_>) -> Result<(), RunError> {
         let first_poll = self.countdown.polls();
         context::run_as(self, || {
             loop {
@@ -172,11 +212,18 @@ impl Core {
                 Goal::AllDone => self.counts.live() == 0 && !had_jobs,
                 Goal::Stalled(_) => self.deadline.has_passed(self),
                 Goal::Tick => !self.lanes.has_batch(),
+                Goal::Slice(root, slices) => root.flags.any(Flags::DONE) || slices.is_over(self),
             };
             if is_reached {
                 return Break(Ok(()));
             }
             if let Some(task) = self.lanes.next(self, matches!(goal, Goal::Tick)) {
+                if let Goal::Slice(_, slices) = goal
+                    && slices.must_wait(self, &task)
+                {
+                    self.lanes.put_back(task);
+                    return Break(Ok(()));
+                }
                 self.sources.limit_countdown(self);
                 self.countdown.count_one_anyway();
                 return Continue(task);
@@ -187,6 +234,14 @@ impl Core {
                 Goal::Stalled(_) => {
                     // What this run's tasks did may have made a socket ready.
                     if has_polled {
+                        self.sources.deliver(self, Phase::BeforeIdle);
+                    }
+                    if is_idle() {
+                        return Break(Ok(()));
+                    }
+                }
+                Goal::Slice(_, slices) => {
+                    if !slices.jump_clock(self) {
                         self.sources.deliver(self, Phase::BeforeIdle);
                     }
                     if is_idle() {

@@ -7,7 +7,7 @@ use crate::base::{Flags, Key, Slot};
 use crate::mailbox;
 use crate::policy::Reason;
 use crate::raw::{Route, TaskRef, Wakers};
-use crate::wait::{Events, Router, current_poll, waker};
+use crate::wait::{Router, current_poll, waker};
 
 impl Route for Router {
     #[inline]
@@ -18,7 +18,7 @@ impl Route for Router {
     #[inline(always)]
     fn wake(key: Key) {
         if key == current_poll::key() {
-            return current_poll::note(Events::WOKEN);
+            return current_poll::note_self_wake();
         }
         context::with_running(
             #[inline(always)]

@@ -13,9 +13,10 @@ pub enum Clock {
     /// written but the system has yet to deliver. It does not wait for other threads or machines to answer.
     ///
     /// It jumps where a real clock would sleep, in `run`, `block_on` and `run_all`. A host that
-    /// calls `tick` moves it with [`advance`](crate::Executor::advance).
+    /// calls `tick` moves it with [`advance`](crate::Executor::advance). In
+    /// [`run_until`](crate::Executor::run_until), the other runtime gets one turn before each jump.
     Virtual,
     /// It moves only by [`advance`](crate::Executor::advance): for games, which pause and slow down. A run
-    /// that would have to sleep until it moves is a deadlock.
+    /// that would have to sleep until it moves is a deadlock, except that `run_until` waits.
     Manual,
 }

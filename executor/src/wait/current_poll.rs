@@ -51,6 +51,8 @@ struct State {
     extra_budget: Cell<u32>,
     /// Whether a yield has to ask about `skip_first_yield`.
     may_skip_yield: Cell<bool>,
+    /// Whether a task of this run has woken itself through its waker, and not by one of our yields.
+    has_self_wake: Cell<bool>,
 }
 
 impl State {
@@ -65,6 +67,7 @@ impl State {
             overdrafts: Cell::new(0),
             extra_budget: Cell::new(0),
             may_skip_yield: Cell::new(false),
+            has_self_wake: Cell::new(false),
         }
     }
 
@@ -78,6 +81,7 @@ impl State {
         self.extra_budget.swap(&other.extra_budget);
         self.overdrafts.swap(&other.overdrafts);
         self.may_skip_yield.swap(&other.may_skip_yield);
+        self.has_self_wake.swap(&other.has_self_wake);
     }
 }
 
@@ -141,6 +145,16 @@ pub(crate) fn note(event: Events) {
 #[inline]
 pub(crate) fn forget(event: Events) {
     with(|state| state.events.update(|events| events - event));
+}
+
+#[inline]
+pub(crate) fn note_self_wake() {
+    note(Events::WOKEN);
+    with(|state| state.has_self_wake.set(true));
+}
+
+pub(crate) fn has_self_wake() -> bool {
+    with(|state| state.has_self_wake.get())
 }
 
 #[inline]

@@ -73,6 +73,11 @@ pub(crate) trait EventSource: Any {
         false
     }
 
+    /// `run_until` is about to return `Pending` with no work. No run will follow until mail comes, so
+    /// the source must see that its events arrive by mail. One that can name the time, in `next_event`
+    /// or `max_sleep`, has nothing to do: the executor is polled again by then.
+    fn keep_watch(&self, _hooks: Hooks<'_>) {}
+
     /// Whether `run_all` must wait for it. The executor must be unparked when this becomes false.
     fn has_unfinished_work(&self) -> bool {
         false
@@ -188,6 +193,10 @@ impl Sources {
         }) {
             core.address.mailbox.sleep(timeout);
         }
+        self.after_sleep(core);
+    }
+
+    pub fn after_sleep(&self, core: &Core) {
         // The time spent asleep says nothing about how slow polls are.
         self.last_check.set(None);
         self.deliver(core, Phase::AfterSleep);

@@ -67,6 +67,11 @@ impl Lanes {
         }
     }
 
+    /// Undoes `next`, so that this task is the first of the next run.
+    pub(in crate::scheduler) fn put_back(&self, task: TaskRef) {
+        self.batch.edit(|tasks| tasks.insert(0, task));
+    }
+
     pub(in crate::scheduler) fn has_batch(&self) -> bool {
         !self.batch.is_empty()
     }

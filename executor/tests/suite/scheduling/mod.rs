@@ -12,6 +12,7 @@ mod model;
 mod order;
 mod pause;
 mod ranked;
+mod run_until;
 mod trees;
 mod user_policy;
 mod wait_queue;
