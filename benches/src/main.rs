@@ -4,6 +4,7 @@
 //! runs it and our target; [`groups`] lists the rows. A [`race`] takes each [`sample`] in a fresh
 //! process, a [`verdict`] holds the medians against the target, and [`table`] prints it.
 
+mod allocator;
 mod groups;
 mod memory;
 mod race;

@@ -89,8 +89,10 @@ pub fn legend(schedule: Schedule, out: &mut impl Write) -> Result<()> {
         out,
         "Nanoseconds an operation, or bytes where marked B (and the process's peak memory in MB).\n\
          Each cell is a runtime's best form: the median of {} interleaved processes.\n\
-         Targets are held against the ratio of medians; \"at best\" is the ratio of the best samples.",
-        schedule.rounds
+         Targets are held against the ratio of medians; \"at best\" is the ratio of the best samples.\n\
+         Every contestant uses the {} allocator.",
+        schedule.rounds,
+        crate::allocator::NAME
     )?;
     if !schedule.thorough {
         writeln!(

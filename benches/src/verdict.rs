@@ -55,6 +55,7 @@ pub struct SummaryReport {
 #[derive(Serialize)]
 pub struct GroupReport {
     pub name: &'static str,
+    pub allocator: &'static str,
     pub rows: Vec<RowReport>,
     pub summaries: Vec<SummaryReport>,
 }
@@ -64,6 +65,7 @@ impl GroupReport {
         let summaries = group.summaries.iter();
         Self {
             name: group.name,
+            allocator: crate::allocator::NAME,
             summaries: summaries.filter_map(|s| summarize(s, &rows)).collect(),
             rows,
         }

@@ -48,7 +48,7 @@ fn a_filter_picks_the_rows_of_the_table() {
         .filter(|line| line.starts_with("tree-"))
         .collect();
     assert_eq!(rows.len(), 3, "{table}");
-    assert!(rows[1].starts_with("tree-fib fred-lifo") && rows[1].contains("6x, <5 MB"));
+    assert!(rows[1].starts_with("tree-fib fred-lifo") && rows[1].contains("3x, <5 MB"));
 }
 
 #[test]

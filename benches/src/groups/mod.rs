@@ -8,6 +8,7 @@ mod join_set;
 pub mod net;
 mod policies;
 mod pool;
+mod programs;
 mod sync;
 mod timers;
 
@@ -16,6 +17,7 @@ use crate::row::Group;
 /// Every group, in the order in which they run.
 pub fn all() -> Vec<Group> {
     vec![
+        programs::group(),
         core::group(),
         policies::group(),
         interfaces::group(),

@@ -1,4 +1,5 @@
-//! nexus-async-rt, with its tasks in a slab. It is not fair among yielders, so it runs only the trees.
+//! nexus-async-rt, with its tasks in a slab. It is not fair among yielders, so it runs only the trees
+//! and the programs that do not need that.
 
 use nexus_async_rt::{ByteSlab, JoinHandle};
 

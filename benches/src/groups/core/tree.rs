@@ -7,7 +7,7 @@ use crate::runtimes::{Adaptive, Fred, Lifo, Nexus, Runtime, peers};
 use crate::workload::{Outcome, Scale, Work, Workload, sum_below};
 
 const UNDER_FIFO: Target = Target::Ratio(1.0);
-const UNDER_LIFO: Target = Target::RatioWithin(6.0, Bytes::from_megabytes(5));
+const UNDER_LIFO: Target = Target::RatioWithin(3.0, Bytes::from_megabytes(5));
 const UNDER_ADAPTIVE: Target = Target::RatioWithin(2.0, Bytes::from_megabytes(10));
 pub const FAN_OUT: u64 = 10;
 

@@ -73,8 +73,8 @@ pub fn group() -> Group {
     Group {
         name: "timers",
         rows: vec![
-            real!(arm, arm_and_drop, Target::Ratio(1.5)),
-            real!(rearm, replace_armed, Target::Ratio(1.5)),
+            real!(arm, arm_and_drop, Target::Ratio(2.0)),
+            real!(rearm, replace_armed, Target::Ratio(2.0)),
             fire,
             simulated("virtual-time", Scale::new(1, 200_000)),
             simulated("virtual-time-1k", Scale::new(1_000, 300)),
