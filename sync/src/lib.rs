@@ -54,6 +54,10 @@
 //! std::thread::spawn(move || drop(sender));
 //! ```
 //!
+//! # Features
+//!
+//! `time`, which is on by default, adds `send_timeout`. That alone needs fred-executor to run it.
+//!
 //! # Differences from tokio
 //!
 //! | In tokio | Here |
@@ -62,7 +66,6 @@
 //! | `map` on an owned guard | Only borrowed guards can be mapped. |
 //! | `blocking_` methods | None, as they would block the only thread that could end the wait. |
 //! | `const_new` | `new` is `const`, except on [`RwLock`]. Use `thread_local!` for a `static`. |
-//! | `send_timeout` | Put a timeout around [`reserve`](mpsc::Sender::reserve). |
 //! | A dropped [`Barrier::wait`] still counts as an arrival | It is withdrawn. |
 //! | Sending on a [`watch`] channel while its value is borrowed deadlocks | It panics. |
 
@@ -85,6 +88,7 @@ pub mod oneshot;
 mod permits;
 mod rwlock;
 mod semaphore;
+mod set_once;
 mod shrink;
 mod wait;
 pub mod watch;
@@ -106,3 +110,4 @@ pub use rwlock::{
     RwLockWriteGuard,
 };
 pub use semaphore::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+pub use set_once::{SetOnce, SetOnceError};

@@ -2,12 +2,13 @@
 //!
 //! A task may complete 128 such operations in one poll, or 65,536 under [`tick`](crate::Executor::tick).
 //! The next returns `Pending`, and the task yields. Locks, channels, sockets and timers spend the budget; joins and `try_`
-//! forms do not. It is unlimited outside our polls and inside [`unconstrained`].
+//! forms do not. It is unlimited outside our polls and inside [`unconstrained`]. Other crates'
+//! channels spend none, unless they are wrapped in [`cooperative`].
 
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use crate::base::Key;
 use crate::scheduler::context;
@@ -122,6 +123,53 @@ pub async fn consume_budget() {
 #[inline]
 pub fn has_budget_remaining() -> bool {
     current_poll::budget() != 0 || is_unlimited() || current_poll::extra_budget() != 0
+}
+
+/// Makes `future` spend one unit of the budget when it completes, and first yield if none is left.
+///
+/// Wrap another crate's operation in it, so that a loop over a channel that is always ready cannot
+/// hold the thread.
+///
+/// # Cancel safety
+/// That of `future`, which is not polled while the budget is spent.
+///
+/// ```
+/// use fred_executor::task::coop::cooperative;
+/// use futures::StreamExt;
+///
+/// fred_executor::run(async {
+///     let other = fred_executor::spawn(async {});
+///     let mut endless = futures::stream::repeat(());
+///     while !other.is_finished() {
+///         cooperative(endless.next()).await;
+///     }
+/// });
+/// ```
+#[inline]
+pub fn cooperative<F: Future>(future: F) -> Coop<F> {
+    Coop { future }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`cooperative`].
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless they are awaited"]
+    pub struct Coop<F> {
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F: Future> Future for Coop<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let unit = ready!(poll_proceed(cx));
+        let output = ready!(self.project().future.poll(cx));
+        unit.made_progress();
+        Poll::Ready(output)
+    }
 }
 
 /// Runs `future` with no budget, so that nothing in it yields for having been ready too often.

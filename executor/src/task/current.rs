@@ -9,6 +9,7 @@ use crate::base::{Flags, Identity, Key, TaskAddress};
 use crate::policy::Ready;
 use crate::raw::{Attributes, Owner, TaskRef};
 use crate::scheduler::{Core, context};
+use crate::wait::current_poll;
 
 /// The task that is running.
 ///
@@ -34,6 +35,30 @@ pub fn try_current() -> Option<Task> {
         return Some(Task::from_guest(guest));
     }
     context::running_task().map(|(core, task)| Task::new(&core, &task))
+}
+
+/// The id of the task that is running, or whose future is being dropped.
+///
+/// # Panics
+/// Outside a task.
+///
+/// ```
+/// use fred_executor::{run, spawn, task};
+///
+/// run(async {
+///     let child = spawn(async { task::id() });
+///     assert_eq!(child.id(), child.await.unwrap());
+/// });
+/// ```
+#[track_caller]
+pub fn id() -> Id {
+    try_id().expect("`task::id` needs a running task: call it inside one, or use `task::try_id`")
+}
+
+/// As [`id`], but `None` outside a task.
+pub fn try_id() -> Option<Id> {
+    let guest = guest::running().map(|guest| guest.identity().id);
+    guest.or_else(current_poll::id)
 }
 
 /// Names a task. Any thread may hold one, also after the task has ended.

@@ -23,7 +23,7 @@ pub use crate::raw::Scope;
 pub use abort::{AbortHandle, AbortOnDrop};
 pub use checkpoint::checkpoint;
 pub use coop::{Unconstrained, unconstrained};
-pub use current::{Task, current, try_current};
+pub use current::{Task, current, id, try_current, try_id};
 pub use exit::exit;
 pub use join_handle::JoinHandle;
 pub use join_set::JoinSet;

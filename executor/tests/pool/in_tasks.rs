@@ -176,3 +176,11 @@ fn a_pool_task_can_neither_pause_the_clock_nor_have_a_rank() {
     assert!(refusal(fred_executor::time::pause).contains("under an `Executor`"));
     assert!(refusal(|| fred_executor::current().set_rank(1)).contains("priority instead"));
 }
+
+#[test]
+fn a_pool_task_has_its_own_id_and_not_its_workers() {
+    pool(1).run(async {
+        let child = pool::spawn(async { fred_executor::task::id() });
+        assert_eq!(child.id(), child.await.unwrap());
+    });
+}

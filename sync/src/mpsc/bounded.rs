@@ -21,6 +21,41 @@ impl<T> Sender<T> {
         self.0.send(message)
     }
 
+    /// As [`send`](Self::send), but hands the message back if there is still no room after `timeout`,
+    /// on the executor's clock.
+    ///
+    /// # Panics
+    /// If it has to wait outside an executor.
+    ///
+    /// # Cancel safety
+    /// As for `send`.
+    ///
+    /// ```
+    /// use fred_sync::mpsc::{self, error::SendTimeoutError};
+    ///
+    /// # fred_executor::run(async {
+    /// let (sender, _receiver) = mpsc::channel(1);
+    /// let limit = std::time::Duration::from_millis(1);
+    /// assert_eq!(sender.send_timeout(1, limit).await, Ok(()));
+    /// assert_eq!(sender.send_timeout(2, limit).await, Err(SendTimeoutError::Timeout(2)));
+    /// # });
+    /// ```
+    #[cfg(feature = "time")]
+    pub async fn send_timeout(
+        &self,
+        message: T,
+        timeout: std::time::Duration,
+    ) -> Result<(), super::error::SendTimeoutError<T>> {
+        use super::error::SendTimeoutError::{Closed, Timeout};
+
+        match fred_executor::time::timeout(timeout, self.reserve()).await {
+            Ok(Ok(permit)) => permit.send(message),
+            Ok(Err(_)) => return Err(Closed(message)),
+            Err(_) => return Err(Timeout(message)),
+        }
+        Ok(())
+    }
+
     /// Queues a message if there is room.
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {

@@ -45,6 +45,34 @@ impl<T> From<SendError<T>> for TrySendError<T> {
     }
 }
 
+/// Why a message could not be sent in time. It is handed back.
+#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum SendTimeoutError<T> {
+    /// The channel had no room before the timeout.
+    #[error("timed out waiting on send operation")]
+    Timeout(T),
+    /// The receiving side has closed the channel, or is gone.
+    #[error("channel closed")]
+    Closed(T),
+}
+
+impl<T> SendTimeoutError<T> {
+    /// The message that was not sent.
+    pub fn into_inner(self) -> T {
+        let (Self::Timeout(message) | Self::Closed(message)) = self;
+        message
+    }
+}
+
+impl<T> fmt::Debug for SendTimeoutError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Timeout(_) => "Timeout(..)",
+            Self::Closed(_) => "Closed(..)",
+        })
+    }
+}
+
 /// Why no message could be received at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TryRecvError {

@@ -11,4 +11,6 @@ mod executors;
 mod locks;
 mod memory;
 mod reentry;
+mod send_timeout;
+mod set_once;
 mod step;

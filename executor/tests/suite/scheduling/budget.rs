@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 
-use fred_executor::task::coop::{consume_budget, has_budget_remaining, poll_proceed};
+use fred_executor::task::coop::{consume_budget, cooperative, has_budget_remaining, poll_proceed};
 use fred_executor::task::{JoinSet, unconstrained};
 use fred_executor::{Executor, run, spawn, yield_now};
 use futures::FutureExt;
@@ -122,5 +122,27 @@ fn an_inner_executor_leaves_the_outer_tasks_budget_alone() {
         spend(100);
         assert_eq!(run(async { spend(1_000) }), BUDGET);
         assert_eq!(spend(1_000), BUDGET - 100);
+    });
+}
+
+#[test]
+fn a_cooperative_future_spends_a_unit_only_when_it_completes() {
+    run(async {
+        assert_eq!(
+            cooperative(std::future::pending::<()>()).now_or_never(),
+            None
+        );
+        assert_eq!(cooperative(async { 7 }).await, 7);
+        assert_eq!(spend(BUDGET), BUDGET - 1);
+        let refused = cooperative(async { panic!("it was polled with no budget") });
+        assert!(refused.now_or_never().is_none());
+    });
+}
+
+#[test]
+fn a_cooperative_future_around_one_of_ours_completes_on_the_last_unit() {
+    run(async {
+        spend(BUDGET - 1);
+        cooperative(consume_budget()).await;
     });
 }

@@ -62,3 +62,23 @@ fn a_task_hands_its_executors_interrupter_to_a_thread() {
     });
     assert!(error.to_string().ends_with("failed: from afar"), "{error}");
 }
+
+#[test]
+fn a_task_knows_its_id_until_its_future_is_dropped_and_the_host_has_none() {
+    use fred_executor::task::{id, try_id};
+
+    use crate::support::{Log, holding, on_drop, panic_of};
+
+    let (executor, ids) = (fred_executor::Executor::new(), Log::new());
+    let (in_poll, in_drop) = (ids.clone(), ids.clone());
+    let task = executor.spawn(holding(on_drop(move || in_drop.push(id())), async move {
+        in_poll.push(id());
+        std::future::pending::<()>().await
+    }));
+    executor.tick().unwrap();
+    task.abort();
+    executor.tick().unwrap();
+    assert_eq!(ids.take(), [task.id(); 2]);
+    assert_eq!(try_id(), None);
+    panic_of(|| Some(id())).assert_at(line!());
+}
