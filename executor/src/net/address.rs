@@ -80,9 +80,9 @@ pub async fn lookup_host(host: impl ToSocketAddrs) -> io::Result<impl Iterator<I
 }
 
 /// The first success of `attempt` on each of the addresses in turn, or else the last failure.
-pub(super) async fn try_each<T>(
+pub(super) async fn try_each<T, F: Future<Output = io::Result<T>>>(
     addresses: impl ToSocketAddrs,
-    attempt: impl AsyncFn(SocketAddr) -> io::Result<T>,
+    attempt: impl Fn(SocketAddr) -> F,
 ) -> io::Result<T> {
     let addresses = match addresses.to_query() {
         Query::One(address) => return attempt(address).await,

@@ -10,33 +10,40 @@ macro_rules! forward {
     )*};
 }
 
-/// An `async` method and its `try_` and `poll_` twins, which each call the inner socket's.
+/// An `async` method and its `try_` and `poll_` twins, which each make the call that is given.
 macro_rules! transfer {
-    ($($(#[$doc:meta])* $way:ident fn $name:ident / $try_name:ident / $poll_name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {$(
+    ($($(#[$doc:meta])* $way:ident fn $name:ident / $try_name:ident / $poll_name:ident($($argument:ident: $type:ty),*) -> $output:ty = |$socket:ident| $call:expr;)*) => {$(
         $(#[$doc])*
         pub async fn $name(&self, $($argument: $type),*) -> std::io::Result<$output> {
-            self.0.io(Way::$way, |socket| socket.$name($($argument),*)).await
+            let $socket = &*self.0;
+            self.0.waits.io(Way::$way, || $call).await
         }
 
         #[doc = concat!("As [`", stringify!($name), "`](Self::", stringify!($name), "), but fails with `WouldBlock` where that waits.")]
         pub fn $try_name(&self, $($argument: $type),*) -> std::io::Result<$output> {
-            self.0.try_io(Way::$way, |socket| socket.$name($($argument),*))
+            let $socket = &*self.0;
+            self.0.waits.try_io(Way::$way, || $call)
         }
 
-        #[doc = concat!("Polls as [`", stringify!($name), "`](Self::", stringify!($name), ") does.")]
+        #[doc = concat!("As [`", stringify!($name), "`](Self::", stringify!($name), "), for use in a `poll` method.")]
         pub fn $poll_name(&self, cx: &mut Context<'_>, $($argument: $type),*) -> Poll<std::io::Result<$output>> {
-            self.0.poll_io(Way::$way, cx, |socket| socket.$name($($argument),*))
+            let $socket = &*self.0;
+            self.0.waits.poll_io(Way::$way, cx, || $call)
         }
     )*};
 }
 
 /// What every socket has. `$labels` name its waits in a dump.
 macro_rules! socket {
-    ($socket:ident, $inner:ty, $std:ty, $address:ty, $labels:expr $(, $set_up:ident)?) => {
+    ($socket:ident, $inner:ty, $std:ty, $address:ty, $labels:expr $(, $set_up:expr)?) => {
         impl $socket {
             #[track_caller]
-            fn register(socket: $inner) -> std::io::Result<Self> {
-                Evented::new(socket, $labels)$(.map(Evented::$set_up))?.map(Self)
+            pub(super) fn register(socket: $inner) -> std::io::Result<Self> {
+                Self::register_with(super::registration::current_reactor()?, socket)
+            }
+
+            fn register_with(reactor: std::sync::Arc<super::reactor::Reactor>, socket: $inner) -> std::io::Result<Self> {
+                Evented::new(reactor, socket, $labels).map(Self)$(.inspect($set_up))?
             }
 
             /// Takes over a standard socket, and makes it non-blocking.
@@ -46,7 +53,7 @@ macro_rules! socket {
                 Self::register(<$inner>::from_std(socket))
             }
 
-            /// The standard socket, which is still non-blocking, and may go to another thread.
+            /// The standard socket, which is still non-blocking, and belongs to no executor.
             pub fn into_std(self) -> std::io::Result<$std> {
                 self.0.into_inner().map(Into::into)
             }
@@ -78,20 +85,37 @@ macro_rules! socket {
                 self.0.as_raw_fd()
             }
         }
+
+        #[cfg(windows)]
+        impl std::os::windows::io::AsSocket for $socket {
+            fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
+                self.0.as_socket()
+            }
+        }
     };
 }
 
 /// Waiting for readiness, for use with the `try_` methods.
 macro_rules! readiness {
-    () => {
+    ($poll_read:ident, $poll_write:ident) => {
+        /// As [`readable`](Self::readable), for use in a `poll` method.
+        pub fn $poll_read(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+            self.0.waits.poll_ready(Way::Read, cx)
+        }
+
+        /// As [`writable`](Self::writable), for use in a `poll` method.
+        pub fn $poll_write(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+            self.0.waits.poll_ready(Way::Write, cx)
+        }
+
         /// Waits until a read may succeed. It may still fail with `WouldBlock`.
         pub async fn readable(&self) -> std::io::Result<()> {
-            self.0.ready(Way::Read).await
+            self.0.waits.ready(Way::Read).await
         }
 
         /// Waits until a write may succeed. It may still fail with `WouldBlock`.
         pub async fn writable(&self) -> std::io::Result<()> {
-            self.0.ready(Way::Write).await
+            self.0.waits.ready(Way::Write).await
         }
     };
 }
@@ -100,38 +124,38 @@ macro_rules! readiness {
 macro_rules! listener {
     ($listener:ident, $stream:ident, $address:ty) => {
         impl $listener {
-            /// Waits for a connection.
+            /// Waits for a connection. The stream belongs to the current executor, or to the
+            /// listener's if there is none.
             ///
-            /// Out of descriptors, it fails, and the connection stays queued: wait a little before
-            /// trying again.
+            /// A connection that has failed while it was queued is skipped. Out of descriptors, this
+            /// fails, and the connection stays queued: wait a little before trying again.
             pub async fn accept(&self) -> std::io::Result<($stream, $address)> {
-                let (stream, address) = self.0.io(Way::Read, |listener| listener.accept()).await?;
-                Ok(($stream::register(stream)?, address))
+                self.0.waits.io(Way::Read, || self.accept_now()).await
             }
 
-            /// Polls as [`accept`](Self::accept) does.
+            /// As [`accept`](Self::accept), for use in a `poll` method.
             pub fn poll_accept(
                 &self,
                 cx: &mut Context<'_>,
             ) -> Poll<std::io::Result<($stream, $address)>> {
-                let (stream, address) =
-                    std::task::ready!(self.0.poll_io(Way::Read, cx, |listener| listener.accept()))?;
-                Poll::Ready($stream::register(stream).map(|stream| (stream, address)))
+                self.0.waits.poll_io(Way::Read, cx, || self.accept_now())
+            }
+
+            fn accept_now(&self) -> std::io::Result<($stream, $address)> {
+                let reactor = self.0.waits.reactor_for_accepted()?;
+                let skip = |error| super::calls::skip_failed_connection(self.into(), error);
+                let (stream, address) = self.0.accept().map_err(skip)?;
+                Ok(($stream::register_with(reactor, stream)?, address))
             }
         }
     };
 }
 
-/// Reading and writing bytes. `$short_is_final` says that a short transfer means the next would block.
+/// Reading and writing bytes. The stream has `read_now` and `write_now`, which each make one try.
 macro_rules! stream {
-    ($stream:ident, $address:ty, $short_is_final:expr) => {
+    ($stream:ident, $address:ty) => {
         impl $stream {
-            /// Waits for the connection that has been started on this socket.
-            async fn connected(self) -> std::io::Result<Self> {
-                self.0.connected(|stream| stream.take_error(), |stream| stream.peer_addr()).await.map(Self)
-            }
-
-            readiness!();
+            readiness!(poll_read_ready, poll_write_ready);
 
             forward! {
                 /// The address of the other end.
@@ -142,27 +166,17 @@ macro_rules! stream {
 
             /// Reads what has arrived, or fails with `WouldBlock`.
             pub fn try_read(&self, buffer: &mut [u8]) -> std::io::Result<usize> {
-                self.0.try_io(Way::Read, |mut stream| stream.read(buffer))
+                self.0.waits.try_io(Way::Read, || self.read_now(buffer))
             }
 
             /// Writes what fits, or fails with `WouldBlock`.
             pub fn try_write(&self, buffer: &[u8]) -> std::io::Result<usize> {
-                self.0.try_io(Way::Write, |mut stream| stream.write(buffer))
+                self.try_write_vectored(&[IoSlice::new(buffer)])
             }
 
             /// As [`try_write`](Self::try_write), from several buffers in one call.
-            pub fn try_write_vectored(&self, buffers: &[std::io::IoSlice<'_>]) -> std::io::Result<usize> {
-                self.0.try_io(Way::Write, |mut stream| stream.write_vectored(buffers))
-            }
-
-            /// Polls as [`readable`](Self::readable) does.
-            pub fn poll_read_ready(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-                self.0.poll_ready(Way::Read, cx)
-            }
-
-            /// Polls as [`writable`](Self::writable) does.
-            pub fn poll_write_ready(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-                self.0.poll_ready(Way::Write, cx)
+            pub fn try_write_vectored(&self, buffers: &[IoSlice<'_>]) -> std::io::Result<usize> {
+                self.0.waits.try_io(Way::Write, || self.write_now(buffers))
             }
 
             /// A reader and a writer that borrow the stream. A reference to it is both.
@@ -173,41 +187,70 @@ macro_rules! stream {
                 (self, self)
             }
 
-            /// A reader and a writer that can go to different tasks.
+            /// A reader and a writer that can go to different tasks, on any threads.
             pub fn into_split(self) -> (super::OwnedReadHalf<Self>, super::OwnedWriteHalf<Self>) {
                 super::split::split(self, |stream| _ = stream.shutdown(std::net::Shutdown::Write))
             }
+        }
 
-            #[inline]
-            fn note_transfer(&self, way: Way, wanted: usize, polled: Poll<std::io::Result<usize>>) -> Poll<std::io::Result<usize>> {
-                if $short_is_final && matches!(polled, Poll::Ready(Ok(moved)) if 0 < moved && moved < wanted) {
-                    self.0.note_short(way);
-                }
-                polled
+        impl super::OwnedReadHalf<$stream> {
+            stream!(@half $address);
+
+            /// Waits until a read may succeed. It may still fail with `WouldBlock`.
+            pub async fn readable(&self) -> std::io::Result<()> {
+                self.as_ref().readable().await
+            }
+
+            /// Reads what has arrived, or fails with `WouldBlock`.
+            pub fn try_read(&self, buffer: &mut [u8]) -> std::io::Result<usize> {
+                self.as_ref().try_read(buffer)
+            }
+        }
+
+        impl super::OwnedWriteHalf<$stream> {
+            stream!(@half $address);
+
+            /// Waits until a write may succeed. It may still fail with `WouldBlock`.
+            pub async fn writable(&self) -> std::io::Result<()> {
+                self.as_ref().writable().await
+            }
+
+            /// Writes what fits, or fails with `WouldBlock`.
+            pub fn try_write(&self, buffer: &[u8]) -> std::io::Result<usize> {
+                self.as_ref().try_write(buffer)
             }
         }
 
         stream!(@traits $stream);
         stream!(@traits &$stream);
     };
+    (@half $address:ty) => {
+        /// The address of this end.
+        pub fn local_addr(&self) -> std::io::Result<$address> {
+            self.as_ref().local_addr()
+        }
+
+        /// The address of the other end.
+        pub fn peer_addr(&self) -> std::io::Result<$address> {
+            self.as_ref().peer_addr()
+        }
+    };
     (@traits $stream:ty) => {
         impl futures_io::AsyncRead for $stream {
             #[inline]
             fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<std::io::Result<usize>> {
-                let polled = self.0.poll_io(Way::Read, cx, |mut stream| stream.read(buffer));
-                self.note_transfer(Way::Read, buffer.len(), polled)
+                self.0.waits.poll_io(Way::Read, cx, || self.read_now(buffer))
             }
         }
 
         impl futures_io::AsyncWrite for $stream {
             #[inline]
             fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &[u8]) -> Poll<std::io::Result<usize>> {
-                let polled = self.0.poll_io(Way::Write, cx, |mut stream| stream.write(buffer));
-                self.note_transfer(Way::Write, buffer.len(), polled)
+                self.poll_write_vectored(cx, &[IoSlice::new(buffer)])
             }
 
-            fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, buffers: &[std::io::IoSlice<'_>]) -> Poll<std::io::Result<usize>> {
-                self.0.poll_io(Way::Write, cx, |mut stream| stream.write_vectored(buffers))
+            fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<std::io::Result<usize>> {
+                self.0.waits.poll_io(Way::Write, cx, || self.write_now(buffers))
             }
 
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
@@ -215,7 +258,7 @@ macro_rules! stream {
             }
 
             fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-                Poll::Ready(self.0.shutdown(std::net::Shutdown::Write))
+                Poll::Ready(super::calls::ended_writing(self.shutdown(std::net::Shutdown::Write)))
             }
         }
     };
@@ -225,7 +268,7 @@ macro_rules! stream {
 macro_rules! datagram {
     ($socket:ident, $address:ty) => {
         impl $socket {
-            readiness!();
+            readiness!(poll_recv_ready, poll_send_ready);
 
             forward! {
                 /// The address that it is connected to.
@@ -234,11 +277,13 @@ macro_rules! datagram {
 
             transfer! {
                 /// Sends a datagram to the address that it is connected to.
-                Write fn send / try_send / poll_send(buffer: &[u8]) -> usize;
+                Write fn send / try_send / poll_send(buffer: &[u8]) -> usize = |socket| socket.send(buffer);
                 /// Receives a datagram. What does not fit in `buffer` is lost.
-                Read fn recv / try_recv / poll_recv(buffer: &mut [u8]) -> usize;
+                Read fn recv / try_recv / poll_recv(buffer: &mut [u8]) -> usize =
+                    |socket| super::calls::receive(buffer, |buffer| Ok((socket.recv(buffer)?, ()))).map(|(len, ())| len);
                 /// Receives a datagram, and its sender's address. What does not fit in `buffer` is lost.
-                Read fn recv_from / try_recv_from / poll_recv_from(buffer: &mut [u8]) -> (usize, $address);
+                Read fn recv_from / try_recv_from / poll_recv_from(buffer: &mut [u8]) -> (usize, $address) =
+                    |socket| super::calls::receive(buffer, |buffer| socket.recv_from(buffer));
             }
         }
     };

@@ -1,13 +1,16 @@
 //! TCP, UDP and Unix sockets, and any other descriptor, with the traits of `futures::io`.
 //!
-//! The executor's own thread drives them. A socket belongs to the executor that was current when it
-//! was made, and is not `Send`. Under another executor, or once its own is gone, waiting on it is an
-//! error; `into_std` and `from_std` move it. Making one outside an executor panics.
+//! A socket belongs to the executor that was current when it was made, and making one outside an
+//! executor panics. Sockets, their halves and their futures are `Send` and `Sync`: any task may wait on
+//! one, on any thread and under any runtime.
 //!
-//! Any number of tasks may wait on one socket. In each direction, the `poll_` methods and the I/O
-//! traits remember every task, but only the newest of any other wakers, such as those that
-//! `FuturesUnordered` makes. They cannot see a caller give up, so a read that timed out counts as a
-//! wait, in a dump and against a deadlock, until the socket has news or the task ends.
+//! The executor's own thread watches its sockets. If somebody other than its tasks waits for one, a
+//! helper thread is started, which takes over whenever the executor has not looked for 10 ms. Once the
+//! executor is gone, using its sockets is an error; `into_std` and `from_std` move one to another.
+//!
+//! Any number of tasks may wait on one socket, and each is woken. The `poll_` methods and the I/O traits
+//! cannot see a caller give up, so a read that timed out counts as a wait, in a dump and against a
+//! deadlock, until the socket has news or the task ends.
 //!
 //! Every `async` method is cancel safe: if its future is dropped, nothing was sent or received.
 //!
@@ -31,27 +34,37 @@
 
 mod address;
 #[cfg(unix)]
-mod descriptor;
+mod async_fd;
+mod calls;
+mod descriptors;
 mod direction;
 mod evented;
+mod helper;
 #[cfg(target_os = "linux")]
 mod in_transit;
 mod methods;
-mod poll_waiters;
+#[cfg(unix)]
+mod non_blocking;
+mod poller;
 mod reactor;
+mod registration;
+mod source;
 mod split;
 mod tcp;
+mod tcp_socket;
 mod udp;
 #[cfg(unix)]
 mod unix;
+mod waiters;
 
 pub use address::{ToSocketAddrs, lookup_host};
 #[cfg(unix)]
-pub use descriptor::Async;
+pub use async_fd::Async;
 #[cfg(unix)]
-pub(crate) use reactor::reactor_fd;
+pub(crate) use source::reactor_fd;
 pub use split::{OwnedReadHalf, OwnedWriteHalf, ReuniteError};
 pub use tcp::{TcpListener, TcpStream};
+pub use tcp_socket::TcpSocket;
 pub use udp::UdpSocket;
 #[cfg(unix)]
-pub use unix::{UnixDatagram, UnixListener, UnixStream};
+pub use unix::{UCred, UnixDatagram, UnixListener, UnixStream};

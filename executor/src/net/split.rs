@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
@@ -11,19 +11,19 @@ use super::TcpStream;
 
 /// The reading half of a stream. The stream is closed when both halves have been dropped.
 #[derive(Debug)]
-pub struct OwnedReadHalf<S = TcpStream>(Rc<S>);
+pub struct OwnedReadHalf<S = TcpStream>(Arc<S>);
 
 /// The writing half of a stream. Dropping it ends writing, so the other end reads to its end.
 #[derive(Debug)]
 pub struct OwnedWriteHalf<S = TcpStream> {
-    stream: Rc<S>,
+    stream: Arc<S>,
     end_writing: fn(&S),
 }
 
 pub(super) fn split<S>(stream: S, end_writing: fn(&S)) -> (OwnedReadHalf<S>, OwnedWriteHalf<S>) {
-    let stream = Rc::new(stream);
+    let stream = Arc::new(stream);
     (
-        OwnedReadHalf(Rc::clone(&stream)),
+        OwnedReadHalf(Arc::clone(&stream)),
         OwnedWriteHalf {
             stream,
             end_writing,
@@ -34,11 +34,11 @@ pub(super) fn split<S>(stream: S, end_writing: fn(&S)) -> (OwnedReadHalf<S>, Own
 impl<S> OwnedReadHalf<S> {
     /// The whole stream again, unless `writer` is half of another.
     pub fn reunite(self, writer: OwnedWriteHalf<S>) -> Result<S, ReuniteError<S>> {
-        if !Rc::ptr_eq(&self.0, &writer.stream) {
+        if !Arc::ptr_eq(&self.0, &writer.stream) {
             return Err(ReuniteError(self, writer));
         }
         writer.forget();
-        Ok(Rc::into_inner(self.0).expect("a stream has two halves"))
+        Ok(Arc::into_inner(self.0).expect("a stream has two halves"))
     }
 }
 

@@ -1,12 +1,14 @@
 //! UDP.
 
+use std::future::ready;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::{Context, Poll};
 
 use super::ToSocketAddrs;
 use super::address::try_each;
-use super::evented::{Evented, Way};
+use super::descriptors::Way;
+use super::evented::Evented;
 use super::methods::{datagram, forward, readiness, socket, transfer};
 
 /// A UDP socket. Dropping it closes it.
@@ -24,34 +26,33 @@ datagram!(UdpSocket, SocketAddr);
 impl UdpSocket {
     /// Binds to the first of the addresses that works. Port 0 means any free port.
     pub async fn bind(addresses: impl ToSocketAddrs) -> io::Result<Self> {
-        try_each(addresses, async |address| {
-            Self::register(mio::net::UdpSocket::bind(address)?)
-        })
-        .await
+        let bind = |address| mio::net::UdpSocket::bind(address).and_then(Self::register);
+        try_each(addresses, |address| ready(bind(address))).await
     }
 
     /// Makes the first of the addresses that works the only one that it talks to.
     pub async fn connect(&self, addresses: impl ToSocketAddrs) -> io::Result<()> {
-        try_each(addresses, async |address| self.0.connect(address)).await
+        try_each(addresses, |address| ready(self.0.connect(address))).await
     }
 
     /// Sends a datagram to the first of the addresses that it can be sent to.
     pub async fn send_to(&self, buffer: &[u8], addresses: impl ToSocketAddrs) -> io::Result<usize> {
-        try_each(addresses, async |address| {
+        let send = |address| {
             self.0
-                .io(Way::Write, |socket| socket.send_to(buffer, address))
-                .await
-        })
-        .await
+                .waits
+                .io(Way::Write, move || self.0.send_to(buffer, address))
+        };
+        try_each(addresses, send).await
     }
 
     /// As [`send_to`](Self::send_to), but fails with `WouldBlock` where that waits.
     pub fn try_send_to(&self, buffer: &[u8], address: SocketAddr) -> io::Result<usize> {
         self.0
-            .try_io(Way::Write, |socket| socket.send_to(buffer, address))
+            .waits
+            .try_io(Way::Write, || self.0.send_to(buffer, address))
     }
 
-    /// Polls as [`send_to`](Self::send_to) does.
+    /// As [`send_to`](Self::send_to), for use in a `poll` method.
     pub fn poll_send_to(
         &self,
         cx: &mut Context<'_>,
@@ -59,12 +60,14 @@ impl UdpSocket {
         address: SocketAddr,
     ) -> Poll<io::Result<usize>> {
         self.0
-            .poll_io(Way::Write, cx, |socket| socket.send_to(buffer, address))
+            .waits
+            .poll_io(Way::Write, cx, || self.0.send_to(buffer, address))
     }
 
     transfer! {
         /// As [`recv_from`](Self::recv_from), but leaves the datagram to be received again.
-        Read fn peek_from / try_peek_from / poll_peek_from(buffer: &mut [u8]) -> (usize, SocketAddr);
+        Read fn peek_from / try_peek_from / poll_peek_from(buffer: &mut [u8]) -> (usize, SocketAddr) =
+            |socket| super::calls::receive(buffer, |buffer| socket.peek_from(buffer));
     }
 
     forward! {

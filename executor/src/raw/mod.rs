@@ -84,10 +84,10 @@ mod payload;
 mod queue;
 mod scope;
 mod scoped_local;
+#[cfg(all(unix, feature = "net"))]
+pub(crate) mod sockets;
 mod storage;
 mod task_ref;
-#[cfg(target_os = "linux")]
-pub(crate) mod tcp_queue;
 #[cfg(test)]
 mod test_allocator;
 #[cfg(test)]

@@ -96,6 +96,10 @@ impl Sleep {
         }
     }
 
+    pub(super) fn is_armed(&self) -> bool {
+        self.executor != ExecutorId::NONE
+    }
+
     /// Polls without spending the budget.
     #[inline]
     pub(crate) fn poll_deadline(&mut self, cx: &mut Context<'_>) -> Poll<()> {

@@ -77,11 +77,21 @@ impl<F: Future> Future for Timeout<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        if let Poll::Ready(output) = this.future.poll(cx) {
+        let mut this = self.project();
+        if let Poll::Ready(output) = this.future.as_mut().poll(cx) {
             return Poll::Ready(Ok(output));
         }
+        let was_armed = this.sleep.is_armed();
         ready!(this.sleep.poll_deadline(cx));
+        // A timer fires only once the sockets' events are in. One that was never armed has had no such care.
+        if !was_armed
+            && crate::scheduler::hooks::with_current(|hooks| {
+                hooks.is_some_and(|hooks| hooks.catch_up())
+            })
+            && let Poll::Ready(output) = this.future.poll(cx)
+        {
+            return Poll::Ready(Ok(output));
+        }
         // A loop of timeouts that have already passed must not hold the thread, so one that finds
         // the budget spent yields, but only once.
         if !std::mem::replace(this.is_overdue, true) {

@@ -201,10 +201,13 @@ impl Timers {
     fn fire_until(&self, hooks: Hooks<'_>, now: Instant) {
         self.known_time.update(|known| known.max(now));
         for fired in 1_usize.. {
-            match self.take_due(now) {
-                Some(wakeup) => wakeup.wake(),
-                None => return self.fired_until.set(now),
+            let Some(wakeup) = self.take_due(now) else {
+                return self.fired_until.set(now);
+            };
+            if fired == 1 {
+                hooks.catch_up();
             }
+            wakeup.wake();
             if fired.is_multiple_of(LOOK_AHEAD) {
                 self.fetch_upcoming(hooks);
             }

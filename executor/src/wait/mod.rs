@@ -9,5 +9,5 @@ pub(crate) mod waker;
 
 pub(crate) use current_poll::Events;
 pub(crate) use nodes::{QueueId, Waiter, trim, waiters};
-pub use queue::{Ticket, WaitQueue};
+pub use queue::WaitQueue;
 pub(crate) use waker::{Router, Wakeup};

@@ -23,7 +23,7 @@ impl QueueId {
     pub const NONE: Self = Self(0);
 
     #[inline]
-    pub(super) fn next() -> Self {
+    pub fn next() -> Self {
         thread_local!(static LAST: Cell<u64> = const { Cell::new(0) });
         let next = LAST.try_with(|last| {
             last.update(|last| last + 1);

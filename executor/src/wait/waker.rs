@@ -44,6 +44,7 @@ pub(crate) fn wake_for_yield(waker: &Waker) {
 /// A waker as our own waits keep it. A task's own waker is not cloned, so the task is not marked as
 /// reachable from outside. Its holder must therefore be on this thread, or must itself keep the
 /// executor from reporting a deadlock.
+#[derive(Clone)]
 pub(crate) enum Wakeup {
     Task(Key),
     Foreign(Waker),

@@ -151,6 +151,16 @@ impl<'a> Hooks<'a> {
         self.0.sources.activate(self.0);
     }
 
+    /// Delivers the events that a timeout must not beat, and tells whether there may have been any.
+    pub fn catch_up(self) -> bool {
+        self.0
+            .sources
+            .iter()
+            .filter(|source| source.catch_up(self))
+            .count()
+            != 0
+    }
+
     /// Has the run loop attend after this many more polls at the latest. Zero means before the next.
     pub fn attend_within(self, polls: u64) {
         self.0.countdown.limit(polls);

@@ -47,6 +47,12 @@ pub(crate) trait EventSource: Any {
     /// Wakes the tasks whose events have come, without waiting.
     fn deliver(&self, _hooks: Hooks<'_>, _phase: Phase) {}
 
+    /// A timer is about to fire, and must not beat an event that has come already. If the source may
+    /// have such events, it delivers them and returns true.
+    fn catch_up(&self, _hooks: Hooks<'_>) -> bool {
+        false
+    }
+
     fn next_event(&self, _hooks: Hooks<'_>) -> NextEvent {
         NextEvent::Never
     }

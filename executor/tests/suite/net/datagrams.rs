@@ -5,11 +5,12 @@ use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 
 use fred_executor::net::{UdpSocket, UnixDatagram};
-use fred_executor::run;
 
 async fn udp() -> UdpSocket {
     UdpSocket::bind("127.0.0.1:0").await.unwrap()
 }
+
+use super::run;
 
 #[test]
 fn connected_sockets_need_no_address() {

@@ -1,5 +1,33 @@
 //! Sockets. Each is on loopback, or is one of a pair.
 
+mod cost;
 mod datagrams;
+mod descriptors;
+mod faults;
+mod options;
 mod reactor;
 mod sockets;
+mod threads;
+
+use fred_executor::net::{TcpListener, TcpStream};
+use fred_executor::{Builder, Executor};
+
+fn builder() -> Builder {
+    Executor::builder()
+}
+
+fn executor() -> Executor {
+    builder().build()
+}
+
+fn run<T: 'static>(main: impl Future<Output = T>) -> T {
+    executor().run(main)
+}
+
+/// A stream of ours, and a blocking one for its other end.
+async fn tcp_and_std() -> (TcpStream, std::net::TcpStream) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let theirs = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    theirs.set_nodelay(true).unwrap();
+    (listener.accept().await.unwrap().0, theirs)
+}

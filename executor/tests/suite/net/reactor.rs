@@ -8,11 +8,12 @@ use fred_executor::diagnostics::Wait;
 use fred_executor::net::{TcpListener, TcpStream, UnixStream};
 use fred_executor::policy::{self, AnyPolicy};
 use fred_executor::time::{Clock, Instant, sleep, timeout};
-use fred_executor::{Executor, Lane, RunError, dump, run, spawn, stats, yield_now};
+use fred_executor::{Lane, RunError, dump, spawn, stats, yield_now};
 use futures::{AsyncReadExt, AsyncWriteExt};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::{builder, executor, run};
 use crate::support::child::passes_in_child;
 
 /// A stream of ours, and a blocking one for its other end.
@@ -38,7 +39,7 @@ fn room_for_pairs(wanted: u64) -> u64 {
 
 /// How many times a task that wakes itself for ever is polled, before a ready socket is served.
 fn spins_before_a_socket_is_served(policy: AnyPolicy, each_poll: Duration) -> u32 {
-    Executor::builder().policy(policy).build().run(async move {
+    builder().policy(policy).build().run(async move {
         let (ours, mut theirs) = pair();
         let reader = spawn(read_one(ours));
         let spins = Rc::new(Cell::new(0));
@@ -104,16 +105,9 @@ fn another_thread_ends_a_sleep_on_sockets() {
 }
 
 #[test]
-fn a_socket_outside_its_executor_is_an_error_and_can_be_moved() {
-    let home = Executor::new();
-    let ((stranded, _a), (stray, _b), (moved, mut theirs)) =
-        home.block_on(async { (pair(), pair(), pair()) });
-    assert!(
-        run(read_one(stray))
-            .unwrap_err()
-            .to_string()
-            .contains("not running here")
-    );
+fn a_socket_whose_executor_is_gone_is_an_error_and_can_be_moved() {
+    let home = executor();
+    let ((stranded, _a), (moved, mut theirs)) = home.block_on(async { (pair(), pair()) });
     drop(home);
     assert!(
         run(read_one(stranded))
@@ -132,7 +126,7 @@ fn a_socket_outside_its_executor_is_an_error_and_can_be_moved() {
 #[test]
 fn no_event_reaches_the_socket_that_reuses_a_descriptor() {
     passes_in_child(|| {
-        let executor = Executor::new();
+        let executor = executor();
         let _guard = executor.enter();
         let (old, mut old_peer) = pair();
         // A duplicate keeps the file open, so only deregistering silences it.
@@ -208,7 +202,7 @@ fn ten_thousand_idle_connections_never_wake_the_thread() {
 
 #[test]
 fn a_host_can_watch_the_reactors_descriptor() {
-    let executor = Executor::new();
+    let executor = executor();
     let (ours, mut theirs) = executor.block_on(async { pair() });
     let reader = executor.spawn(read_one(ours));
     let descriptor = executor.reactor_fd().unwrap();
@@ -230,7 +224,7 @@ fn a_host_can_watch_the_reactors_descriptor() {
 
 #[test]
 fn only_a_socket_that_is_waited_on_stands_against_a_deadlock() {
-    let outcome = Executor::new().try_run(async {
+    let outcome = executor().try_run(async {
         let (ours, mut theirs) = pair();
         let reader = spawn(read_one(ours));
         yield_now().await;
@@ -255,22 +249,19 @@ fn only_a_socket_that_is_waited_on_stands_against_a_deadlock() {
 
 #[test]
 fn a_virtual_clock_serves_ready_sockets_before_it_jumps() {
-    Executor::builder()
-        .clock(Clock::Virtual)
-        .build()
-        .run(async {
-            let ((ours, mut theirs), start) = (pair(), Instant::now());
-            let reader = spawn(timeout(Duration::from_secs(1), read_one(ours)));
-            yield_now().await;
-            theirs.write_all(b"a").unwrap();
-            assert!(reader.await.unwrap().is_ok());
-            assert_eq!(start.elapsed(), Duration::ZERO);
-        });
+    builder().clock(Clock::Virtual).build().run(async {
+        let ((ours, mut theirs), start) = (pair(), Instant::now());
+        let reader = spawn(timeout(Duration::from_secs(1), read_one(ours)));
+        yield_now().await;
+        theirs.write_all(b"a").unwrap();
+        assert!(reader.await.unwrap().is_ok());
+        assert_eq!(start.elapsed(), Duration::ZERO);
+    });
 }
 
 #[test]
 fn a_wait_on_a_socket_is_in_flight() {
-    let executor = Executor::new();
+    let executor = executor();
     let (_guard, lane) = (executor.enter(), Lane::new(policy::Fifo).max_in_flight(2));
     let (ours, mut theirs): (Vec<_>, Vec<_>) = (0..5).map(|_| pair()).unzip();
     ours.into_iter()
@@ -285,7 +276,7 @@ fn a_wait_on_a_socket_is_in_flight() {
 #[test]
 fn a_ready_socket_is_not_hidden_behind_the_events_of_thousands_of_others() {
     passes_in_child(|| {
-        let executor = Executor::builder().clock(Clock::Virtual).build();
+        let executor = builder().clock(Clock::Virtual).build();
         executor.run(async {
             // Each new socket has an event, as it is writable, and nobody waits for those.
             let _others: Vec<_> = (0..room_for_pairs(2000))
@@ -304,7 +295,7 @@ fn a_ready_socket_is_not_hidden_behind_the_events_of_thousands_of_others() {
 
 #[test]
 fn several_tasks_read_one_stream_through_references() {
-    let executor = Executor::new();
+    let executor = executor();
     let (ours, mut theirs) = executor.block_on(async { pair() });
     let ours = Rc::new(ours);
     let readers = [(); 3].map(|()| {
@@ -323,7 +314,7 @@ fn several_tasks_read_one_stream_through_references() {
 
 #[test]
 fn a_reader_that_was_aborted_does_not_stand_against_a_deadlock() {
-    let executor = Executor::new();
+    let executor = executor();
     let (ours, _theirs) = executor.block_on(async { pair() });
     let ours = Rc::new(ours);
     let readers = [(); 3].map(|()| {
@@ -341,7 +332,7 @@ fn a_reader_that_was_aborted_does_not_stand_against_a_deadlock() {
 fn what_outlives_an_executor_keeps_none_of_its_descriptors() {
     crate::support::child::passes_in_child(|| {
         let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
-        let (before, executor) = (open(), Executor::new());
+        let (before, executor) = (open(), executor());
         let socket = executor.block_on(async { fred_executor::net::UnixDatagram::unbound() });
         let _kept = (executor.spawn(async {}), executor.local_spawner());
         drop(executor);

@@ -4,8 +4,10 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use fred_executor::net::*;
-use fred_executor::{Executor, run, spawn, yield_now};
+use fred_executor::{spawn, yield_now};
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
+
+use super::{builder, run};
 
 pub async fn tcp_pair() -> (TcpStream, TcpStream) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -81,7 +83,7 @@ fn a_refused_connection_is_an_error_and_the_next_address_is_tried() {
 
 #[test]
 fn a_lookup_needs_no_task_and_a_literal_needs_no_wait() {
-    Executor::builder().max_tasks(0).build().run(async {
+    builder().max_tasks(0).build().run(async {
         let literal = futures::FutureExt::now_or_never(lookup_host("127.0.0.1:80"));
         let literal: Vec<SocketAddr> = literal.unwrap().unwrap().collect();
         assert_eq!(literal, [([127, 0, 0, 1], 80).into()]);
