@@ -147,7 +147,11 @@ impl Core {
         assert!(
             self.mode() == Mode::Host,
             "`{caller}` was called from inside a task of the same executor, which is already \
-             running: `.await` the future instead, or `spawn` it"
+             running: {}",
+            match caller {
+                "scope" => "open the scope outside, and pass it to this code",
+                _ => "`.await` the future instead, or `spawn` it",
+            }
         );
         if let Some(location) = self.host.awaited_at() {
             panic!(

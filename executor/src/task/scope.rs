@@ -8,6 +8,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
 use super::{AbortHandle, Builder, Id, JoinError, JoinHandle, Task};
+use crate::base::SpawnError;
 use crate::raw::{NewTask, Owner, Scope, fits_in_block};
 use crate::scheduler::{Core, context};
 
@@ -33,6 +34,29 @@ impl<'scope> Scope<'scope, '_> {
             let core = core.expect("it was running a moment ago");
             self.start(core, future, core.new_task_at(location))
         })
+    }
+
+    /// As [`spawn`](Self::spawn), but at [`max_tasks`](crate::Builder::max_tasks) it gives the future back.
+    #[track_caller]
+    pub fn try_spawn<F>(
+        &'scope self,
+        future: F,
+    ) -> Result<ScopedJoinHandle<'scope, F::Output>, SpawnError<F>>
+    where
+        F: Future<Output: 'scope> + 'scope,
+    {
+        let core = self.owner::<Core>();
+        match core.admit() {
+            Ok(new_task) => {
+                let handle = self.start(&core, future, new_task);
+                Builder::new().add_extras(&core, handle.0.task_ref());
+                Ok(handle)
+            }
+            Err(refusal) => Err(SpawnError {
+                future: Box::new(future),
+                refusal,
+            }),
+        }
     }
 
     #[cold]

@@ -1,17 +1,19 @@
 //! One test, many schedules.
 
-use std::cell::RefCell;
-use std::env;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::cell::{Cell, RefCell};
+use std::ops::RangeInclusive;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Duration;
+use std::{env, thread};
 
 use super::delays::Delays;
 use super::failure::{Failure, SEED_VARIABLE};
 use super::trial::{Limits, Trial};
-use crate::base::{DEADLOCK, Dump, RunError, discard, panic_text};
+use crate::base::{DEADLOCK, Dump, JoinError, RunError, discard, panic_text};
 use crate::executor::Executor;
 use crate::policy::Random;
+use crate::task::Scope;
 use crate::time::Clock;
 
 /// Runs the future that `test` makes under 256 [`Random`] seeds, each on a new executor with the
@@ -19,14 +21,29 @@ use crate::time::Clock;
 /// alone. [`Explorer`] has the settings.
 ///
 /// Each [`Lane`](crate::Lane) runs in a random order too, unless it is told to
-/// [keep its policy](crate::Lane::keep_policy). A [`scope`](crate::scope()) that the test opens has an
-/// executor of its own, which is not explored and has the real clock.
+/// [keep its policy](crate::Lane::keep_policy). For tasks that borrow, use [`explore_scoped`]: a
+/// [`scope`](crate::scope()) that the test opens has an executor of its own, which is not explored.
 ///
 /// # Panics
 /// At the first seed that fails, with a message that names it and lists the unfinished tasks.
 #[track_caller]
 pub fn explore<F: Future<Output = ()> + 'static>(test: impl FnMut() -> F) {
     Explorer::new().run(test);
+}
+
+/// As [`explore`], but each run is a [scope](Executor::scope), whose tasks may borrow.
+///
+/// ```
+/// let prices = [3, 4];
+/// fred_executor::testing::explore_scoped(async |scope| {
+///     let tasks = prices.each_ref().map(|price| scope.spawn(async move { 2 * price }));
+///     let doubled = futures::future::try_join_all(tasks).await.unwrap();
+///     assert_eq!(doubled, [6, 8]);
+/// });
+/// ```
+#[track_caller]
+pub fn explore_scoped<'env>(test: impl for<'scope> AsyncFnMut(&'scope Scope<'scope, 'env>)) {
+    Explorer::new().run_scoped(test);
 }
 
 /// The settings of [`explore`].
@@ -152,8 +169,45 @@ impl Explorer {
         &self,
         mut test: impl FnMut() -> F,
     ) -> Result<(), Failure> {
+        for seed in self.chosen_seeds() {
+            self.try_seed(seed, &mut test)?;
+        }
+        Ok(())
+    }
+
+    /// As [`explore_scoped`], with these settings.
+    #[track_caller]
+    pub fn run_scoped<'env>(&self, test: impl for<'scope> AsyncFnMut(&'scope Scope<'scope, 'env>)) {
+        if let Err(failure) = self.try_run_scoped(test) {
+            panic!("{failure}");
+        }
+    }
+
+    /// As [`run_scoped`](Self::run_scoped), but the first failure is an error.
+    #[track_caller]
+    pub fn try_run_scoped<'env>(
+        &self,
+        mut test: impl for<'scope> AsyncFnMut(&'scope Scope<'scope, 'env>),
+    ) -> Result<(), Failure> {
+        for seed in self.chosen_seeds() {
+            let (executor, trial) = self.prepare(seed);
+            let dump = Cell::new(None);
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                executor.try_scope(async |scope| {
+                    let _last_look = DumpOnDrop(&executor, &dump);
+                    test(scope).await;
+                    Ok(())
+                })
+            }));
+            judge(seed, &trial, outcome, dump.take(), executor)?;
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn chosen_seeds(&self) -> RangeInclusive<u64> {
         let chosen = env::var_os(SEED_VARIABLE).unwrap_or_default();
-        let seeds = match chosen.to_string_lossy().trim() {
+        match chosen.to_string_lossy().trim() {
             "" => 0..=self.seeds - 1,
             text => match text.parse() {
                 Ok(seed) => seed..=seed,
@@ -161,11 +215,7 @@ impl Explorer {
                     "{SEED_VARIABLE} is {text:?}: set it to the number of a seed, or unset it"
                 ),
             },
-        };
-        for seed in seeds {
-            self.try_seed(seed, &mut test)?;
         }
-        Ok(())
     }
 
     /// Runs one seed.
@@ -175,6 +225,23 @@ impl Explorer {
         seed: u64,
         test: impl FnOnce() -> F,
     ) -> Result<(), Failure> {
+        let (executor, trial) = self.prepare(seed);
+        let made = catch_unwind(AssertUnwindSafe(|| {
+            let _entered = executor.enter();
+            test()
+        }));
+        // Inside the closure of a `map`, the spawn would lose the caller's line.
+        let main = match made {
+            Ok(future) => Ok(executor.spawn(future)),
+            Err(panic) => Err(panic),
+        };
+        // Only the test's own code, or a foreign waker, can panic in here.
+        let outcome =
+            main.and_then(|main| catch_unwind(AssertUnwindSafe(|| executor.try_block_on(main))));
+        judge(seed, &trial, outcome, None, executor)
+    }
+
+    fn prepare(&self, seed: u64) -> (Executor, Rc<Trial>) {
         let executor = Executor::builder()
             .policy(Random::new(seed))
             .clock(Clock::Virtual)
@@ -191,46 +258,55 @@ impl Explorer {
             let random = move || Random::new(rng.borrow_mut().u64(..)).into();
             executor.hooks().substitute_lane_policies(random);
         }
+        (executor, trial)
+    }
+}
 
-        let made = catch_unwind(AssertUnwindSafe(|| {
-            let _entered = executor.enter();
-            test()
-        }));
-        // Inside the closure of a `map`, the spawn would lose the caller's line.
-        let main = match made {
-            Ok(future) => Ok(executor.spawn(future)),
-            Err(panic) => Err(panic),
-        };
-        let mut dump = Dump::new(Vec::new(), Vec::new(), Vec::new());
-        // Only the test's own code, or a foreign waker, can panic in here.
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let main = main.unwrap_or_else(|panic| resume_unwind(panic));
-            match (executor.try_block_on(main), trial.exceeded()) {
-                (Ok(Err(error)), _) => Some(error.to_string()),
-                (Err(RunError::Stopped) | Ok(Ok(())), Some(limit)) => Some(format!(
-                    "the run went past `{limit}`: look for a loop or a wait that never ends, or raise \
-                     `Explorer::{limit}`"
-                )),
-                (Ok(Ok(())), None) => None,
-                // Its own message would repeat the dump.
-                (Err(RunError::Deadlock(_)), _) => Some(DEADLOCK.to_owned()),
-                (Err(error), _) => Some(error.to_string()),
-            }
-        }));
-        let cause = outcome.unwrap_or_else(|panic| {
+/// Takes a dump as a scope's body ends. The scope's tasks are gone by the time that it returns.
+struct DumpOnDrop<'a>(&'a Executor, &'a Cell<Option<Dump>>);
+
+impl Drop for DumpOnDrop<'_> {
+    fn drop(&mut self) {
+        self.1.set(Some(self.0.dump()));
+    }
+}
+
+/// Shuts the executor down, and tells whether the seed has failed. `dump` is one that was taken earlier.
+fn judge(
+    seed: u64,
+    trial: &Trial,
+    outcome: thread::Result<Result<Result<(), JoinError>, RunError>>,
+    mut dump: Option<Dump>,
+    executor: Executor,
+) -> Result<(), Failure> {
+    let cause = match (outcome, trial.exceeded()) {
+        (Ok(Ok(Err(error))), _) => Some(error.to_string()),
+        (Ok(Err(RunError::Stopped) | Ok(Ok(()))), Some(limit)) => Some(format!(
+            "the run went past `{limit}`: look for a loop or a wait that never ends, or raise \
+             `Explorer::{limit}`"
+        )),
+        (Ok(Ok(Ok(()))), None) => None,
+        // Its own message would repeat the dump.
+        (Ok(Err(RunError::Deadlock(stuck))), _) => {
+            dump = dump.map(|_| stuck);
+            Some(DEADLOCK.to_owned())
+        }
+        (Ok(Err(error)), _) => Some(error.to_string()),
+        (Err(panic), _) => {
             let cause = format!("a panic: {}", panic_text(&panic));
             discard(panic);
             Some(cause)
-        });
-        if cause.is_some() {
-            dump = executor.dump();
         }
-        let cause = match (cause, executor.shutdown()) {
-            (None, Ok(())) => return Ok(()),
-            (Some(cause), Ok(())) => cause,
-            (None, Err(error)) => error.to_string(),
-            (Some(cause), Err(error)) => format!("{cause}\nalso, {error}"),
-        };
-        Err(Failure { seed, cause, dump })
-    }
+    };
+    let dump = match cause {
+        Some(_) => dump.unwrap_or_else(|| executor.dump()),
+        None => Dump::new(Vec::new(), Vec::new(), Vec::new()),
+    };
+    let cause = match (cause, executor.shutdown()) {
+        (None, Ok(())) => return Ok(()),
+        (Some(cause), Ok(())) => cause,
+        (None, Err(error)) => error.to_string(),
+        (Some(cause), Err(error)) => format!("{cause}\nalso, {error}"),
+    };
+    Err(Failure { seed, cause, dump })
 }

@@ -35,7 +35,7 @@ mod trial;
 pub use compare::{
     Comparer, Comparison, Outcome, Row, Waits, compare_policies, compare_policies_scoped,
 };
-pub use explore::{Explorer, explore};
+pub use explore::{Explorer, explore, explore_scoped};
 pub use failure::Failure;
 pub use hold::{ClockHold, hold_clock};
 pub use rng::rng;

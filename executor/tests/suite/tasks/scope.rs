@@ -621,3 +621,15 @@ fn the_free_function_reports_what_dropping_the_other_tasks_uncovers() {
     let run = || scope(async |_| drop(spawn(holding(bomb, pending::<()>()))));
     assert_eq!(panic_of(run).text, "at the end");
 }
+
+#[test]
+fn at_max_tasks_a_scope_gives_the_future_back() {
+    let number = 7;
+    let executor = Executor::builder().max_tasks(1).build();
+    let doubled = executor.scope(async |scope| {
+        let first = scope.try_spawn(async { number }).unwrap();
+        let refused = scope.try_spawn(async { number }).unwrap_err();
+        first.await.unwrap() + scope.spawn(refused.into_future()).await.unwrap()
+    });
+    assert_eq!(doubled, 14);
+}

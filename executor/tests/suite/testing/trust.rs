@@ -152,3 +152,22 @@ fn a_peer_that_never_reads_does_not_stop_the_clock() {
         }
     });
 }
+
+#[test]
+fn a_scopes_tasks_are_reordered_on_the_virtual_clock_and_listed_in_a_failure() {
+    let steps = [1, 2];
+    let failure = Explorer::new().try_run_scoped(async |scope| {
+        let log = Log::new();
+        scope.spawn(sleep(HOUR));
+        let tasks = steps.each_ref().map(|step| scope.spawn(log.record(*step)));
+        futures::future::try_join_all(tasks).await.unwrap();
+        assert_eq!(log.take(), steps);
+    });
+    assert_says(failure.unwrap_err(), &["FRED_SEED", "[2, 1]", file!()]);
+
+    let stuck = Explorer::new().try_run_scoped(async |scope| {
+        let builder = fred_executor::task::Builder::new().name("stuck");
+        builder.spawn_scoped(scope, std::future::pending::<()>());
+    });
+    assert_says(stuck.unwrap_err(), &["deadlock", "stuck"]);
+}
