@@ -1,19 +1,22 @@
-//! The same work through `run_for` and in a scope, held against the plain way to run it.
+//! The same work through `run_for`, through `run_until` and in a scope, held against the plain way to run it.
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use fred_executor::{Executor, Scope};
 use futures::FutureExt;
 
-use super::core::flat_rows_against;
 use super::core::spawn::{self, check_indexes};
 use super::core::tree::{Fibonacci, check_fibonacci};
+use super::core::{flat_rows_against, trees_against};
 use crate::row::{Entry, Group, Row, Target};
-use crate::runtimes::{Defaults, Fred, Lifo, Setup};
+use crate::runtimes::{Adaptive, Defaults, Fred, Lifo, Setup};
 use crate::workload::{Outcome, Scale};
 
 /// Within 10% of a plain spawn.
 const SCOPED: Target = Target::Ratio(0.91);
+/// At most 1.2 times the cost of a plain run.
+const HOSTED: f64 = 0.84;
 
 pub fn group() -> Group {
     let scoped = |run| vec![Entry::new("fred-scope", "root", run)];
@@ -36,13 +39,23 @@ pub fn group() -> Group {
             .ours(scoped(fibonacci), SCOPED)
             .peers(Entry::forms::<Fred<Lifo>, Fibonacci>()),
     ];
-    // At most 1.2 times the cost of `run_all`.
-    rows.extend(flat_rows_against::<RunFor, RunAll>("run-for", 0.84));
+    rows.extend(flat_rows_against::<RunFor, RunAll>("run-for", HOSTED));
+    rows.extend(flat_rows_against::<RunUntil<Defaults>, Defaults>(
+        "run-until",
+        HOSTED,
+    ));
+    rows.extend(trees_under_run_until::<Defaults>("run-until"));
+    rows.extend(trees_under_run_until::<Lifo>("run-until-lifo"));
+    rows.extend(trees_under_run_until::<Adaptive>("run-until-adaptive"));
     Group {
         name: "interfaces",
         rows,
         summaries: Vec::new(),
     }
+}
+
+fn trees_under_run_until<S: Setup>(prefix: &str) -> Vec<Row> {
+    trees_against::<RunUntil<S>, S>(prefix, HOSTED)
 }
 
 fn one_at_a_time(scale: Scale) -> Outcome {
@@ -129,5 +142,20 @@ impl Setup for RunAll {
 
     fn block_on<F: Future<Output: 'static> + 'static>(main: F) -> F::Output {
         drive(main, |executor| executor.run_all().expect("a task failed"))
+    }
+}
+
+/// Inside a current-thread tokio runtime, whose drivers make a system call in each of its turns.
+struct RunUntil<S>(PhantomData<S>);
+
+impl<S: Setup> Setup for RunUntil<S> {
+    const NAME: &'static str = "fred-in-tokio";
+
+    fn block_on<F: Future<Output: 'static> + 'static>(main: F) -> F::Output {
+        let host = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        host.expect("tokio starts")
+            .block_on(S::executor().run_until(main))
     }
 }

@@ -36,7 +36,21 @@ fn flat_rows<S: Setup>() -> Vec<Row> {
 
 /// The rows that spawn, join, yield and wake, with set-up `S` held against set-up `Base` and no peer.
 pub fn flat_rows_against<S: Setup, Base: Setup>(prefix: &str, ratio: f64) -> Vec<Row> {
-    let pairs = flat_rows::<S>().into_iter().zip(flat_rows::<Base>());
+    against::<S, Base>(flat_rows::<S>(), flat_rows::<Base>(), prefix, ratio)
+}
+
+/// As [`flat_rows_against`], for the trees.
+pub fn trees_against<S: Setup, Base: Setup>(prefix: &str, ratio: f64) -> Vec<Row> {
+    against::<S, Base>(tree::alone::<S>(), tree::alone::<Base>(), prefix, ratio)
+}
+
+fn against<S: Setup, Base: Setup>(
+    ours: Vec<Row>,
+    base: Vec<Row>,
+    prefix: &str,
+    ratio: f64,
+) -> Vec<Row> {
+    let pairs = ours.into_iter().zip(base);
     let pit = |(mut row, base): (Row, Row)| {
         row.name = format!("{prefix}-{}", row.name);
         row.targets = vec![(S::NAME, Target::Ratio(ratio))];

@@ -3,7 +3,7 @@
 use super::threads;
 use crate::memory::Bytes;
 use crate::row::{Entry, Row, Target, variant};
-use crate::runtimes::{Adaptive, Fred, Lifo, Nexus, Runtime, peers};
+use crate::runtimes::{Adaptive, Fred, Lifo, Nexus, Runtime, Setup, peers};
 use crate::workload::{Outcome, Scale, Work, Workload, sum_below};
 
 const UNDER_FIFO: Target = Target::Ratio(1.0);
@@ -11,22 +11,34 @@ const UNDER_LIFO: Target = Target::RatioWithin(3.0, Bytes::from_megabytes(5));
 const UNDER_ADAPTIVE: Target = Target::RatioWithin(2.0, Bytes::from_megabytes(10));
 pub const FAN_OUT: u64 = 10;
 
-pub fn rows() -> Vec<Row> {
-    let ten_way = "a ten-way tree sums `size` leaves, rounded down to a power of ten";
+fn fibonacci_row() -> Row {
+    let about = "fib(`size`), with one task a call";
+    Row::new("tree-fib", about, Scale::new(28, 1))
+}
+
+fn ten_way_row() -> Row {
+    let about = "a ten-way tree sums `size` leaves, rounded down to a power of ten";
+    Row::new("tree-ten-way", about, Scale::new(1_000_000, 1)).tiny_size(100)
+}
+
+/// The trees under one set-up, with no peer and no target.
+pub fn alone<S: Setup>() -> Vec<Row> {
     vec![
-        Row::new(
-            "tree-fib",
-            "fib(`size`), with one task a call",
-            Scale::new(28, 1),
-        )
-        .ours(Entry::forms::<Fred, Fibonacci>(), UNDER_FIFO)
-        .ours(Entry::forms::<Fred<Lifo>, Fibonacci>(), UNDER_LIFO)
-        .ours(Entry::forms::<Fred<Adaptive>, Fibonacci>(), UNDER_ADAPTIVE)
-        .peers(peers::<Fibonacci>())
-        .peers(nexus::<Fibonacci, 128>())
-        .peers([threads::entry(threads::fibonacci, Scale::new(15, 1))]),
-        Row::new("tree-ten-way", ten_way, Scale::new(1_000_000, 1))
-            .tiny_size(100)
+        fibonacci_row().peers(Entry::forms::<Fred<S>, Fibonacci>()),
+        ten_way_row().peers(Entry::forms::<Fred<S>, TenWay>()),
+    ]
+}
+
+pub fn rows() -> Vec<Row> {
+    vec![
+        fibonacci_row()
+            .ours(Entry::forms::<Fred, Fibonacci>(), UNDER_FIFO)
+            .ours(Entry::forms::<Fred<Lifo>, Fibonacci>(), UNDER_LIFO)
+            .ours(Entry::forms::<Fred<Adaptive>, Fibonacci>(), UNDER_ADAPTIVE)
+            .peers(peers::<Fibonacci>())
+            .peers(nexus::<Fibonacci, 128>())
+            .peers([threads::entry(threads::fibonacci, Scale::new(15, 1))]),
+        ten_way_row()
             .ours(Entry::forms::<Fred, TenWay>(), UNDER_FIFO)
             .ours(Entry::forms::<Fred<Lifo>, TenWay>(), UNDER_LIFO)
             .ours(Entry::forms::<Fred<Adaptive>, TenWay>(), UNDER_ADAPTIVE)
