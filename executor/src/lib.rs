@@ -32,6 +32,12 @@
 //!
 //! `time`, `net`, `blocking`, `signal` and `macros` are on by default; without them this is the
 //! bare core. `pool` adds executors on several threads, and `tracing` adds spans and events.
+//!
+//! # On the web
+//!
+//! For `wasm32-unknown-unknown`, turn the default features off, choose among `time`, `macros` and
+//! `tracing`, and build with wasm-bindgen. Call [`Executor::tick`] or [`Executor::run_for`] in each
+//! frame, or await [`Executor::run_until`]. A run that would have to sleep panics there.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 // The lower layers name no feature, so a build without one leaves some of their code unused.

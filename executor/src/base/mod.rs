@@ -7,6 +7,7 @@ mod flags;
 mod identity;
 mod ids;
 mod panic;
+pub(crate) mod platform;
 mod poison;
 mod table;
 mod trim;

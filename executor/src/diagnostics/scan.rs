@@ -1,9 +1,10 @@
 //! The watchdog's search for waits that last: it compares one dump with the one before.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Cause, Stall};
+use crate::base::platform::Instant;
 use crate::base::{CycleIn, Dump, FullLane, Id, Identity, State, Wait};
 use crate::scheduler::hooks::Hooks;
 use crate::wait::QueueId;

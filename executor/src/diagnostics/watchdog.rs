@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, mem, thread};
 
 use super::scan::Scanner;
 use super::{Cause, Stall};
+use crate::base::platform::{IS_WEB, Instant};
 use crate::base::{Identity, IgnorePoison};
 use crate::scheduler::hooks::{EventSource, Hooks, PollObserver};
 
@@ -70,6 +71,12 @@ impl WatchdogSettings {
     }
 
     pub fn install(self, hooks: Hooks<'_>) {
+        if IS_WEB {
+            panic!(
+                "the watchdog needs a thread, and wasm32-unknown-unknown has none: leave out \
+                 `Builder::watchdog` on this target"
+            );
+        }
         let shared = Arc::<Shared>::default();
         let watchdog = Rc::new(Watchdog {
             shared: Arc::clone(&shared),

@@ -169,8 +169,8 @@ impl Executor {
     /// like any task. The other tasks stay for the next call.
     ///
     /// # Panics
-    /// If `future` panics; if the run ends early, as [`RunError`] lists; and inside a task of this
-    /// executor.
+    /// If `future` panics; if the run ends early, as [`RunError`] lists; inside a task of this
+    /// executor; and on the web, if it would have to sleep.
     ///
     /// ```
     /// let executor = fred_executor::Executor::new();

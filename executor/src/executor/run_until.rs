@@ -20,6 +20,7 @@ impl Executor {
     /// - It gives the thread back after about a [quantum](crate::Builder::quantum), though it cannot cut
     ///   a poll short. While no task is ready, it does not ask to be polled.
     /// - Timers and sockets work. A helper thread sleeps for them, and is started on first need.
+    ///   On the web, `setTimeout` does that, and a busy run lets the event loop turn every 10 ms.
     /// - A virtual clock jumps once no task is ready and the host has had one more turn. To make it
     ///   wait longer for the host, take a [`ClockHold`](crate::testing::ClockHold). A manual clock waits
     ///   for [`advance`](Self::advance).

@@ -5,12 +5,13 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::handler::{Action, Handler, Interrupt, standard};
 use super::mask::Masks;
 use super::pending::PendingSignals;
 use super::signal::{Signal, SignalSet};
+use crate::base::platform::Instant;
 use crate::base::{FailReason, Identity, JoinError, Key, RunError, drop_quietly};
 use crate::scheduler::hooks::{
     CheckpointAdvice, EventSource, Hooks, NextEvent, Phase, SafePointHook, trace_interrupt,

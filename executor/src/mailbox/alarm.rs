@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex};
+use std::task::Waker;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,11 @@ impl Alarm {
     pub fn new(executor: Address) -> Self {
         let entry = None;
         Self { executor, entry }
+    }
+
+    /// Asks the host to poll again once it has had its own turn.
+    pub fn yield_to_host(&mut self, waker: &Waker) {
+        waker.wake_by_ref();
     }
 
     /// Has it ring after `delay`, or never, in place of any earlier setting.

@@ -1,5 +1,9 @@
 //! How other threads reach an executor, and how it sleeps until they do.
 
+#[cfg_attr(
+    all(target_family = "wasm", target_os = "unknown"),
+    path = "web_alarm.rs"
+)]
 mod alarm;
 mod keep_alive;
 #[cfg(all(test, fred_loom))]
@@ -19,6 +23,7 @@ use loom::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 #[cfg(not(all(test, fred_loom)))]
 use std::sync::{Condvar, Mutex, MutexGuard, atomic::AtomicBool};
 
+use crate::base::platform::IS_WEB;
 use crate::base::{IgnorePoison, Key};
 pub(crate) use alarm::Alarm;
 pub(crate) use keep_alive::{KeepAlive, KeepAliveCount};
@@ -250,6 +255,11 @@ impl Mailbox {
             return;
         };
         state = match timeout {
+            Some(Duration::ZERO) => state,
+            _ if IS_WEB => panic!(
+                "every task waits, and a run cannot sleep on wasm32-unknown-unknown: await \
+                 `Executor::run_until` instead, or call `tick` or `run_for` in each frame"
+            ),
             None => self.arrival.wait(state).ignore_poison(),
             Some(timeout) => self.arrival.wait_timeout(state, timeout).ignore_poison().0,
         };

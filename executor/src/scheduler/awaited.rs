@@ -60,7 +60,7 @@ impl<'a> AwaitedRun<'a> {
         if self.is_asleep {
             core.address.mailbox.sleep_in_host(cx.waker());
         } else {
-            cx.waker().wake_by_ref();
+            self.alarm.yield_to_host(cx.waker());
         }
         Poll::Pending
     }

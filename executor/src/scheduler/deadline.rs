@@ -5,9 +5,10 @@
 //! the run loop attend every few milliseconds.
 
 use std::cell::{Cell, RefCell};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Core;
+use crate::base::platform::Instant;
 use crate::mailbox::Ticks;
 
 /// The pace of the polls so far is trusted for this many times their number.

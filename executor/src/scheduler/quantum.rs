@@ -4,10 +4,10 @@
 //! number of checkpoints between two readings, the stride, doubles while readings come quickly.
 
 use std::cell::Cell;
-use std::time::Instant;
 
 use super::Core;
 use crate::base::Flags;
+use crate::base::platform::Instant;
 use crate::raw::TaskRef;
 use crate::wait::{Events, current_poll};
 

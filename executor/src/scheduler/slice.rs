@@ -13,10 +13,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Core;
 use super::liveness::{self, Outlook};
+use crate::base::platform::Instant;
 use crate::base::{Flags, Key};
 use crate::raw::TaskRef;
 use crate::wait::current_poll;

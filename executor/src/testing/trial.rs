@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::base::RunError;
+use crate::base::platform;
 use crate::executor::Executor;
 use crate::scheduler::hooks::{EventSource, Hooks, Phase};
 use crate::time::Instant;
@@ -22,7 +23,7 @@ pub(super) struct Trial {
     limits: Limits,
     ends_at: Instant,
     /// When the executor last ran out of work, and at which poll.
-    idle_since: Cell<Option<(std::time::Instant, u64)>>,
+    idle_since: Cell<Option<(platform::Instant, u64)>>,
     exceeded: Cell<Option<&'static str>>,
 }
 
@@ -76,7 +77,7 @@ impl EventSource for Trial {
             self.idle_since.set(None);
         } else if self.idle_left(hooks).is_none() {
             self.idle_since
-                .set(Some((std::time::Instant::now(), hooks.polls())));
+                .set(Some((platform::Instant::now(), hooks.polls())));
         }
         self.idle_left(hooks)
     }

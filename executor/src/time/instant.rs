@@ -5,14 +5,17 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::timers::Timers;
+use crate::base::platform;
 use crate::scheduler::hooks;
 
-static EPOCH: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+static EPOCH: LazyLock<platform::Instant> = LazyLock::new(platform::Instant::now);
 
 /// A point in time on the current executor's [`Clock`](super::Clock).
 ///
 /// It is used as [`std::time::Instant`] is, but adding to it never overflows: about 292 years
 /// ahead, it becomes a time that never comes.
+///
+/// On `wasm32-unknown-unknown`, where std has no clock, a standard instant is the `web-time` crate's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instant {
     /// Since the epoch, which is when this process first asked for the time.
@@ -65,7 +68,7 @@ impl Instant {
 
     /// The same time as a standard instant.
     #[inline]
-    pub fn from_std(instant: std::time::Instant) -> Self {
+    pub fn from_std(instant: platform::Instant) -> Self {
         let epoch = Self { nanos: 0 };
         match instant.checked_duration_since(*EPOCH) {
             Some(after) => epoch + after,
@@ -77,7 +80,7 @@ impl Instant {
     ///
     /// # Panics
     /// If it lies too far in the past for the platform's instants.
-    pub fn into_std(self) -> std::time::Instant {
+    pub fn into_std(self) -> platform::Instant {
         let distance = Duration::from_nanos(self.nanos.unsigned_abs());
         if self.nanos < 0 {
             *EPOCH - distance
@@ -162,13 +165,13 @@ impl SubAssign<Duration> for Instant {
     }
 }
 
-impl From<std::time::Instant> for Instant {
-    fn from(instant: std::time::Instant) -> Self {
+impl From<platform::Instant> for Instant {
+    fn from(instant: platform::Instant) -> Self {
         Self::from_std(instant)
     }
 }
 
-impl From<Instant> for std::time::Instant {
+impl From<Instant> for platform::Instant {
     fn from(instant: Instant) -> Self {
         instant.into_std()
     }

@@ -8,13 +8,13 @@ mod sources;
 
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::Instant;
 
 pub(crate) use super::ending::{Ending, Request};
 pub(crate) use super::trace::interrupt as trace_interrupt;
 #[cfg(feature = "tracing")]
 pub(crate) use super::trace::is_on as is_tracing;
 use super::{Core, Mode, context};
+use crate::base::platform::Instant;
 use crate::base::{
     Dump, ExecutorId, FailReason, Flags, Id, JoinError, Key, OnPanic, RunError, TaskAddress,
 };

@@ -3,9 +3,10 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Hooks;
+use crate::base::platform::Instant;
 use crate::base::{Key, Wait};
 use crate::scheduler::Core;
 use crate::scheduler::lanes::TURN;

@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Outcome;
 use super::waits::WaitMeter;
 use crate::base::RunError;
+use crate::base::platform::Instant;
 use crate::scheduler::hooks::{EventSource, Hooks, Phase};
 
 #[derive(Clone, Copy, Debug)]

@@ -7,8 +7,9 @@ mod waits;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::base::platform::Instant;
 use crate::base::{RunError, discard, panic_text};
 use crate::executor::Executor;
 use crate::policy::{Adaptive, AnyPolicy, DepthFirst, Fifo, Lifo, Priority, Random, Ranked};

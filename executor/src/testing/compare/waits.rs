@@ -4,9 +4,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Waits;
+use crate::base::platform::Instant;
 use crate::base::{Id, Identity};
 use crate::scheduler::hooks::{Hooks, PollObserver};
 
