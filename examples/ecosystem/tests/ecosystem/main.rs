@@ -1,6 +1,7 @@
 //! Other people's crates, unchanged, on our executor. All traffic stays on loopback.
 
 mod combinators;
+mod hosts;
 mod smol_family;
 mod tokio_family;
 mod web;

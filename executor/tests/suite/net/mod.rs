@@ -6,6 +6,7 @@ mod descriptors;
 mod faults;
 mod options;
 mod reactor;
+mod run_until;
 mod sockets;
 mod threads;
 
