@@ -22,7 +22,28 @@ fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
     files
 }
 
-/// Leaves out what differs from one process or system to the next.
+fn read(path: impl AsRef<Path>) -> String {
+    let text = fs::read_to_string(root().join(path)).unwrap();
+    text.replace("\r\n", "\n")
+}
+
+fn tutorial(argument: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tutorial"));
+    command
+        .arg(argument)
+        .env("RUST_BACKTRACE", "0")
+        .env_remove("FRED_SEED");
+    command
+}
+
+fn printed_by(argument: &str) -> String {
+    let output = tutorial(argument).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Leaves out what differs from one process or system to the next, and calls a listing's file by the
+/// name that it has in the reader's project.
 fn steady(output: &str) -> String {
     let lines = output
         .lines()
@@ -36,37 +57,89 @@ fn steady(output: &str) -> String {
         }
         _ => format!("{line}\n"),
     });
-    lines
+    let mut text = lines
         .collect::<String>()
-        .replace(r"examples\tutorial\", "examples/tutorial/")
+        .replace(r"examples\tutorial\", "examples/tutorial/");
+    while let Some(start) = text.find("examples/tutorial/") {
+        let end = start + text[start..].find(".rs").unwrap();
+        text.replace_range(start..end, "src/main");
+    }
+    text
 }
 
 #[test]
 fn each_listing_prints_what_the_book_shows() {
-    for shown in files_in("book/src/output", "txt") {
+    // Some sleep for seconds, so they all run at once.
+    let names = printed_by("--list");
+    let start = |name| {
         // One file for both streams keeps their order.
-        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(shown.file_name().unwrap());
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.txt"));
         let log = fs::File::create(&path).unwrap();
-        let mut listing = Command::new(env!("CARGO_BIN_EXE_tutorial"));
-        listing
-            .arg(shown.file_stem().unwrap())
-            .env("RUST_BACKTRACE", "0")
-            .env_remove("FRED_SEED");
-        listing
-            .stdout(log.try_clone().unwrap())
-            .stderr(log)
-            .status()
-            .unwrap();
-        expect_file![&shown].assert_eq(&steady(&fs::read_to_string(path).unwrap()));
+        let mut listing = tutorial(name);
+        listing.stdout(log.try_clone().unwrap()).stderr(log);
+        (name, path, listing.spawn().unwrap())
+    };
+    let mut listings: Vec<_> = names.lines().map(start).collect();
+    for (_, _, process) in &mut listings {
+        process.wait().unwrap();
     }
+    for (name, path, _) in listings {
+        let shown = root().join(format!("book/src/output/{name}.txt"));
+        expect_file![shown].assert_eq(&steady(&read(path)));
+    }
+}
+
+#[test]
+fn each_output_comes_from_a_listing_and_is_on_a_page() {
+    let names = printed_by("--list");
+    let pages: String = pages().map(read).collect();
+    for shown in files_in("book/src/output", "txt") {
+        let name = shown.file_stem().unwrap().to_str().unwrap();
+        assert!(names.lines().any(|listing| listing == name), "{name}");
+        assert!(pages.contains(&format!("output/{name}.txt")), "{name}");
+    }
+}
+
+#[test]
+fn the_stepper_plays_what_the_executor_does() {
+    let recorded = printed_by("--stepper");
+    expect_file![root().join("book/src/pictures/stepper.html")].assert_eq(&recorded);
+
+    // The recorder has a copy of the chapter's tree, whose tasks must start in the same order.
+    let (_, json) = recorded.split_once("application/json\">").unwrap();
+    let (json, _) = json.split_once("</script>").unwrap();
+    let traces: serde_json::Value = serde_json::from_str(json).unwrap();
+    for line in printed_by("order").lines() {
+        let mut words = line.split_whitespace();
+        let mut started = Vec::new();
+        for step in traces[words.next().unwrap()].as_array().unwrap() {
+            let task = step["running"].as_str().unwrap();
+            if !started.contains(&task) {
+                started.push(task);
+            }
+        }
+        assert_eq!(started, Vec::from_iter(words));
+    }
+}
+
+#[test]
+fn one_word_makes_the_small_executor_depth_first() {
+    assert_eq!(
+        read("examples/tutorial/build/executor.rs").replace("pop_front", "pop_back"),
+        read("examples/tutorial/build/executor_stack.rs")
+    );
+}
+
+fn pages() -> impl Iterator<Item = PathBuf> {
+    ["", "tutorial", "inside", "reference"]
+        .into_iter()
+        .flat_map(|folder| files_in(&format!("book/src/{folder}"), "md"))
 }
 
 /// mdbook shows nothing, and says nothing, for an anchor that does not exist.
 #[test]
 fn each_include_names_a_file_and_an_anchor_that_exist() {
-    let folders =
-        ["", "tutorial", "inside", "reference"].map(|folder| format!("book/src/{folder}"));
-    for page in folders.iter().flat_map(|folder| files_in(folder, "md")) {
+    for page in pages() {
         for rest in fs::read_to_string(&page)
             .unwrap()
             .split("{{#include ")
@@ -90,15 +163,8 @@ fn each_include_names_a_file_and_an_anchor_that_exist() {
 
 #[test]
 fn the_readme_shows_its_listing_and_its_output() {
-    let read = |path: &str| {
-        fs::read_to_string(root().join(path))
-            .unwrap()
-            .replace("\r\n", "\n")
-    };
     let readme = read("README.md");
-    assert!(
-        readme.contains(&read("examples/tutorial/readme.rs").replace("pub fn main", "fn main"))
-    );
+    assert!(readme.contains(&read("examples/tutorial/readme.rs")));
     assert!(readme.contains(&read("book/src/output/readme.txt")));
 }
 
@@ -107,7 +173,7 @@ static REJECTIONS: LazyLock<Vec<(String, PathBuf)>> = LazyLock::new(|| {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rejected");
     fs::create_dir_all(project.join("src")).unwrap();
     let manifest = format!(
-        "[package]\nname = 'scales'\nedition = '2024'\n[workspace]\n[dependencies]\n\
+        "[package]\nname = 'lookout'\nedition = '2024'\n[workspace]\n[dependencies]\n\
          fred-executor = {{ path = '{}', default-features = false }}\n",
         root().join("executor").display()
     );

@@ -8,7 +8,7 @@ async fn fib(n: u64) -> u64 {
     a.await.unwrap() + b.await.unwrap()
 }
 
-pub fn main() {
+fn main() {
     let executor = Executor::builder().policy(policy::Lifo).build();
     println!("fib(25) = {}", executor.run(fib(25)));
     println!("{} tasks alive at most", executor.stats().peak_live);

@@ -2,7 +2,7 @@ use fred_executor::{run, spawn};
 
 fn main() {
     run(async {
-        let weights = vec![5, 3, 2];
+        let weights = vec![4, 7, 5];
         spawn(async { weights.len() }).await.unwrap();
     });
 }

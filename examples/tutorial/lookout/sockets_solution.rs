@@ -1,0 +1,180 @@
+//! Watches TCP services, reports each change, and serves a status page.
+
+// ANCHOR: all
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::LazyLock;
+use std::{env, fmt, io};
+
+use fred_executor::net::{TcpListener, TcpStream};
+use fred_executor::task::JoinSet;
+use fred_executor::time::{Duration, Instant, interval, sleep, timeout};
+use fred_executor::{OnPanic, spawn, spawn_blocking};
+use fred_sync::{CancellationToken, mpsc};
+use futures::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use futures::{FutureExt, StreamExt, select_biased};
+
+/// How often each service is checked.
+const PERIOD: Duration = Duration::from_secs(5);
+/// How long a service may take to answer.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a visitor to the status page may take.
+const VISIT: Duration = Duration::from_secs(30);
+
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// Prints a line, after the seconds since the first line.
+fn log(line: &str) {
+    println!("[{:>2}s] {line}", START.elapsed().as_secs());
+}
+
+// ANCHOR: change
+/// A service is alive if it answers an HTTP request with the code 200.
+async fn probe(service: &str) -> io::Result<()> {
+    let mut stream = TcpStream::connect(service).await?;
+    stream.write_all(b"GET / HTTP/1.0\r\n\r\n").await?;
+
+    let mut line = String::new();
+    BufReader::new(stream.take(200))
+        .read_line(&mut line)
+        .await?;
+    match line.split(' ').nth(1) {
+        Some("200") => Ok(()),
+        _ => Err(io::Error::other(format!("it said {:?}", line.trim()))),
+    }
+}
+// ANCHOR_END: change
+
+#[derive(Clone, PartialEq)]
+enum Status {
+    Up,
+    Down(String),
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Status::Up => write!(f, "up"),
+            Status::Down(why) => write!(f, "down: {why}"),
+        }
+    }
+}
+
+/// Probes a service, but does not wait for ever.
+async fn check(service: &str) -> Status {
+    match timeout(PATIENCE, probe(service)).await {
+        Ok(Ok(())) => Status::Up,
+        Ok(Err(error)) => Status::Down(error.to_string()),
+        Err(_elapsed) => Status::Down("no answer".to_string()),
+    }
+}
+
+/// The latest status of each service. Clones share one map.
+#[derive(Clone, Default)]
+struct Board(Rc<RefCell<BTreeMap<String, Status>>>);
+
+impl Board {
+    /// Notes a status, and says whether it differs from the last one.
+    fn update(&self, service: &str, status: &Status) -> bool {
+        let mut map = self.0.borrow_mut();
+        let before = map.insert(service.to_string(), status.clone());
+        before.as_ref() != Some(status)
+    }
+
+    /// One line for each service.
+    fn render(&self) -> String {
+        let mut page = String::new();
+        for (service, status) in self.0.borrow().iter() {
+            page += &format!("{service} is {status}\n");
+        }
+        page
+    }
+}
+
+/// Checks one service until it is told to stop, and reports each change.
+async fn watch(
+    service: String,
+    board: Board,
+    alerts: mpsc::Sender<String>,
+    stop: CancellationToken,
+) {
+    let mut ticks = interval(PERIOD);
+    loop {
+        select_biased! {
+            _ = stop.cancelled().fuse() => break,
+            _ = ticks.tick().fuse() => {}
+        }
+        let status = check(&service).await;
+        if board.update(&service, &status) {
+            let alert = format!("{service} is {status}");
+            if alerts.send(alert).await.is_err() {
+                break; // The receiver is gone, so nobody is listening.
+            }
+        }
+    }
+}
+
+/// Delivers alerts, one at a time, until every sender is gone.
+async fn deliver(mut inbox: mpsc::Receiver<String>) {
+    while let Some(alert) = inbox.recv().await {
+        log(&format!("ALERT {alert}"));
+    }
+}
+
+/// Reads one HTTP request, and replies with the board.
+async fn answer(mut stream: TcpStream, board: Board) -> io::Result<()> {
+    // A request's headers end at an empty line.
+    let mut lines = BufReader::new((&stream).take(16_384)).lines();
+    while let Some(line) = lines.next().await {
+        if line?.is_empty() {
+            break;
+        }
+    }
+    let head = "HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\n";
+    let reply = format!("{head}{}", board.render());
+    stream.write_all(reply.as_bytes()).await
+}
+
+/// Gives each visitor a task.
+async fn serve(listener: TcpListener, board: Board) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _address)) => {
+                spawn(timeout(VISIT, answer(stream, board.clone())));
+            }
+            Err(error) => {
+                log(&format!("cannot accept a visitor: {error}"));
+                sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+}
+
+#[fred_executor::main(on_unobserved_panic = OnPanic::Continue)]
+async fn main() -> io::Result<()> {
+    let mut arguments = env::args().skip(1);
+    let Some(page) = arguments.next() else {
+        return Err(io::Error::other("usage: lookout PAGE [SERVICE]..."));
+    };
+    let listener = TcpListener::bind(page).await?;
+    log(&format!("status page: http://{}", listener.local_addr()?));
+
+    let board = Board::default();
+    let stop = CancellationToken::new();
+    let (alerts, inbox) = mpsc::channel(16);
+
+    let mut tasks = JoinSet::new();
+    tasks.spawn(deliver(inbox));
+    tasks.spawn(serve(listener, board.clone()));
+    for service in arguments {
+        tasks.spawn(watch(service, board.clone(), alerts.clone(), stop.clone()));
+    }
+    drop(alerts);
+
+    log("press Enter to quit");
+    let enter = spawn_blocking(|| io::stdin().read_line(&mut String::new()));
+    enter.await.unwrap()?;
+    Ok(())
+}
+// ANCHOR_END: all
