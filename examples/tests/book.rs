@@ -168,15 +168,14 @@ fn the_readme_shows_its_listing_and_its_output() {
     assert!(readme.contains(&read("book/src/output/readme.txt")));
 }
 
-/// The compiler's errors for each rejected listing, with the file that shows them.
+/// The compiler's errors for each rejected listing, in a project with the book's `Cargo.toml`, and
+/// the file that shows them.
 static REJECTIONS: LazyLock<Vec<(String, PathBuf)>> = LazyLock::new(|| {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rejected");
     fs::create_dir_all(project.join("src")).unwrap();
-    let manifest = format!(
-        "[package]\nname = 'lookout'\nedition = '2024'\n[workspace]\n[dependencies]\n\
-         fred-executor = {{ path = '{}', default-features = false }}\n",
-        root().join("executor").display()
-    );
+    let checkout = root().to_str().unwrap().replace('\\', "/");
+    let manifest = read("examples/tutorial/reader.toml").replace("../fred-executor", &checkout);
+    let manifest = manifest + "[workspace]\n";
     fs::write(project.join("Cargo.toml"), manifest).unwrap();
     fs::copy(root().join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
 

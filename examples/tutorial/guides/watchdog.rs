@@ -5,7 +5,10 @@ use fred_executor::{Executor, task};
 
 fn main() {
     let executor = Executor::builder()
-        .watchdog(Duration::from_secs(1), |stall| eprintln!("{stall}"))
+        .watchdog(Duration::from_secs(1), |stall| {
+            let (name, place) = (stall.name(), stall.location());
+            eprintln!("{:?}: {name:?}, spawned at {place}", stall.cause());
+        })
         .build();
     executor.run(async {
         let backup = task::Builder::new().name("backup").spawn(async {

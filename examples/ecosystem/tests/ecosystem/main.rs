@@ -1,5 +1,6 @@
 //! Other people's crates, unchanged, on our executor. All traffic stays on loopback.
 
+mod book;
 mod combinators;
 mod hosts;
 mod smol_family;
