@@ -19,7 +19,7 @@ const LAYERS: [(&str, &[&str]); 16] = [
     ("blocking", &[FEATURE]),
     ("signal", &[FEATURE, "raw::signal_has_default_action"]),
     ("diagnostics", &[FEATURE]),
-    ("net", &[FEATURE, "blocking raw::sockets"]),
+    ("net", &[FEATURE, "blocking raw::sockets raw::uring"]),
     ("interrupt", &[FEATURE, "time signal diagnostics"]),
     (
         "executor",

@@ -30,6 +30,8 @@ pub struct Builder {
     watchdog: Option<WatchdogSettings>,
     #[cfg(feature = "time")]
     clock: crate::time::Clock,
+    #[cfg(feature = "net")]
+    driver: crate::net::Driver,
 }
 
 impl Default for Builder {
@@ -39,6 +41,8 @@ impl Default for Builder {
             watchdog: None,
             #[cfg(feature = "time")]
             clock: crate::time::Clock::default(),
+            #[cfg(feature = "net")]
+            driver: crate::net::Driver::default(),
             settings: Settings {
                 capacity: 2000,
                 max_tasks: usize::MAX,
@@ -99,6 +103,14 @@ impl Builder {
         self
     }
 
+    /// How its sockets do their I/O. The default is [`Driver::Mio`](crate::net::Driver::Mio), which is
+    /// also used if the system refuses the choice. [`Executor::driver`] tells which it has.
+    #[cfg(feature = "net")]
+    pub fn driver(mut self, driver: crate::net::Driver) -> Self {
+        self.driver = driver;
+        self
+    }
+
     /// How long the end of `run`, or the executor's drop, waits for [blocking jobs](crate::spawn_blocking).
     /// Those that take longer run on unwatched. By default it waits for as long as they take.
     #[cfg(feature = "blocking")]
@@ -150,6 +162,8 @@ impl Builder {
         if self.clock != crate::time::Clock::Real {
             crate::time::Timers::of(core.hooks()).set_clock(core.hooks(), self.clock);
         }
+        #[cfg(feature = "net")]
+        self.driver.install(core.hooks());
         let executor = Executor { core };
         if let Some(watchdog) = self.watchdog {
             watchdog.install(executor.hooks());

@@ -18,6 +18,13 @@ impl Executor {
         self.hooks().dump()
     }
 
+    /// How its sockets do their I/O: what [`Builder::driver`](crate::Builder::driver) chose, unless the
+    /// system refused that.
+    #[cfg(feature = "net")]
+    pub fn driver(&self) -> crate::net::Driver {
+        crate::net::Driver::of(self.hooks())
+    }
+
     /// A descriptor that is readable while a socket has news, for a host's loop to watch. When it is,
     /// run the executor; never take events from it. Each call gives a new duplicate.
     ///

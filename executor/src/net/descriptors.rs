@@ -2,14 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::io;
 use std::ops::Index;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use hashlink::LinkedHashMap;
-use mio::event::Source;
 use mio::{Interest, Token};
 
 use super::direction::Direction;
@@ -18,13 +16,13 @@ use crate::wait::QueueId;
 
 /// Urgent data stops a read short, so the reactor must hear of it.
 #[cfg(target_os = "linux")]
-const INTERESTS: Interest = Interest::READABLE
+pub(super) const INTERESTS: Interest = Interest::READABLE
     .add(Interest::WRITABLE)
     .add(Interest::PRIORITY);
 #[cfg(not(target_os = "linux"))]
-const INTERESTS: Interest = Interest::READABLE.add(Interest::WRITABLE);
+pub(super) const INTERESTS: Interest = Interest::READABLE.add(Interest::WRITABLE);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Way {
     Read,
     Write,
@@ -48,6 +46,9 @@ pub(super) struct Descriptor {
     /// This is set for a TCP stream, and is open for as long as the reactor watches it.
     #[cfg(target_os = "linux")]
     pub tcp_stream: OnceLock<std::os::fd::RawFd>,
+    /// This is set for a TCP stream under io_uring.
+    #[cfg(all(feature = "io-uring", target_os = "linux"))]
+    pub connection: OnceLock<std::sync::Weak<super::uring::Connection>>,
 }
 
 impl Descriptor {
@@ -72,13 +73,15 @@ pub(super) struct Descriptors {
     by_token: LinkedHashMap<Token, Arc<Descriptor>>,
     /// Tokens are not reused, so an event that is on its way cannot reach a later socket.
     last_token: usize,
-    /// When each descriptor that is backing off may try to write again.
-    retries: BinaryHeap<Reverse<(Instant, Token)>>,
+    /// When to wake a direction although no event has come.
+    retries: BinaryHeap<Reverse<(Instant, Token, Way)>>,
 }
 
 impl Descriptors {
-    /// No descriptor gets this token.
-    pub const RESERVED: Token = Token(0);
+    /// The token of the descriptor that ends a sleep.
+    pub const INTERRUPT: Token = Token(0);
+    /// The token of the descriptor that tells of work in io_uring, which only the owner can do.
+    pub const RING: Token = Token(1);
 
     pub fn new(registry: mio::Registry) -> Self {
         Self {
@@ -90,9 +93,9 @@ impl Descriptors {
     }
 
     pub fn add(&mut self, labels: [&'static str; 2]) -> (Token, Arc<Descriptor>) {
-        let mut token = Self::RESERVED;
+        let mut token = Self::INTERRUPT;
         // The count can wrap where it has 32 bits.
-        while token == Self::RESERVED || self.by_token.contains_key(&token) {
+        while token <= Self::RING || self.by_token.contains_key(&token) {
             self.last_token = self.last_token.wrapping_add(1);
             token = Token(self.last_token);
         }
@@ -102,11 +105,6 @@ impl Descriptors {
         });
         self.by_token.insert(token, Arc::clone(&descriptor));
         (token, descriptor)
-    }
-
-    /// Has the system report the events of `source`.
-    pub fn watch(&self, source: &mut dyn Source, token: Token) -> io::Result<()> {
-        self.registry.register(source, token, INTERESTS)
     }
 
     pub fn remove(&mut self, token: Token) {
@@ -125,17 +123,17 @@ impl Descriptors {
         self.by_token.values()
     }
 
-    pub fn retry_at(&mut self, time: Instant, token: Token) {
-        self.retries.push(Reverse((time, token)));
+    pub fn retry_at(&mut self, time: Instant, token: Token, way: Way) {
+        self.retries.push(Reverse((time, token, way)));
     }
 
     pub fn next_retry(&self) -> Option<Instant> {
-        self.retries.peek().map(|&Reverse((time, _))| time)
+        self.retries.peek().map(|&Reverse((time, ..))| time)
     }
 
-    pub fn pop_retry(&mut self) -> Option<&Arc<Descriptor>> {
-        let Reverse((_, token)) = self.retries.pop()?;
-        self.get(token)
+    pub fn pop_retry(&mut self) -> Option<(&Arc<Descriptor>, Way)> {
+        let Reverse((_, token, way)) = self.retries.pop()?;
+        Some((self.get(token)?, way))
     }
 
     pub fn trim(&mut self, capacity: usize) {

@@ -3,9 +3,12 @@
 use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
+use mio::Interest;
 use mio::event::Source;
 
+use super::descriptors::INTERESTS;
 use super::reactor::Reactor;
 use super::registration::Registration;
 
@@ -18,13 +21,18 @@ pub(super) struct Evented<S: Source> {
 
 impl<S: Source> Evented<S> {
     /// `labels` are what a dump calls a wait to read, and a wait to write.
-    pub fn new(
+    pub fn new(reactor: Arc<Reactor>, source: S, labels: [&'static str; 2]) -> io::Result<Self> {
+        Self::with_interests(reactor, source, labels, INTERESTS)
+    }
+
+    pub fn with_interests(
         reactor: Arc<Reactor>,
         mut source: S,
         labels: [&'static str; 2],
+        interests: Interest,
     ) -> io::Result<Self> {
         let waits = Registration::new(reactor, labels)?;
-        waits.watch(&mut source)?;
+        waits.watch(&mut source, interests)?;
         Ok(Self {
             waits,
             source: Some(source),
@@ -34,6 +42,11 @@ impl<S: Source> Evented<S> {
     pub fn into_inner(mut self) -> io::Result<S> {
         let mut source = self.source.take().expect("only this call takes the source");
         self.waits.unwatch(&mut source).map(|()| source)
+    }
+
+    /// A write goes straight to the system, so there is nothing to wait for.
+    pub fn poll_flush(&self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 }
 

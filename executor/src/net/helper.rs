@@ -5,13 +5,13 @@
 //! that alone for a while, and gives it back when the owner asks.
 
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use super::descriptors::Descriptors;
 use super::reactor::Reactor;
 use crate::base::{IgnorePoison, discard};
 
@@ -75,9 +75,14 @@ fn stand_in(reactor: &Reactor) {
         let mut poller = reactor.poller();
         let is_away = || reactor.visits() == visits && !reactor.is_wanted();
         while let Some(poller) = poller.as_mut().filter(|_| is_away()) {
-            poller.ask(reactor, poller.limit(reactor, None));
-            // The panic hook has printed a waker's panic, and the other waiters still need this thread.
-            catch_unwind(AssertUnwindSafe(|| poller.wake_round())).unwrap_or_else(discard);
+            poller.ask(
+                reactor,
+                poller.limit(reactor, None, !poller.rounds.is_empty()),
+            );
+            poller.rounds.wake_next();
+            if poller.has_heard(Descriptors::RING) {
+                reactor.owner.mailbox.notify();
+            }
         }
     }
 }

@@ -35,7 +35,7 @@ macro_rules! transfer {
 
 /// What every socket has. `$labels` name its waits in a dump.
 macro_rules! socket {
-    ($socket:ident, $inner:ty, $std:ty, $address:ty, $labels:expr $(, $set_up:expr)?) => {
+    ($socket:ident, $holder:ident, $inner:ty, $std:ty, $address:ty, $labels:expr $(, $set_up:expr)?) => {
         impl $socket {
             #[track_caller]
             pub(super) fn register(socket: $inner) -> std::io::Result<Self> {
@@ -43,7 +43,7 @@ macro_rules! socket {
             }
 
             fn register_with(reactor: std::sync::Arc<super::reactor::Reactor>, socket: $inner) -> std::io::Result<Self> {
-                Evented::new(reactor, socket, $labels).map(Self)$(.inspect($set_up))?
+                $holder::new(reactor, socket, $labels).map(Self)$(.inspect($set_up))?
             }
 
             /// Takes over a standard socket, and makes it non-blocking.
@@ -68,7 +68,7 @@ macro_rules! socket {
 
         impl std::fmt::Debug for $socket {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                (*self.0).fmt(f)
+                <$inner>::fmt(&self.0, f)
             }
         }
 
@@ -151,7 +151,8 @@ macro_rules! listener {
     };
 }
 
-/// Reading and writing bytes. The stream has `read_now` and `write_now`, which each make one try.
+/// Reading and writing bytes. What the stream holds has `read_now` and `write_now`, which each make one
+/// try, and `poll_flush`.
 macro_rules! stream {
     ($stream:ident, $address:ty) => {
         impl $stream {
@@ -166,7 +167,7 @@ macro_rules! stream {
 
             /// Reads what has arrived, or fails with `WouldBlock`.
             pub fn try_read(&self, buffer: &mut [u8]) -> std::io::Result<usize> {
-                self.0.waits.try_io(Way::Read, || self.read_now(buffer))
+                self.0.waits.try_io(Way::Read, || self.0.read_now(buffer))
             }
 
             /// Writes what fits, or fails with `WouldBlock`.
@@ -176,7 +177,7 @@ macro_rules! stream {
 
             /// As [`try_write`](Self::try_write), from several buffers in one call.
             pub fn try_write_vectored(&self, buffers: &[IoSlice<'_>]) -> std::io::Result<usize> {
-                self.0.waits.try_io(Way::Write, || self.write_now(buffers))
+                self.0.waits.try_io(Way::Write, || self.0.write_now(buffers))
             }
 
             /// A reader and a writer that borrow the stream. A reference to it is both.
@@ -239,7 +240,7 @@ macro_rules! stream {
         impl futures_io::AsyncRead for $stream {
             #[inline]
             fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<std::io::Result<usize>> {
-                self.0.waits.poll_io(Way::Read, cx, || self.read_now(buffer))
+                self.0.waits.poll_io(Way::Read, cx, || self.0.read_now(buffer))
             }
         }
 
@@ -250,14 +251,15 @@ macro_rules! stream {
             }
 
             fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context<'_>, buffers: &[IoSlice<'_>]) -> Poll<std::io::Result<usize>> {
-                self.0.waits.poll_io(Way::Write, cx, || self.write_now(buffers))
+                self.0.waits.poll_io(Way::Write, cx, || self.0.write_now(buffers))
             }
 
-            fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-                Poll::Ready(Ok(()))
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+                self.0.poll_flush(cx)
             }
 
-            fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+            fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+                std::task::ready!(self.0.poll_flush(cx))?;
                 Poll::Ready(super::calls::ended_writing(self.shutdown(std::net::Shutdown::Write)))
             }
         }

@@ -38,6 +38,7 @@ mod async_fd;
 mod calls;
 mod descriptors;
 mod direction;
+mod driver;
 mod evented;
 mod helper;
 #[cfg(target_os = "linux")]
@@ -48,6 +49,7 @@ mod non_blocking;
 mod poller;
 mod reactor;
 mod registration;
+mod rounds;
 mod source;
 mod split;
 mod tcp;
@@ -55,11 +57,14 @@ mod tcp_socket;
 mod udp;
 #[cfg(unix)]
 mod unix;
+#[cfg(all(feature = "io-uring", target_os = "linux"))]
+mod uring;
 mod waiters;
 
 pub use address::{ToSocketAddrs, lookup_host};
 #[cfg(unix)]
 pub use async_fd::Async;
+pub use driver::Driver;
 #[cfg(unix)]
 pub(crate) use source::reactor_fd;
 pub use split::{OwnedReadHalf, OwnedWriteHalf, ReuniteError};

@@ -32,7 +32,7 @@ pub(super) struct Reactor {
 impl Reactor {
     pub fn new(owner: Address) -> io::Result<Self> {
         let poll = mio::Poll::new()?;
-        let waker = mio::Waker::new(poll.registry(), Descriptors::RESERVED)?;
+        let waker = mio::Waker::new(poll.registry(), Descriptors::INTERRUPT)?;
         let interrupt: Callback = Arc::new(move || {
             waker
                 .wake()

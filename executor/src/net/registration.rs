@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
-use mio::Token;
 use mio::event::Source;
+use mio::{Interest, Token};
 
 use super::descriptors::{Descriptor, Way};
 use super::direction::{Direction, Readiness};
@@ -24,9 +24,9 @@ use crate::wait::waker::Wakeup;
 const BACK_OFF_MILLIS: [u64; 7] = [0, 1, 2, 4, 8, 16, 32];
 
 pub(super) struct Registration {
-    reactor: Arc<Reactor>,
-    token: Token,
-    descriptor: Arc<Descriptor>,
+    pub reactor: Arc<Reactor>,
+    pub token: Token,
+    pub descriptor: Arc<Descriptor>,
 }
 
 /// A future's place among one direction's waiters, given up when it is dropped.
@@ -63,10 +63,10 @@ impl Registration {
     }
 
     /// Has the system report the events of `source`.
-    pub fn watch(&self, source: &mut dyn Source) -> io::Result<()> {
+    pub fn watch(&self, source: &mut dyn Source, interests: Interest) -> io::Result<()> {
         let watched = self
             .reactor
-            .with_descriptors(|all| all.watch(source, self.token));
+            .with_descriptors(|all| all.registry.register(source, self.token, interests));
         watched.ok_or_else(Reactor::closed)?
     }
 
@@ -143,18 +143,23 @@ impl Registration {
             let earlier = descriptor.back_offs.fetch_add(1, Relaxed) as usize;
             let pause =
                 Duration::from_millis(BACK_OFF_MILLIS[earlier.min(BACK_OFF_MILLIS.len() - 1)]);
-            let time = Instant::now() + pause;
-            let scheduled = self
-                .reactor
-                .with_descriptors(|all| all.retry_at(time, self.token));
-            scheduled.ok_or_else(Reactor::closed)?;
-            self.reactor.interrupt();
+            self.retry_at(Instant::now() + pause, Way::Write)?;
             // A host that waits for the reactor's descriptor would not notice the end of the pause.
             if self.with_owner(Sockets::is_watched_by_host) != Some(false) {
                 Helper::start(&self.reactor)?;
             }
         }
         outcome
+    }
+
+    /// Has `way` count as ready at `time`, whatever the system says.
+    #[cfg(unix)]
+    pub fn retry_at(&self, time: Instant, way: Way) -> io::Result<()> {
+        let scheduled = self
+            .reactor
+            .with_descriptors(|all| all.retry_at(time, self.token, way));
+        self.reactor.interrupt();
+        scheduled.ok_or_else(Reactor::closed)
     }
 
     /// Repeats `try_or_back_off` until it does not block.
@@ -196,7 +201,17 @@ impl Registration {
                 && (has_tried || self.with_owner(|_| ()).is_some());
             if waits {
                 self.reactor.check_open()?;
-                if direction.wait(future.as_deref_mut(), self.wakeup(cx.waker())?) {
+                let wakeup = self.wakeup(cx.waker())?;
+                #[cfg(all(feature = "io-uring", target_os = "linux"))]
+                if let Some(connection) = self
+                    .descriptor
+                    .connection
+                    .get()
+                    .and_then(std::sync::Weak::upgrade)
+                {
+                    connection.prepare_wait(way, &wakeup)?;
+                }
+                if direction.wait(future.as_deref_mut(), wakeup) {
                     // The executor may have closed just before this joined the waiters.
                     self.reactor.check_open()?;
                     return Poll::Pending;

@@ -8,7 +8,9 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::descriptors::{Descriptor, Way};
+use super::driver::{Backend, Driver, Mio};
 use super::helper::Helper;
+use super::poller::Poller;
 use super::reactor::Reactor;
 use crate::base::{Key, Trim, Wait};
 use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, Phase};
@@ -23,6 +25,9 @@ const SLOW_POLL: Duration = Duration::from_millis(1);
 
 pub(super) struct Sockets {
     pub reactor: Arc<Reactor>,
+    backend: Rc<dyn Backend>,
+    /// Whether `run_until` has gone to sleep, and this has not looked for events since.
+    is_away: Cell<bool>,
     /// When the system was last asked, if that is known, and at which poll.
     asked: Cell<(Option<Instant>, u64)>,
     /// Every descriptor that a task of this executor waits for, and some that it has waited for.
@@ -35,11 +40,20 @@ pub(super) struct Sockets {
 
 impl Sockets {
     pub fn of(hooks: Hooks<'_>) -> io::Result<&Self> {
-        if let Some(sockets) = hooks.source() {
-            return Ok(sockets);
-        }
+        hooks
+            .source()
+            .map_or_else(|| Self::add(hooks, |_| Rc::new(Mio)), Ok)
+    }
+
+    pub fn add(
+        hooks: Hooks<'_>,
+        backend: impl FnOnce(&Reactor) -> Rc<dyn Backend>,
+    ) -> io::Result<&Self> {
+        let reactor = Arc::new(Reactor::new(hooks.address())?);
         let sockets = Self {
-            reactor: Arc::new(Reactor::new(hooks.address())?),
+            backend: backend(&reactor),
+            reactor,
+            is_away: Cell::new(false),
             asked: Cell::new((None, 0)),
             waited_on: RefCell::default(),
             is_watched_by_host: Cell::new(false),
@@ -47,6 +61,16 @@ impl Sockets {
             in_transit: Default::default(),
         };
         Ok(hooks.source_or(|| Rc::new(sockets)))
+    }
+
+    pub fn driver(&self) -> Driver {
+        self.backend.driver()
+    }
+
+    /// Wakes the next waiters of each direction that is ready, and tells whether more are left.
+    fn wake_next(&self, poller: &Poller) -> bool {
+        poller.rounds.wake_next();
+        self.backend.wake_next() || !poller.rounds.is_empty()
     }
 
     pub fn is_watched_by_host(&self) -> bool {
@@ -103,8 +127,13 @@ impl EventSource for Sockets {
                 self.catch_up(hooks);
                 self.asked.set((Some(now), hooks.polls()));
             }
+            Phase::Busy(_) => self.backend.submit(),
             Phase::BeforeIdle => _ = self.catch_up(hooks),
-            _ => {}
+            // The helper has delivered mio's events, but it can only announce those of a ring.
+            Phase::AfterSleep if self.is_away.take() && self.driver() != Driver::Mio => {
+                _ = self.catch_up(hooks)
+            }
+            Phase::AfterSleep => {}
         }
     }
 
@@ -113,13 +142,13 @@ impl EventSource for Sockets {
         let is_active = self.is_active();
         if is_active {
             self.reactor.visit(|poller| {
-                poller.drain(&self.reactor);
-                poller.wake_round();
+                self.backend.drain(&self.reactor, poller);
                 // Those that a round wakes may all have ended or given up.
-                while poller.has_due() && !hooks.has_work() {
-                    poller.wake_round();
+                let mut has_more = self.wake_next(poller);
+                while has_more && !hooks.has_work() {
+                    has_more = self.wake_next(poller);
                 }
-                if poller.has_due() && self.is_watched_by_host() {
+                if has_more && self.is_watched_by_host() {
                     // This keeps the host's descriptor readable until the rest have been woken.
                     self.reactor.interrupt();
                 }
@@ -138,10 +167,11 @@ impl EventSource for Sockets {
     }
 
     fn delays_clock_jump(&self, _: Hooks<'_>) -> bool {
+        self.backend.submit();
         let (reactor, was_used) = (&*self.reactor, self.reactor.take_was_used());
         if was_used {
             // A back-off is in real time, and what a task has just done may have ended the need for it.
-            reactor.visit(|poller| reactor.with_descriptors(|all| poller.retry(all, None)));
+            reactor.visit(|poller| reactor.with_descriptors(|all| poller.retry(all, true)));
         }
         #[cfg(target_os = "linux")]
         return self.in_transit.delays_clock_jump(reactor, was_used);
@@ -156,24 +186,29 @@ impl EventSource for Sockets {
             return false;
         };
         reactor.visit(|poller| {
-            if poller.has_due() {
-                poller.wake_round();
-            }
+            self.backend.submit();
+            let has_more = self.wake_next(poller);
             if !hooks.has_work() {
-                let timeout = poller.limit(reactor, timeout);
-                let ask = || _ = poller.ask(reactor, timeout);
-                hooks.address().mailbox.sleep_in(interrupt, ask);
+                let timeout = poller.limit(reactor, timeout, has_more);
+                let sleep = || self.backend.sleep(reactor, poller, timeout);
+                hooks.address().mailbox.sleep_in(interrupt, sleep);
                 self.asked.set((None, hooks.polls()));
-                poller.wake_round();
+                self.wake_next(poller);
             }
         });
         true
     }
 
+    fn run_ended(&self) {
+        self.backend.run_ended();
+    }
+
     fn keep_watch(&self, _: Hooks<'_>) {
         if self.is_active() {
-            Helper::call(&self.reactor).unwrap_or_else(|error| {
-                panic!("`run_until` needs a thread to watch sockets, and the system refused it: {error}")
+            self.is_away.set(true);
+            let signalled = self.backend.signal_between_runs(&self.reactor);
+            signalled.and_then(|()| Helper::call(&self.reactor)).unwrap_or_else(|error| {
+                panic!("`run_until` needs a thread and a descriptor to watch sockets, and the system refused one: {error}")
             });
         }
     }
@@ -187,6 +222,7 @@ impl EventSource for Sockets {
     }
 
     fn trim(&self, capacity: usize) {
+        self.backend.trim(capacity);
         self.reactor.with_descriptors(|all| all.trim(capacity));
         let mut list = self.waited_on.borrow_mut();
         if list.len() > capacity.max(4 * self.reactor.len()) {
@@ -197,6 +233,7 @@ impl EventSource for Sockets {
 
     fn close(&self) {
         self.waited_on.take();
+        self.backend.close(&self.reactor);
         self.reactor.close();
     }
 }
@@ -273,6 +310,7 @@ pub(crate) fn reactor_fd(hooks: Hooks<'_>) -> io::Result<std::os::fd::OwnedFd> {
     use std::os::fd::AsFd;
     let sockets = Sockets::of(hooks)?;
     sockets.is_watched_by_host.set(true);
+    sockets.backend.signal_between_runs(&sockets.reactor)?;
     let duplicate = sockets
         .reactor
         .with_descriptors(|all| all.registry.as_fd().try_clone_to_owned());

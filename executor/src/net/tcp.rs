@@ -12,6 +12,8 @@ use super::address::try_each;
 use super::descriptors::Way;
 use super::evented::Evented;
 use super::methods::{forward, listener, readiness, socket, stream};
+#[cfg(all(feature = "io-uring", target_os = "linux"))]
+use super::uring::Stream;
 use super::{OwnedReadHalf, TcpSocket, ToSocketAddrs, calls};
 
 /// A TCP socket that accepts connections. Dropping it closes it.
@@ -19,6 +21,7 @@ pub struct TcpListener(Evented<mio::net::TcpListener>);
 
 socket!(
     TcpListener,
+    Evented,
     mio::net::TcpListener,
     std::net::TcpListener,
     SocketAddr,
@@ -54,10 +57,14 @@ impl TcpListener {
 }
 
 /// A TCP connection. Dropping it closes it.
-pub struct TcpStream(Evented<mio::net::TcpStream>);
+pub struct TcpStream(Stream);
+
+#[cfg(not(all(feature = "io-uring", target_os = "linux")))]
+type Stream = Evented<mio::net::TcpStream>;
 
 socket!(
     TcpStream,
+    Stream,
     mio::net::TcpStream,
     std::net::TcpStream,
     SocketAddr,
@@ -95,21 +102,6 @@ impl TcpStream {
             .watch_bytes_in_transit(std::os::fd::AsRawFd::as_raw_fd(self));
     }
 
-    #[inline]
-    fn read_now(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .waits
-            .transfer(Way::Read, buffer.len(), || (&*self.0).read(buffer))
-    }
-
-    #[inline]
-    fn write_now(&self, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
-        let wanted = buffers.first().map_or(0, |first| first.len());
-        self.0
-            .waits
-            .transfer(Way::Write, wanted, || calls::write(&*self.0, buffers))
-    }
-
     /// Waits for data, and copies it without taking it from the stream.
     pub async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.waits.io(Way::Read, || self.0.peek(buffer)).await
@@ -141,6 +133,21 @@ impl TcpStream {
         fn ttl() -> u32;
         /// Sets how many hops its packets may make.
         fn set_ttl(ttl: u32) -> ();
+    }
+}
+
+impl Evented<mio::net::TcpStream> {
+    #[inline]
+    pub(super) fn read_now(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.waits
+            .transfer(Way::Read, buffer.len(), || (&**self).read(buffer))
+    }
+
+    #[inline]
+    pub(super) fn write_now(&self, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
+        let wanted = buffers.first().map_or(0, |first| first.len());
+        self.waits
+            .transfer(Way::Write, wanted, || calls::write(&**self, buffers))
     }
 }
 

@@ -16,6 +16,7 @@ pub struct UdpSocket(Evented<mio::net::UdpSocket>);
 
 socket!(
     UdpSocket,
+    Evented,
     mio::net::UdpSocket,
     std::net::UdpSocket,
     SocketAddr,

@@ -18,6 +18,7 @@ pub struct UnixListener(Evented<mio::net::UnixListener>);
 
 socket!(
     UnixListener,
+    Evented,
     mio::net::UnixListener,
     std_net::UnixListener,
     SocketAddr,
@@ -48,6 +49,7 @@ pub struct UnixStream(Evented<mio::net::UnixStream>);
 
 socket!(
     UnixStream,
+    Evented,
     mio::net::UnixStream,
     std_net::UnixStream,
     SocketAddr,
@@ -80,15 +82,6 @@ impl UnixStream {
         Ok(UCred { uid, gid, pid })
     }
 
-    /// Unlike TCP's, a short read says nothing: it also stops at a message that carries descriptors.
-    fn read_now(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        (&*self.0).read(buffer)
-    }
-
-    fn write_now(&self, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
-        calls::write(self, buffers)
-    }
-
     /// Two streams that are connected to each other.
     #[track_caller]
     pub fn pair() -> io::Result<(Self, Self)> {
@@ -97,11 +90,23 @@ impl UnixStream {
     }
 }
 
+impl Evented<mio::net::UnixStream> {
+    /// Unlike TCP's, a short read says nothing: it also stops at a message that carries descriptors.
+    fn read_now(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&**self).read(buffer)
+    }
+
+    fn write_now(&self, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
+        calls::write(&**self, buffers)
+    }
+}
+
 /// A Unix datagram socket. Dropping it closes it, and leaves its file.
 pub struct UnixDatagram(Evented<mio::net::UnixDatagram>);
 
 socket!(
     UnixDatagram,
+    Evented,
     mio::net::UnixDatagram,
     std_net::UnixDatagram,
     SocketAddr,

@@ -70,6 +70,8 @@
 //!     never gets an output again, as a scoped vtable's `put_output` refuses every value: a `TypeId`
 //!     cannot tell lifetimes apart. What outlives the scope is a header, or a `'static` error.
 //!
+//! `uring/` has rules of its own.
+//!
 //! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
 //! is an allocation of its own, freed as soon as it is vacant.
 
@@ -92,6 +94,8 @@ mod task_ref;
 mod test_allocator;
 #[cfg(test)]
 mod tests;
+#[cfg(all(feature = "io-uring", target_os = "linux"))]
+pub(crate) mod uring;
 mod waker;
 
 #[cfg(all(unix, feature = "signal"))]

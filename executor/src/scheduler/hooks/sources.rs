@@ -85,6 +85,9 @@ pub(crate) trait EventSource: Any {
     /// or `max_sleep`, has nothing to do: the executor is polled again by then.
     fn keep_watch(&self, _hooks: Hooks<'_>) {}
 
+    /// A run or a tick is about to return, or `run_until` to give its host the thread.
+    fn run_ended(&self) {}
+
     /// Whether `run_all` must wait for it. The executor must be unparked when this becomes false.
     fn has_unfinished_work(&self) -> bool {
         false

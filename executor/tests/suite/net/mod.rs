@@ -9,12 +9,21 @@ mod reactor;
 mod run_until;
 mod sockets;
 mod threads;
+#[cfg(all(feature = "io-uring", target_os = "linux"))]
+mod uring;
 
 use fred_executor::net::{TcpListener, TcpStream};
 use fred_executor::{Builder, Executor};
 
+/// A test in `uring.rs` runs the other modules again with this variable set.
+const ON_IO_URING: &str = "FRED_TEST_IO_URING";
+
 fn builder() -> Builder {
-    Executor::builder()
+    match std::env::var_os(ON_IO_URING) {
+        #[cfg(feature = "io-uring")]
+        Some(_) => Executor::builder().driver(fred_executor::net::Driver::IoUring),
+        _ => Executor::builder(),
+    }
 }
 
 fn executor() -> Executor {
