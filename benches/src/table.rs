@@ -6,7 +6,7 @@ use crate::race::{FAR_BEHIND, Schedule, Series};
 use crate::row::{Group, Unit};
 use crate::verdict::{Best, GroupReport, RowReport};
 
-const LABEL_WIDTH: usize = 26;
+const LABEL_WIDTH: usize = 32;
 const CELL_WIDTH: usize = 13;
 const OURS: &str = "fred";
 

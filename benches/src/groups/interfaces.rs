@@ -40,7 +40,7 @@ pub fn group() -> Group {
             .peers(Entry::forms::<Fred<Lifo>, Fibonacci>()),
     ];
     rows.extend(flat_rows_against::<RunFor, RunAll>("run-for", HOSTED));
-    rows.extend(flat_rows_against::<RunUntil<Defaults>, Defaults>(
+    rows.extend(flat_rows_against::<RunUntil<Defaults>, BlockOn<Defaults>>(
         "run-until",
         HOSTED,
     ));
@@ -55,7 +55,7 @@ pub fn group() -> Group {
 }
 
 fn trees_under_run_until<S: Setup>(prefix: &str) -> Vec<Row> {
-    trees_against::<RunUntil<S>, S>(prefix, HOSTED)
+    trees_against::<RunUntil<S>, BlockOn<S>>(prefix, HOSTED)
 }
 
 fn one_at_a_time(scale: Scale) -> Outcome {
@@ -149,7 +149,7 @@ impl Setup for RunAll {
 struct RunUntil<S>(PhantomData<S>);
 
 impl<S: Setup> Setup for RunUntil<S> {
-    const NAME: &'static str = "fred-in-tokio";
+    const NAME: &'static str = Defaults::NAME;
 
     fn block_on<F: Future<Output: 'static> + 'static>(main: F) -> F::Output {
         let host = tokio::runtime::Builder::new_current_thread()
@@ -157,5 +157,15 @@ impl<S: Setup> Setup for RunUntil<S> {
             .build();
         host.expect("tokio starts")
             .block_on(S::executor().run_until(main))
+    }
+}
+
+struct BlockOn<S>(PhantomData<S>);
+
+impl<S: Setup> Setup for BlockOn<S> {
+    const NAME: &'static str = "block_on";
+
+    fn executor() -> Executor {
+        S::executor()
     }
 }
