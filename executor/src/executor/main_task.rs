@@ -3,9 +3,9 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::instead_of;
+use super::{Executor, instead_of};
 use crate::base::{Failures, Identity, JoinError, RunError};
-use crate::scheduler::hooks::{Hooks, Request};
+use crate::scheduler::hooks::Request;
 use crate::scheduler::{ExitValue, Run};
 
 /// It must outlive its future: if that panics as it is dropped, unwinding prints the failures.
@@ -29,30 +29,32 @@ impl<T> MainTask<T> {
     #[inline]
     pub fn poll(
         &mut self,
-        hooks: Hooks<'_>,
+        executor: &Executor,
         future: Pin<&mut impl Future<Output = T>>,
         cx: &mut Context<'_>,
     ) -> Poll<()> {
-        if let Poll::Ready(value) = future.poll(cx) {
-            self.output = Some(value);
+        let polled = future.poll(cx).map(|value| self.output = Some(value));
+        match executor.hooks().take_request() {
+            Some(request) => {
+                self.grant(request);
+                Poll::Ready(())
+            }
+            None => polled,
         }
-        match hooks.take_request().map(|request| match request {
+    }
+
+    /// The task has asked to end, which counts even if it has returned as well.
+    #[cold]
+    fn grant(&mut self, request: Request) {
+        let result = match request {
             Request::Exit(exit) => (self.on_exit)(exit),
             Request::Fail(reason) => Err(reason.into_error(root_identity())),
-        }) {
-            None => {}
-            Some(Ok(value)) => self.output = Some(value),
+        };
+        match result {
+            Ok(value) => self.output = Some(value),
             // As any panic of the root does, a mismatch unwinds to the caller.
-            Some(Err(error)) if error.is_panic() => error.raise(),
-            Some(Err(error)) => {
-                self.own_failure = Some(error);
-                return Poll::Ready(());
-            }
-        }
-        if self.output.is_some() {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
+            Err(error) if error.is_panic() => error.raise(),
+            Err(error) => self.own_failure = Some(error),
         }
     }
 

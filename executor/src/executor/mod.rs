@@ -209,7 +209,7 @@ impl Executor {
         {
             // It is dropped at the end of this block, while the executor is still current.
             let mut future = pin!(future);
-            let outcome = run.block_on(&mut |cx| main.poll(self.hooks(), future.as_mut(), cx));
+            let outcome = run.block_on(&mut |cx| main.poll(self, future.as_mut(), cx));
             main.note_outcome(outcome);
         }
         main.conclude(run)

@@ -85,7 +85,7 @@ impl Executor {
             let outcome = poll_fn(|cx| {
                 let future = running.future.as_mut().as_pin_mut();
                 let mut future = future.expect("it is dropped only after the last poll");
-                let root = &mut |cx: &mut Context<'_>| main.poll(self.hooks(), future.as_mut(), cx);
+                let root = &mut |cx: &mut Context<'_>| main.poll(self, future.as_mut(), cx);
                 running.run.poll(cx, root)
             });
             let outcome = outcome.await;
