@@ -30,6 +30,12 @@ test("a frame loop moves a manual clock", async () => {
 
 test("a frame loop fires timers on the real clock", () => play(false));
 
+test("the book's door opens by a quarter each second", () => {
+  const castle = load().Castle.start();
+  const frames = [0, 999, 1, 1000, 1000, 1000, 1000];
+  assert.deepEqual(frames.map((time) => castle.frame(time)), [0, 0, 25, 50, 75, 100, 100]);
+});
+
 test("run_until sleeps for a timer", () => load().sleep_in_run_until());
 
 test("a busy run_until lets the event loop turn", () => {

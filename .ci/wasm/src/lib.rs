@@ -2,6 +2,9 @@
 
 #![cfg(target_family = "wasm")]
 
+#[path = "../../../examples/tutorial/guides/browser.rs"]
+mod book;
+
 use std::cell::Cell;
 use std::rc::Rc;
 
