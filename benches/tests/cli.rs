@@ -69,9 +69,11 @@ fn an_unknown_name_points_to_the_list() {
 
 #[test]
 fn a_missing_tool_is_named_and_fails_a_strict_run() {
-    let table = stdout_of("http-request echo-calls --tiny --rounds 1");
-    for tool in ["wrk", "strace"] {
-        assert!(table.contains(&format!("NOT MEASURED: `{tool}` is not installed")));
-    }
-    assert!(!run("http-p99 --tiny --rounds 1 --strict").status.success());
+    let table = stdout_of("echo-calls --tiny --rounds 1");
+    assert!(table.contains("NOT MEASURED: `strace` is not installed"));
+    assert!(
+        !run("http-calls --tiny --rounds 1 --strict")
+            .status
+            .success()
+    );
 }

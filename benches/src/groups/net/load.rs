@@ -1,33 +1,37 @@
-//! The clients. They are the same for every server, and stop by count or by time.
+//! The client. It is the same for every server, and stops by count.
+//!
+//! It must cost less than any server, or it would be what is measured. So it runs on io_uring, on a core
+//! of its own, and does no more with an answer than compare it.
 
 use std::net::SocketAddr;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::task::JoinSet;
+use fred_executor::net::TcpStream;
+use fred_executor::spawn;
+use futures::{AsyncReadExt, AsyncWriteExt};
 
-use super::servers::on_tokio;
-use super::{Load, missing};
-use crate::workload::{Fault, Scale, percentile};
+use super::servers::{Protocol, on_io_uring, pin_to_core};
+use super::{Load, broker};
+use crate::workload::{Scale, percentile};
 
-const MESSAGE_LEN: usize = 64;
+const ECHO_LEN: usize = 128;
+const HTTP_REQUEST: &[u8] = b"GET / HTTP/1.1\r\nhost: localhost\r\n\r\n";
 
-pub fn echo(server: SocketAddr, scale: Scale) -> Load {
-    on_tokio(async move {
+/// Each of `size` connections makes a request and waits for its answer, `repeats` times.
+pub fn run(server: SocketAddr, protocol: Protocol, scale: Scale) -> Load {
+    pin_to_core(1);
+    on_io_uring().run(async move {
         let mut streams = Vec::new();
-        for _ in 0..scale.size {
-            streams.push(
-                TcpStream::connect(server)
-                    .await
-                    .expect("the server accepts"),
-            );
+        for index in 0..scale.size {
+            streams.push(connect(server, protocol, index).await);
         }
         let start = Instant::now();
-        let converse = |stream| converse(stream, scale.repeats);
-        let clients: JoinSet<_> = streams.into_iter().map(converse).collect();
-        let mut round_trips = clients.join_all().await.concat();
+        let converse = |(index, stream)| spawn(converse(stream, protocol, index, scale));
+        let clients: Vec<_> = (0..).zip(streams).map(converse).collect();
+        let mut round_trips = Vec::new();
+        for client in clients {
+            round_trips.extend(client.await.expect("a client failed"));
+        }
         Load {
             elapsed: start.elapsed(),
             requests: scale.total(),
@@ -37,65 +41,67 @@ pub fn echo(server: SocketAddr, scale: Scale) -> Load {
     })
 }
 
-/// The time of each round trip that brought the right bytes back.
-async fn converse(mut stream: TcpStream, rounds: u64) -> Vec<Duration> {
+async fn connect(server: SocketAddr, protocol: Protocol, index: u64) -> TcpStream {
+    let mut stream = TcpStream::connect(server)
+        .await
+        .expect("the server accepts");
     stream.set_nodelay(true).expect("the connection is open");
-    let mut round_trips = Vec::with_capacity(rounds as usize);
-    for round in 0..rounds {
-        let (sent, mut echoed) = ([round as u8; MESSAGE_LEN], [0; MESSAGE_LEN]);
+    if let Protocol::Broker = protocol {
+        let subscription = format!("SUB {}\n", index / broker::SUBSCRIBERS);
+        stream
+            .write_all(subscription.as_bytes())
+            .await
+            .expect("the server reads");
+        stream
+            .read_exact(&mut [0; broker::SUBSCRIBED.len()])
+            .await
+            .expect("it answers");
+    }
+    stream
+}
+
+/// The time of each round trip that brought the right answer.
+async fn converse(
+    mut stream: TcpStream,
+    protocol: Protocol,
+    index: u64,
+    scale: Scale,
+) -> Vec<Duration> {
+    let topic = index / broker::SUBSCRIBERS;
+    let message = format!("{topic:063}\n");
+    let (request, mut answer) = match protocol {
+        Protocol::Echo => (vec![index as u8; ECHO_LEN], vec![index as u8; ECHO_LEN]),
+        Protocol::Broker => {
+            let members = broker::SUBSCRIBERS.min(scale.size - topic * broker::SUBSCRIBERS);
+            (
+                format!("PUB {topic} {message}").into(),
+                message.repeat(members as usize).into(),
+            )
+        }
+        Protocol::Http => (HTTP_REQUEST.into(), vec![0; 1024]),
+    };
+    let expected = answer.clone();
+    let mut round_trips = Vec::with_capacity(scale.repeats as usize);
+    for _ in 0..scale.repeats {
+        answer.fill(0xFF);
         let start = Instant::now();
-        stream.write_all(&sent).await.expect("the server reads");
-        stream.read_exact(&mut echoed).await.expect("it answers");
-        round_trips.extend((echoed == sent).then(|| start.elapsed()));
+        stream.write_all(&request).await.expect("the server reads");
+        let is_right = match protocol {
+            Protocol::Http => read_response(&mut stream, &mut answer).await,
+            _ => stream.read_exact(&mut answer).await.is_ok() && answer == expected,
+        };
+        round_trips.extend(is_right.then(|| start.elapsed()));
     }
     round_trips
 }
 
-pub fn wrk(server: SocketAddr, scale: Scale) -> Result<Load, Fault> {
-    let output = Command::new("wrk")
-        .args(["--latency", "--threads=1"])
-        .arg(format!("--connections={}", scale.size))
-        .arg(format!("--duration={}s", scale.repeats))
-        .arg(format!("http://{server}/"))
-        .output()
-        .map_err(|error| missing("wrk", error))?;
-    let report = String::from_utf8_lossy(&output.stdout);
-    Ok(read_report(&report).unwrap_or_else(|| panic!("wrk gave no figures: {output:?}")))
-}
-
-fn read_report(report: &str) -> Option<Load> {
-    let lines = || report.lines().map(str::trim);
-    let after = |label| lines().find_map(|line| Some(line.strip_prefix(label)?.trim()));
-    let requests = lines().find_map(|line| line.split_once(" requests in ")?.0.parse().ok())?;
-    let rate: f64 = after("Requests/sec:")?.parse().ok()?;
-    // wrk prints these lines only if something failed.
-    let complaints = ["Socket errors:", "Non-2xx or 3xx responses:"].map(after);
-    let counts = complaints
-        .iter()
-        .flatten()
-        .flat_map(|line| line.split([' ', ',']));
-    Some(Load {
-        requests,
-        failures: counts.filter_map(|word| word.parse::<u64>().ok()).sum(),
-        elapsed: Duration::try_from_secs_f64(requests as f64 / rate).ok()?,
-        p99: humantime::parse_duration(after("99%")?).ok()?,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_report_of_wrk_is_read_with_its_failures() {
-        let report = "  Latency Distribution\n     90%  700.00us\n     99%    1.25ms\n\
-                      5000 requests in 2.00s, 1.00MB read\n\
-                      Socket errors: connect 0, read 3, write 0, timeout 1\n\
-                      Non-2xx or 3xx responses: 2\n\
-                      Requests/sec:   2500.00\n";
-        let load = read_report(report).unwrap();
-        assert_eq!((load.requests, load.failures), (5000, 6));
-        assert_eq!((load.elapsed.as_secs(), load.p99.as_micros()), (2, 1250));
-        assert!(read_report("unable to connect").is_none());
+async fn read_response(stream: &mut TcpStream, buffer: &mut [u8]) -> bool {
+    let mut len = 0;
+    while !buffer[..len].ends_with(b"\r\n\r\nhello\n") {
+        match stream.read(&mut buffer[len..]).await {
+            Ok(more @ 1..) => len += more,
+            _ => return false,
+        }
     }
+    buffer.starts_with(b"HTTP/1.1 200 OK")
 }

@@ -1,19 +1,23 @@
-//! Servers under load on loopback, beside tokio's current-thread runtime.
+//! Servers under load on loopback, beside tokio's local runtime, and monoio and compio on io_uring.
 //!
 //! Each sample starts its server as a child process. Throughput is shown as nanoseconds a request,
-//! so requests a second are 1e9 over it. The HTTP rows need `wrk`, and the call counts `strace`.
+//! so requests a second are 1e9 over it. The call counts need `strace`.
 
+mod broker;
+mod echo;
+mod http;
 mod load;
 mod process;
 mod servers;
 
 use std::time::Duration;
 
+use fred_executor::net::Driver;
+
 use self::process::Running;
 pub use self::servers::Server;
-use self::servers::{Host, Protocol};
+use self::servers::{Host, Protocol, on_io_uring};
 use crate::row::{Entry, Group, Row, Target, Unit};
-use crate::runtimes::{Fred, Runtime, Tokio};
 use crate::workload::{Fault, Outcome, Scale, Work};
 
 /// What a load generator saw.
@@ -31,58 +35,73 @@ enum Figure {
     Calls,
 }
 
+const ECHO: &str =
+    "`size` connections each send 128 bytes, `repeats` times, to a server that works 2 us on each";
+const BROKER: &str = "`size` connections each publish a line to a topic of eight and read all eight, `repeats` times";
+const HTTP: &str = "`size` connections each ask hyper for a short page, `repeats` times";
+
+/// A row with tokio and both of our drivers, and with any other peers that are named.
+macro_rules! row {
+    ($name:literal, $about:expr, $scale:expr, $protocol:ident, $figure:ident $(, $peer:literal $host:ident)*) => {{
+        let figure = Figure::$figure;
+        let gain = if figure == Figure::Throughput { 1.3 } else { 1.0 };
+        Row::new($name, $about, $scale)
+            .unit(if figure == Figure::Calls { Unit::Calls } else { Unit::Nanoseconds })
+            .ours(vec![entry!("fred", Fred, $protocol, $figure)], Target::RatioTo("tokio", 1.0))
+            .ours(vec![entry!("fred-uring", FredUring, $protocol, $figure)], Target::RatioTo("tokio", gain))
+            .peers([entry!("tokio", Tokio, $protocol, $figure) $(, entry!($peer, $host, $protocol, $figure))*])
+    }};
+}
+
+macro_rules! entry {
+    ($name:literal, $host:ident, $protocol:ident, $figure:ident) => {
+        Entry::new($name, "spawned", |scale| {
+            let (host, protocol) = (Host::$host, Protocol::$protocol);
+            measure(Server { host, protocol }, Figure::$figure, scale)
+        })
+    };
+}
+
 pub fn group() -> Group {
-    macro_rules! row {
-        ($name:literal, $protocol:ident, $figure:ident) => {
-            describe($name, Protocol::$protocol, Figure::$figure)
-                .ours(vec![row!(Fred, $protocol, $figure)], Target::Ratio(1.0))
-                .peers([row!(Tokio, $protocol, $figure)])
-        };
-        ($host:ident, $protocol:ident, $figure:ident) => {
-            Entry::new(<$host as Runtime>::NAME, "spawned", |scale| {
-                let (host, protocol) = (Host::$host, Protocol::$protocol);
-                measure(Server { host, protocol }, Figure::$figure, scale)
-            })
-        };
-    }
+    let (busy, traced) = (Scale::new(64, 1000), Scale::new(64, 200));
+    let level_with_rings = |mut row: Row| {
+        row.targets.push(("fred-uring", Target::Ratio(0.95)));
+        row
+    };
+    let lone = Row::new("echo-lone", ECHO, Scale::new(1, 10_000))
+        .ours(
+            vec![entry!("fred-uring", FredUring, Echo, Throughput)],
+            Target::Ratio(1.0),
+        )
+        .peers([entry!("fred-mio", Fred, Echo, Throughput)]);
     Group {
         name: "net",
         rows: vec![
-            row!("echo-request", Echo, Throughput),
-            row!("echo-p99", Echo, P99),
-            row!("echo-calls", Echo, Calls),
-            row!("http-request", Http, Throughput),
-            row!("http-p99", Http, P99),
-            row!("http-calls", Http, Calls),
+            level_with_rings(
+                row!("echo-request", ECHO, busy, Echo, Throughput, "monoio" Monoio, "compio" Compio),
+            ),
+            level_with_rings(
+                row!("echo-900", ECHO, Scale::new(900, 70), Echo, Throughput, "monoio" Monoio, "compio" Compio),
+            ),
+            row!("echo-p99", ECHO, busy, Echo, P99),
+            row!("echo-calls", ECHO, traced, Echo, Calls),
+            lone,
+            row!("broker-request", BROKER, busy, Broker, Throughput),
+            row!("broker-p99", BROKER, busy, Broker, P99),
+            row!("http-request", HTTP, busy, Http, Throughput),
+            row!("http-p99", HTTP, busy, Http, P99),
+            row!("http-calls", HTTP, traced, Http, Calls),
         ],
         summaries: Vec::new(),
     }
 }
 
-fn describe(name: &'static str, protocol: Protocol, figure: Figure) -> Row {
-    let (about, scale) = match protocol {
-        Protocol::Echo => (
-            "`size` connections each send 64 bytes and wait for them, `repeats` times",
-            Scale::new(64, if figure == Figure::Calls { 300 } else { 1000 }),
-        ),
-        Protocol::Http => (
-            "wrk keeps `size` connections to hyper busy for `repeats` seconds",
-            Scale::new(64, 1),
-        ),
-    };
-    let row = Row::new(name, about, scale);
-    match figure {
-        Figure::Calls => row.unit(Unit::Calls),
-        Figure::Throughput | Figure::P99 => row,
-    }
-}
-
 fn measure(server: Server, figure: Figure, scale: Scale) -> Outcome {
+    if server.host.needs_io_uring() && on_io_uring().driver() != Driver::IoUring {
+        return Err(Fault::MissingTool("io_uring".into()));
+    }
     let running = Running::start(server, figure == Figure::Calls)?;
-    let load = match server.protocol {
-        Protocol::Echo => load::echo(running.address, scale),
-        Protocol::Http => load::wrk(running.address, scale)?,
-    };
+    let load = load::run(running.address, server.protocol, scale);
     let work = Work::checked(load.requests, load.failures, 0)?;
     Ok(work.costing(match figure {
         Figure::Throughput => load.elapsed.as_nanos() as f64 / load.requests as f64,

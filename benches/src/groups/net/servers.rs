@@ -1,21 +1,17 @@
-//! The servers. Ours for HTTP is the example's, graceful shutdown included; tokio's is a bare
-//! accept loop with the same timeout on a request's head.
+//! Starting one of the servers on one of the runtimes.
 
-use std::convert::Infallible;
-use std::future::pending;
 use std::io::{self, Read};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::{process, thread};
 
 use clap::{Args, ValueEnum};
-use fred_examples::http::{Limits, serve};
-use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
-use hyper::service::service_fn;
-use hyper::{Request, Response};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use fred_executor::Executor;
+use fred_executor::net::Driver;
 
-const ANY_LOOPBACK_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+use super::{broker, echo, http};
+
+pub(super) const ANY_LOOPBACK_PORT: SocketAddr =
+    SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 #[derive(Args, Clone, Copy)]
 pub struct Server {
@@ -23,15 +19,25 @@ pub struct Server {
     pub protocol: Protocol,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Host {
     Fred,
+    FredUring,
     Tokio,
+    Monoio,
+    Compio,
+}
+
+impl Host {
+    pub(super) fn needs_io_uring(self) -> bool {
+        !matches!(self, Self::Fred | Self::Tokio)
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Protocol {
     Echo,
+    Broker,
     Http,
 }
 
@@ -53,68 +59,62 @@ impl Server {
             _ = io::stdin().read_to_end(&mut Vec::new());
             process::exit(0);
         });
-        match self.host {
-            Host::Fred => fred_executor::run(serve_on_fred(self.protocol)),
-            Host::Tokio => on_tokio(serve_on_tokio(self.protocol)),
+        pin_to_core(0);
+        match (self.host, self.protocol) {
+            (Host::Fred, protocol) => Executor::new().run(on_fred(protocol)),
+            (Host::FredUring, protocol) => on_io_uring().run(on_fred(protocol)),
+            (Host::Tokio, protocol) => {
+                let mut builder = tokio::runtime::Builder::new_current_thread();
+                builder
+                    .enable_all()
+                    .build_local(Default::default())?
+                    .block_on(on_tokio(protocol))
+            }
+            (Host::Monoio, Protocol::Echo) => {
+                let builder = monoio::RuntimeBuilder::<monoio::IoUringDriver>::new();
+                builder.build()?.block_on(echo::on_monoio())
+            }
+            (Host::Compio, Protocol::Echo) => {
+                let mut ring = compio::driver::ProactorBuilder::new();
+                ring.single_issuer(true)
+                    .coop_taskrun(true)
+                    .defer_taskrun(true);
+                let runtime = compio::runtime::Runtime::builder()
+                    .with_proactor(ring)
+                    .build()?;
+                runtime.block_on(echo::on_compio())
+            }
+            _ => Err(io::Error::other("that runtime has only an echo server")),
         }
     }
 }
 
-pub(super) fn on_tokio<F: Future>(main: F) -> F::Output {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().build();
-    runtime.expect("tokio starts").block_on(main)
+pub(super) fn on_io_uring() -> Executor {
+    Executor::builder().driver(Driver::IoUring).build()
 }
 
-/// The two runtimes have I/O traits of their own, with the same methods.
-macro_rules! echo {
-    ($stream:ident) => {
-        async move {
-            let mut buffer = [0; 1024];
-            $stream.set_nodelay(true)?;
-            while let len @ 1.. = $stream.read(&mut buffer).await? {
-                $stream.write_all(&buffer[..len]).await?;
-            }
-            io::Result::Ok(())
-        }
-    };
+/// Keeps the server and its client from sharing a core, where this process may use two.
+pub(super) fn pin_to_core(index: usize) {
+    let cores = core_affinity::get_core_ids().filter(|cores| cores.len() >= 2);
+    cores.inspect(|cores| _ = core_affinity::set_for_current(cores[index]));
 }
 
-async fn hello(_: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
-    Ok(Response::new(Full::from("hello\n")))
+pub(super) fn announce(address: SocketAddr) {
+    println!("{address}");
 }
 
-async fn serve_on_fred(protocol: Protocol) -> io::Result<()> {
-    use futures::{AsyncReadExt, AsyncWriteExt};
-
-    let listener = fred_executor::net::TcpListener::bind(ANY_LOOPBACK_PORT).await?;
-    println!("{}", listener.local_addr()?);
+async fn on_fred(protocol: Protocol) -> io::Result<()> {
     match protocol {
-        Protocol::Echo => loop {
-            let (mut stream, _) = listener.accept().await?;
-            fred_executor::spawn(echo!(stream));
-        },
-        Protocol::Http => serve(listener, service_fn(hello), Limits::default(), pending()).await,
-    };
-    Ok(())
+        Protocol::Echo => echo::on_fred().await,
+        Protocol::Broker => broker::on_fred().await,
+        Protocol::Http => http::on_fred().await,
+    }
 }
 
-async fn serve_on_tokio(protocol: Protocol) -> io::Result<()> {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-    let listener = tokio::net::TcpListener::bind(ANY_LOOPBACK_PORT).await?;
-    println!("{}", listener.local_addr()?);
-    let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new())
-        .header_read_timeout(Limits::default().head);
-    loop {
-        let (mut stream, _) = listener.accept().await?;
-        match protocol {
-            Protocol::Echo => drop(tokio::spawn(echo!(stream))),
-            Protocol::Http => {
-                stream.set_nodelay(true)?;
-                tokio::spawn(http.serve_connection(TokioIo::new(stream), service_fn(hello)));
-            }
-        }
+async fn on_tokio(protocol: Protocol) -> io::Result<()> {
+    match protocol {
+        Protocol::Echo => echo::on_tokio().await,
+        Protocol::Broker => broker::on_tokio().await,
+        Protocol::Http => http::on_tokio().await,
     }
 }
