@@ -1,6 +1,5 @@
 //! The choice between mio and io_uring, and what the run loop asks of either.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::poller::Poller;
@@ -51,7 +50,7 @@ impl Driver {
             // With no descriptors to spare, the first socket will report that.
             _ = Sockets::add(hooks, |reactor| match super::uring::Ring::new(reactor) {
                 Ok(ring) => ring,
-                Err(_) => Rc::new(Mio),
+                Err(_) => std::rc::Rc::new(Mio),
             });
         }
         #[cfg(not(all(feature = "io-uring", target_os = "linux")))]

@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
-use super::liveness::{self, Outlook};
+use super::liveness::{self, IdleAction};
 use super::poll::Root;
 use super::slice::Slices;
 use super::{Core, Goal, Run};
@@ -68,7 +68,7 @@ impl<'a> AwaitedRun<'a> {
     /// No task is ready. Sees that whatever could change that ends the sleep, and says whether to sleep.
     fn prepare_to_sleep(&mut self) -> bool {
         let core = self.core;
-        let Outlook::Sleep(timeout) = core.liveness.outlook(core) else {
+        let IdleAction::Sleep(timeout) = core.liveness.idle_action(core) else {
             // A task may be waiting only for the host to have its turn, which takes no virtual time.
             self.slices.allow_clock_jump();
             return false;

@@ -9,7 +9,7 @@ use crate::mailbox::KeepAliveCount;
 use crate::raw::TaskRef;
 use crate::scheduler::hooks::{EventSource, NextEvent, Phase};
 
-pub(super) enum Outlook<'a> {
+pub(super) enum IdleAction<'a> {
     /// This source's virtual clock may jump.
     Jump(&'a dyn EventSource),
     /// A sleep, until mail comes or for this long.
@@ -52,17 +52,17 @@ impl Liveness {
     /// No task is ready: moves a virtual clock, reports a deadlock, or sleeps.
     pub fn idle(&self, core: &Core, may_deadlock: bool) {
         let hooks = core.hooks();
-        match self.outlook(core) {
-            Outlook::Jump(clock) => jump(core, clock),
-            Outlook::Sleep(None) if may_deadlock && self.is_deadlocked(core) => {
+        match self.idle_action(core) {
+            IdleAction::Jump(clock) => jump(core, clock),
+            IdleAction::Sleep(None) if may_deadlock && self.is_deadlocked(core) => {
                 hooks.end_run(RunError::Deadlock(hooks.dump()));
             }
-            Outlook::Sleep(timeout) => core.sources.sleep(core, prepare_to_sleep(core, timeout)),
+            IdleAction::Sleep(timeout) => core.sources.sleep(core, prepare_to_sleep(core, timeout)),
         }
     }
 
     /// What comes next, given that no task is ready.
-    pub fn outlook<'a>(&self, core: &'a Core) -> Outlook<'a> {
+    pub fn idle_action<'a>(&self, core: &'a Core) -> IdleAction<'a> {
         let (mut timeout, mut clock) = (None, None);
         for source in core.sources.iter() {
             match source.next_event(core.hooks()) {
@@ -73,7 +73,7 @@ impl Liveness {
         }
         // The holds are read before the mail, as a thread posts its wake-ups before it lets go.
         let clock = clock.filter(|_| !self.clock_holds.is_held());
-        clock.map_or(Outlook::Sleep(timeout), Outlook::Jump)
+        clock.map_or(IdleAction::Sleep(timeout), IdleAction::Jump)
     }
 
     /// Whether no task can ever run again, given that none is ready.

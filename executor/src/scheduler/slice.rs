@@ -16,7 +16,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Core;
-use super::liveness::{self, Outlook};
+use super::liveness::{self, IdleAction};
 use crate::base::platform::Instant;
 use crate::base::{Flags, Key};
 use crate::raw::TaskRef;
@@ -123,7 +123,7 @@ impl Slices {
     pub(super) fn jump_clock(&self, core: &Core) -> bool {
         if self.may_jump_clock.take()
             && !self.has_polled(core)
-            && let Outlook::Jump(clock) = core.liveness.outlook(core)
+            && let IdleAction::Jump(clock) = core.liveness.idle_action(core)
         {
             liveness::jump(core, clock);
             return true;

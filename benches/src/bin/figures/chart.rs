@@ -1,4 +1,4 @@
-//! The chart of the core's ratios.
+//! The chart of the ratios of the whole programs and of the core.
 
 use anyhow::{Context, Result};
 use plotters::prelude::*;
@@ -7,18 +7,21 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use crate::results::{Group, Row};
 use crate::{BLUE, Canvas, INK, font};
 
-/// The core's rows, each as a bar of how many times faster than its rival we are.
+/// Those rows, each as a bar of how many times faster than its rival we are.
 pub fn paint(canvas: &Canvas<'_>, groups: &[Group]) -> Result<()> {
-    let core = groups
-        .iter()
-        .find(|group| group.name == "core")
-        .context("the group `core` is missing")?;
-    let bars: Vec<(String, f64, &str)> = (core.rows.iter().flat_map(Row::lines))
+    let rows = |name| {
+        let group = groups.iter().find(|group| group.name == name);
+        group
+            .map(|group| &group.rows)
+            .with_context(|| format!("the group `{name}` is missing"))
+    };
+    let bars: Vec<(String, f64, &str)> = (rows("programs")?.iter().chain(rows("core")?))
+        .flat_map(Row::lines)
         .filter_map(|(name, verdict)| Some((name, verdict.ratio?, verdict.rival.as_deref()?)))
         .collect();
     let longest = bars.iter().map(|bar| bar.1).fold(1.0, f64::max);
     let mut chart = ChartBuilder::on(canvas)
-        .margin_left(165)
+        .margin_left(195)
         .x_label_area_size(45)
         .build_cartesian_2d(0.0..longest * 1.25, -(bars.len() as f64)..0.0)?;
     chart

@@ -1,7 +1,7 @@
 //! Redraws the book's pictures and its tables of figures: `cargo run -p fred-benches --bin figures`.
 //!
-//! The schedules are traced here and now. The benchmark figures come from `benchmarks.jsonl`, which
-//! is the output of `fred-benches --json`.
+//! The schedules are traced here and now. The benchmark figures come from `benchmarks.jsonl` and
+//! `mimalloc.jsonl`, which are the output of `fred-benches --json`.
 
 mod chart;
 mod live_tasks;
@@ -42,16 +42,26 @@ fn draw(path: &Path, height: u32, paint: impl FnOnce(&Canvas<'_>) -> Result<()>)
     )?)
 }
 
+fn read(folder: &Path, name: &str) -> Result<Vec<results::Group>> {
+    let lines =
+        fs::read_to_string(folder.join(name)).with_context(|| format!("cannot read {name}"))?;
+    results::parse(&lines)
+        .with_context(|| format!("{name} is not the output of `fred-benches --json`"))
+}
+
 fn main() -> Result<()> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../book/src/figures");
     draw(&folder.join("timelines.html"), 760, timelines::paint)?;
     draw(&folder.join("live-tasks.html"), 320, live_tasks::paint)?;
 
-    let lines = fs::read_to_string(folder.join("benchmarks.jsonl"))
-        .context("cannot read benchmarks.jsonl")?;
-    let groups = results::parse(&lines)
-        .context("benchmarks.jsonl is not the output of `fred-benches --json`")?;
-    draw(&folder.join("benchmarks.html"), 480, |canvas| {
+    let groups = read(&folder, "benchmarks.jsonl")?;
+    for group in read(&folder, "mimalloc.jsonl")? {
+        fs::write(
+            folder.join(format!("{}-mimalloc.md", group.name)),
+            tables::of(&group)?,
+        )?;
+    }
+    draw(&folder.join("benchmarks.html"), 680, |canvas| {
         chart::paint(canvas, &groups)
     })?;
     for group in &groups {

@@ -13,8 +13,16 @@ pub struct Group {
 #[derive(Deserialize)]
 pub struct Row {
     pub name: String,
+    about: String,
+    scale: Scale,
     pub verdicts: Vec<Verdict>,
     pub peers: Vec<Contestant>,
+}
+
+#[derive(Deserialize)]
+struct Scale {
+    size: u64,
+    repeats: u64,
 }
 
 #[derive(Deserialize)]
@@ -22,8 +30,6 @@ pub struct Verdict {
     pub ours: Contestant,
     pub rival: Option<String>,
     pub ratio: Option<f64>,
-    pub target: String,
-    pub met: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -37,8 +43,6 @@ pub struct Contestant {
 pub struct Summary {
     pub about: String,
     pub value: f64,
-    pub target: String,
-    pub met: bool,
 }
 
 pub fn parse(lines: &str) -> Result<Vec<Group>> {
@@ -48,6 +52,12 @@ pub fn parse(lines: &str) -> Result<Vec<Group>> {
 }
 
 impl Row {
+    /// What the row does, with its numbers filled in.
+    pub fn description(&self) -> String {
+        let about = self.about.replace("`size`", &with_commas(self.scale.size));
+        about.replace("`repeats`", &with_commas(self.scale.repeats))
+    }
+
     /// Each verdict, with a name that tells which of our set-ups it is for.
     pub fn lines(&self) -> impl Iterator<Item = (String, &Verdict)> {
         self.verdicts
@@ -61,5 +71,12 @@ impl Row {
     pub fn rival(&self, verdict: &Verdict) -> Option<&Contestant> {
         let name = verdict.rival.as_ref()?;
         self.peers.iter().find(|peer| peer.runtime == *name)
+    }
+}
+
+fn with_commas(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", with_commas(number / 1000), number % 1000),
     }
 }

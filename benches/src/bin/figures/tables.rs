@@ -1,4 +1,4 @@
-//! The results as Markdown tables. What misses its target is bold.
+//! The results as Markdown tables. A ratio under one, where we are slower, is bold.
 
 use anyhow::{Context, Result};
 
@@ -27,46 +27,37 @@ fn peaks(row: &Row, verdict: &Verdict) -> String {
     let megabytes: Vec<_> = peaks
         .map(|bytes| format!("{:.0}", bytes as f64 / 1e6))
         .collect();
-    megabytes.join(" / ")
+    megabytes.join("&nbsp;/&nbsp;")
 }
 
-fn times(ratio: f64, met: Option<bool>) -> String {
-    let bold = if met == Some(false) { "**" } else { "" };
-    format!("{bold}{ratio:.2}x{bold}")
-}
-
-fn outcome(target: &str, met: Option<bool>) -> String {
-    let word = match met {
-        Some(true) => ": met",
-        Some(false) => ": **missed**",
-        None => "",
-    };
-    target.replace('<', "&lt;") + word
+fn times(ratio: f64) -> String {
+    let text = format!("{ratio:.2}x");
+    match text.starts_with('0') {
+        true => format!("**{text}**"),
+        false => text,
+    }
 }
 
 fn by_row(group: &Group) -> String {
-    let mut text = String::from(
-        "| Row | Ours | Rival | Ratio | Peak MB | Target |\n|---|--:|--:|--:|--:|---|\n",
-    );
+    let mut text =
+        String::from("| Row | Ours | Rival | Ratio | Peak MB |\n|---|--:|--:|--:|--:|\n");
     for row in &group.rows {
+        let mut description = format!("<br><small>{}</small>", row.description());
         for (name, verdict) in row.lines() {
             let rival = row.rival(verdict);
-            let rival = rival.map(|rival| format!("{} {}", rival.runtime, cost(rival)));
-            let ratio = verdict.ratio.map(|ratio| times(ratio, verdict.met));
+            let rival = rival.map(|rival| format!("{}&nbsp;{}", rival.runtime, cost(rival)));
             text += &format!(
-                "| {name} | {} | {} | {} | {} | {} |\n",
+                "| {name}{} | {} | {} | {} | {} |\n",
+                std::mem::take(&mut description),
                 cost(&verdict.ours),
                 rival.unwrap_or_default(),
-                ratio.unwrap_or_default(),
+                verdict.ratio.map(times).unwrap_or_default(),
                 peaks(row, verdict),
-                outcome(&verdict.target, verdict.met),
             );
         }
     }
     for summary in &group.summaries {
-        let (about, value) = (&summary.about, summary.value);
-        let outcome = outcome(&summary.target, Some(summary.met));
-        text += &format!("\n- {about}: {value:.2}x (target {outcome})\n");
+        text += &format!("\n- {}: {:.2}x\n", summary.about, summary.value);
     }
     text
 }
@@ -74,14 +65,14 @@ fn by_row(group: &Group) -> String {
 /// For a group that has three rows for each feature, and a summary of its growth.
 fn by_size(group: &Group) -> Result<String> {
     let mut text = String::from(
-        "| Feature | Target | 10 tasks | 10,000 | 1,000,000 | Growth | Peak MB |\n\
-         |---|--:|--:|--:|--:|--:|--:|\n",
+        "| Feature | 10 tasks | 10,000 | 1,000,000 | Growth | Peak MB |\n\
+         |---|--:|--:|--:|--:|--:|\n",
     );
     for (rows, growth) in group.rows.chunks(3).zip(&group.summaries) {
         let (mut cells, mut last) = (String::new(), None);
         for row in rows {
             let verdict = row.verdicts.first().context("a row was not measured")?;
-            let ratio = verdict.ratio.map(|ratio| times(ratio, verdict.met));
+            let ratio = verdict.ratio.map(times);
             let ratio = ratio.map(|ratio| format!("&nbsp;({ratio})"));
             cells += &format!("{}{} | ", cost(&verdict.ours), ratio.unwrap_or_default());
             last = Some((row, verdict));
@@ -89,10 +80,10 @@ fn by_size(group: &Group) -> Result<String> {
         let (row, verdict) = last.expect("no chunk is empty");
         let (feature, size) = row.name.rsplit_once('-').context("a row has no size")?;
         text += &format!(
-            "| {feature}{} | {} | {cells}{} | {} |\n",
+            "| {feature}{}<br><small>{}</small> | {cells}{:.1}x | {} |\n",
             if size == "1m" { "" } else { "&nbsp;†" },
-            verdict.target,
-            times(growth.value, Some(growth.met)),
+            row.description(),
+            growth.value,
             peaks(row, verdict),
         );
     }

@@ -44,7 +44,12 @@ pub fn features() -> Vec<Feature> {
 
 fn under<S: Setup>(name: &'static str, target: Target) -> Feature {
     let ours = Entry::forms::<Fred<S>, Rounds<Yielding>>();
-    Feature::of(name, "tasks yield twice", ours, target)
+    Feature::of(
+        name,
+        "tasks yield twice, with the policy or the setting that is named",
+        ours,
+        target,
+    )
 }
 
 macro_rules! setups {

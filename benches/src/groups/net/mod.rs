@@ -38,6 +38,8 @@ enum Figure {
 const ECHO: &str =
     "`size` connections each send 128 bytes, `repeats` times, to a server that works 2 us on each";
 const BROKER: &str = "`size` connections each publish a line to a topic of eight and read all eight, `repeats` times";
+const P99: &str = "the time that 99% of that server's answers stay within, with `size` connections";
+const CALLS: &str = "that server's system calls for one request, with `size` connections";
 const HTTP: &str = "`size` connections each ask hyper for a short page, `repeats` times";
 
 /// A row with tokio and both of our drivers, and with any other peers that are named.
@@ -68,12 +70,16 @@ pub fn group() -> Group {
         row.targets.push(("fred-uring", Target::Ratio(0.95)));
         row
     };
-    let lone = Row::new("echo-lone", ECHO, Scale::new(1, 10_000))
-        .ours(
-            vec![entry!("fred-uring", FredUring, Echo, Throughput)],
-            Target::Ratio(1.0),
-        )
-        .peers([entry!("fred-mio", Fred, Echo, Throughput)]);
+    let lone = Row::new(
+        "echo-lone",
+        "the same echo server with one connection, under io_uring against mio",
+        Scale::new(1, 10_000),
+    )
+    .ours(
+        vec![entry!("fred-uring", FredUring, Echo, Throughput)],
+        Target::Ratio(1.0),
+    )
+    .peers([entry!("fred-mio", Fred, Echo, Throughput)]);
     Group {
         name: "net",
         rows: vec![
@@ -83,14 +89,14 @@ pub fn group() -> Group {
             level_with_rings(
                 row!("echo-900", ECHO, Scale::new(900, 70), Echo, Throughput, "monoio" Monoio, "compio" Compio),
             ),
-            row!("echo-p99", ECHO, busy, Echo, P99),
-            row!("echo-calls", ECHO, traced, Echo, Calls),
+            row!("echo-p99", P99, busy, Echo, P99),
+            row!("echo-calls", CALLS, traced, Echo, Calls),
             lone,
             row!("broker-request", BROKER, busy, Broker, Throughput),
-            row!("broker-p99", BROKER, busy, Broker, P99),
+            row!("broker-p99", P99, busy, Broker, P99),
             row!("http-request", HTTP, busy, Http, Throughput),
-            row!("http-p99", HTTP, busy, Http, P99),
-            row!("http-calls", HTTP, traced, Http, Calls),
+            row!("http-p99", P99, busy, Http, P99),
+            row!("http-calls", CALLS, traced, Http, Calls),
         ],
         summaries: Vec::new(),
     }
