@@ -95,8 +95,8 @@ impl Node {
             .collect();
         tree.remove(self);
         drop(tree);
-        let others = descendants.into_iter().flat_map(|node| node.take_wakers());
-        wake_all(self.take_wakers().chain(others));
+        let others = descendants.into_iter().map(|node| node.take_wakers());
+        wake_all(iter::once(self.take_wakers()).chain(others));
     }
 
     pub fn cancelled(&self) -> Cancelled<'_> {
@@ -110,8 +110,8 @@ impl Node {
         self.cancelled.store(true, Ordering::Release);
     }
 
-    fn take_wakers(&self) -> impl Iterator<Item = Waker> + use<> {
-        mem::take(&mut *lock(&self.wakers)).into_wakers()
+    fn take_wakers(&self) -> Wakers {
+        mem::take(&mut *lock(&self.wakers))
     }
 
     fn tree(&self) -> MutexGuard<'_, Tree> {
@@ -127,13 +127,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Wakes every waker even if some panic, and then resumes the first panic.
-fn wake_all(wakers: impl Iterator<Item = Waker>) {
+fn wake_all(lists: impl Iterator<Item = Wakers>) {
     let mut first_panic = None;
-    for waker in wakers {
+    let mut wake = |waker: Waker| {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| waker.wake())) {
             first_panic.get_or_insert(payload);
         }
-    }
+    };
+    lists.for_each(|wakers| wakers.drain(&mut wake));
     // A drop guard may cancel during an unwind, where a second panic would abort the process. The
     // panic hook has reported the waker's panic either way.
     if let Some(payload) = first_panic.filter(|_| !thread::panicking()) {

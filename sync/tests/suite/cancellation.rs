@@ -35,6 +35,33 @@ fn a_dropped_waiter_does_not_affect_the_others() {
 }
 
 #[test]
+fn waiters_are_woken_in_order_after_the_oldest_has_left() {
+    struct Numbered(usize, Arc<AtomicUsize>);
+    impl Wake for Numbered {
+        fn wake(self: Arc<Self>) {
+            assert_eq!(self.1.fetch_add(1, Ordering::Relaxed), self.0);
+        }
+    }
+
+    let (token, next) = (CancellationToken::new(), Arc::new(AtomicUsize::new(1)));
+    let wait = |number| {
+        let waker = Waker::from(Arc::new(Numbered(number, Arc::clone(&next))));
+        let mut wait = Box::pin(token.cancelled());
+        assert!(
+            wait.as_mut()
+                .poll(&mut Context::from_waker(&waker))
+                .is_pending()
+        );
+        wait
+    };
+    let (oldest, _second) = (wait(0), wait(1));
+    drop(oldest);
+    let _third = wait(2);
+    token.cancel();
+    assert_eq!(next.load(Ordering::Relaxed), 3);
+}
+
+#[test]
 fn a_future_runs_until_the_token_is_cancelled() {
     let token = CancellationToken::new();
     assert_eq!(at_once(token.run_until_cancelled(async { 1 })), Some(1));
