@@ -37,12 +37,12 @@ impl<const SLEEPS: bool> Runtime for Compio<SLEEPS> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> Self::Handle<F::Output> {
         Unwrapped(EXECUTOR.with(|executor| executor.spawn(future)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_detached(future: impl Future<Output = ()> + 'static) {
         Self::spawn(future).0.detach();
     }

@@ -32,12 +32,12 @@ impl<S: Setup> Runtime for Fred<S> {
         S::block_on(main)
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> Self::Handle<F::Output> {
         Unwrapped(fred_executor::spawn(future))
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_detached(future: impl Future<Output = ()> + 'static) {
         drop(fred_executor::spawn(future));
     }

@@ -20,13 +20,13 @@ impl Runtime for LocalPool {
         SPAWNER.set(&pool.spawner(), || pool.run_until(main))
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> RemoteHandle<F::Output> {
         let spawned = SPAWNER.with(|spawner| spawner.spawn_local_with_handle(future));
         spawned.expect("the pool is running")
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_detached(future: impl Future<Output = ()> + 'static) {
         let spawned = SPAWNER.with(|spawner| spawner.spawn_local(future));
         spawned.expect("the pool is running");

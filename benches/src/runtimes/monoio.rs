@@ -24,12 +24,12 @@ impl Runtime for Monoio {
         runtime.expect("monoio starts").block_on(main)
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
         monoio::spawn(future)
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_detached(future: impl Future<Output = ()> + 'static) {
         monoio::spawn(future);
     }

@@ -27,12 +27,12 @@ impl<const SLOT_BYTES: usize, const CYCLE: usize> Runtime for Nexus<SLOT_BYTES, 
         builder.slab_unbounded(slab).build().block_on(main)
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
         nexus_async_rt::spawn_slab(future)
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_detached(future: impl Future<Output = ()> + 'static) {
         drop(Self::spawn(future));
     }

@@ -30,12 +30,12 @@ impl<const TICKED: bool> Runtime for Smol<TICKED> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> Task<F::Output> {
         executor().spawn(future)
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_detached(future: impl Future<Output = ()> + 'static) {
         Self::spawn(future).detach();
     }

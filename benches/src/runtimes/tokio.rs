@@ -24,12 +24,12 @@ impl Runtime for Tokio {
         Self::block_on(async { Self::spawn(unconstrained(main)).await })
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> Self::Handle<F::Output> {
         Unwrapped(tokio::task::spawn_local(future))
     }
 
-    #[inline]
+    #[inline(always)]
     fn spawn_detached(future: impl Future<Output = ()> + 'static) {
         tokio::task::spawn_local(future);
     }

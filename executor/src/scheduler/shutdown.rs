@@ -40,9 +40,12 @@ impl Core {
         let _entered = (Entered::new(self), current_poll::Suspended::new());
         self.set_mode(Mode::Shutdown);
         self.counts.end_quick_spawns();
-        if self.counts.live() != 0 {
-            let tasks = self.storage.tasks().take_while(|_| self.counts.live() != 0);
-            tasks.for_each(|task| self.cancel(task));
+        let mut tasks = self.storage.tasks();
+        // The search passes over every vacant block, so it stops with the last task.
+        while self.counts.live() != 0
+            && let Some(task) = tasks.next()
+        {
+            self.cancel(task);
         }
         self.end_poll();
         self.cancel_aborted();

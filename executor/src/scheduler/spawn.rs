@@ -109,7 +109,7 @@ impl Core {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn spawn<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,

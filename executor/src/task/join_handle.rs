@@ -108,6 +108,25 @@ fn take_failure(task: &TaskRef) -> JoinError {
         .expect("this `JoinHandle` has already given its result: await it only once")
 }
 
+/// Has `waker` woken when the task ends. It is a call, so that a handle's `poll` is small enough to
+/// inline; and generic, as the caller's crate reaches thread-locals more cheaply than this one.
+#[inline(never)]
+fn join<T>(handle: &JoinHandle<T>, waker: &Waker) {
+    let task = handle.task_ref();
+    match waker::own_key(waker) {
+        // A header has room only for the joiner's slot. Keeping that to older joiners lets a dump
+        // tell the joiner from a task that takes its slot later, which is always younger.
+        Some(key)
+            if key.executor() == task.executor()
+                && !task.flags.any(Flags::EXTRAS)
+                && current_poll::id().map_or(0, Id::as_u64) < task.id.as_u64() =>
+        {
+            task.link.set(key.slot().0);
+        }
+        _ => join_through_extras(task, waker),
+    }
+}
+
 #[inline(never)]
 fn join_through_extras(task: &TaskRef, waker: &Waker) {
     let joiner = match (Wakeup::new(waker), current_poll::id()) {
@@ -141,19 +160,7 @@ impl<T> Future for JoinHandle<T> {
         if self.is_finished() {
             return Poll::Ready(self.take_result());
         }
-        let task = self.task_ref();
-        match waker::own_key(cx.waker()) {
-            // A header has room only for the joiner's slot. Keeping that to older joiners lets a dump
-            // tell the joiner from a task that takes its slot later, which is always younger.
-            Some(key)
-                if key.executor() == task.executor()
-                    && !task.flags.any(Flags::EXTRAS)
-                    && current_poll::id().map_or(0, Id::as_u64) < task.id.as_u64() =>
-            {
-                task.link.set(key.slot().0);
-            }
-            _ => join_through_extras(task, cx.waker()),
-        }
+        join(&self, cx.waker());
         Poll::Pending
     }
 }

@@ -26,7 +26,7 @@ use crate::scheduler::{Core, context};
 ///     assert_eq!(spawn(async move { name.len() }).await.unwrap(), 4);
 /// });
 /// ```
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
     // Moving a larger future into the closure would copy it, which costs more than the closure saves.
@@ -38,10 +38,14 @@ pub fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::O
     if !context::with_running(|core| core.is_some_and(Core::admits_quickly)) {
         return spawn_with_care(future);
     }
-    context::with_running(|core| {
-        let core = core.expect("it was running a moment ago");
-        JoinHandle::new(core.spawn(future, core.new_task_at(location)))
-    })
+    // This is inlined, as copying a future that has just been written field by field stalls store forwarding.
+    context::with_running(
+        #[inline(always)]
+        |core| {
+            let core = core.expect("it was running a moment ago");
+            JoinHandle::new(core.spawn(future, core.new_task_at(location)))
+        },
+    )
 }
 
 #[cold]
