@@ -83,9 +83,11 @@ pub mod pool;
 #[cfg(feature = "time")]
 pub mod testing;
 
-/// The parts of a [`WaitQueue`] that primitives are built from.
+/// The parts that primitives are built from: those of a [`WaitQueue`], and cheaper ones for two parties.
 pub mod wait_queue {
+    pub use crate::raw::Paired;
     pub use crate::wait::queue::{Ticket, Wait, Woken};
+    pub use crate::wait::slot::WaitSlot;
 }
 
 #[cfg(feature = "blocking")]

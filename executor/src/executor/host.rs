@@ -1,11 +1,15 @@
 //! Running inside a loop that someone else owns: a game's, or a GUI's.
 
+use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::Executor;
 use crate::base::RunError;
-use crate::scheduler::{Goal, Run, context};
+use crate::scheduler::{Core, Goal, Run, context};
+use crate::wait::WaitNumber;
 
 /// None of these calls sleeps. Each first wakes the tasks that wait in [`next_tick`], and each
 /// panics inside a task of the same executor.
@@ -96,7 +100,45 @@ impl Executor {
 /// executor.run_until_stalled().unwrap();
 /// assert!(task.is_finished());
 /// ```
-pub async fn next_tick() {
-    let core = context::expect("next_tick");
-    core.host().tick_waiters().wait().await;
+#[inline]
+pub fn next_tick() -> impl Future<Output = ()> {
+    NextTick(None)
+}
+
+/// Holds its executor and its wait there, from its first poll until it is ready.
+struct NextTick(Option<(Rc<Core>, WaitNumber)>);
+
+impl Future for NextTick {
+    type Output = ();
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let Some((core, number)) = &self.0 else {
+            let core = context::expect("next_tick");
+            let number = core.host().tick_waits().begin(cx.waker());
+            self.0 = Some((core, number));
+            return Poll::Pending;
+        };
+        let waits = core.host().tick_waits();
+        if waits.has_ended(*number) {
+            self.0 = None;
+            return Poll::Ready(());
+        }
+        waits.set_waker(*number, cx.waker());
+        Poll::Pending
+    }
+}
+
+impl Drop for NextTick {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        fn give_up((core, number): (Rc<Core>, WaitNumber)) {
+            core.host().tick_waits().cancel(number);
+        }
+
+        if let Some(wait) = self.0.take() {
+            give_up(wait);
+        }
+    }
 }

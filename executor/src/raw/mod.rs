@@ -54,6 +54,7 @@
 //!     after that. A segment is freed only when every chunk cut from it has left the
 //!     table, or with the storage. Nothing more is cut from it then.
 //! 14. **System calls only look.** None changes memory that it was not given, or a signal's action.
+//!     A prefetch is only a hint, and may be given any address.
 //! 15. **The allocator is foreign code.** It may call back in, and a failed allocation may unwind.
 //!     So the other rules hold at every allocation, and what was read before one is read again.
 //!     The worst outcome is a leak or a panic.
@@ -69,6 +70,12 @@
 //!     busy further up the stack. If one is, or if the search panics, the process aborts. An empty block
 //!     never gets an output again, as a scoped vtable's `put_output` refuses every value: a `TypeId`
 //!     cannot tell lifetimes apart. What outlives the scope is a header, or a `'static` error.
+//! 17. **A pair has two handles.** A `Paired` is neither `Send`, `Sync` nor `Clone`, and lends its
+//!     value only by shared reference. `has_both` is true until the first handle is dropped, and the
+//!     second drops the value. Its memory has `Paired::LAYOUT`, and is then freed, or else goes on
+//!     the thread's list for that layout, where it holds only a link.
+//! 18. **A cached type is the value's.** A `TypedRc` never changes: it has the type and the address
+//!     of the value that its `Rc` keeps alive.
 //!
 //! `uring/` has rules of its own.
 //!
@@ -82,6 +89,7 @@ mod chunk;
 mod disposition;
 mod header;
 mod memory;
+mod pair;
 mod payload;
 mod queue;
 mod scope;
@@ -94,6 +102,7 @@ mod task_ref;
 mod test_allocator;
 #[cfg(test)]
 mod tests;
+mod typed;
 #[cfg(all(feature = "io-uring", target_os = "linux"))]
 pub(crate) mod uring;
 mod waker;
@@ -101,12 +110,14 @@ mod waker;
 #[cfg(all(unix, feature = "signal"))]
 pub(crate) use disposition::signal_has_default_action;
 pub(crate) use header::{Attributes, NewTask};
+pub use pair::Paired;
 pub(crate) use payload::fits_in_block;
 pub(crate) use queue::TaskQueue;
 pub use scope::Scope;
 pub(crate) use scoped_local::ScopedLocal;
 pub(crate) use storage::{Owner, Storage};
 pub(crate) use task_ref::{FutureType, OutputRef, TaskRef};
+pub(crate) use typed::TypedRc;
 pub(crate) use waker::{Route, Wakers};
 
 const RECYCLE: bool = !cfg!(fred_no_recycle);

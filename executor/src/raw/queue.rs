@@ -13,6 +13,9 @@ use crate::base::trimmed_size;
 /// A short queue keeps to this many entries of its buffer, so that it stays in the cache.
 const WINDOW: usize = 512;
 
+/// So many polls take about as long as a read from main memory.
+const PREFETCH_DISTANCE: usize = 12;
+
 /// See rule 10.
 #[derive(Clone, Copy)]
 struct Buffer {
@@ -83,6 +86,17 @@ impl TaskQueue {
             // SAFETY: rule 10: this entry was in the queue, and no longer is.
             unsafe { head.read() }
         })
+    }
+
+    /// As `pop_front`, for a queue whose tasks do not fit in the cache: it also starts to fetch one
+    /// that will come soon.
+    #[inline]
+    pub fn pop_front_and_prefetch(&self) -> Option<TaskRef> {
+        if self.len() > PREFETCH_DISTANCE {
+            // SAFETY: rule 10: this entry is in the queue.
+            unsafe { (*self.head.get().add(PREFETCH_DISTANCE)).prefetch() };
+        }
+        self.pop_front()
     }
 
     #[inline]

@@ -27,7 +27,7 @@ pub(crate) struct OutputRef<T> {
 
 impl Storage {
     /// Stores a task. Panics unless `fits_in_block::<F>()`.
-    #[inline]
+    #[inline(always)]
     pub fn insert<F: Future<Output: 'static> + 'static>(
         &self,
         future: F,
@@ -39,7 +39,7 @@ impl Storage {
 
     /// # Safety
     /// `vtable` is that of `F`. If `F` or its output may borrow, rule 16 holds for the task.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn insert_with<F: Future>(
         &self,
         vtable: &'static Vtable,
@@ -111,6 +111,19 @@ impl TaskRef {
     fn chunk(&self) -> ChunkPtr {
         // SAFETY: rule 3: this reference holds the block, and the block its chunk.
         unsafe { ChunkPtr::of(self.0) }
+    }
+
+    /// Starts to fetch the header, and as much of the payload as a typical future has.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+        for offset in [0, 64, 128, 192] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: rule 14.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().wrapping_byte_add(offset).cast())
+            };
+        }
     }
 
     /// The id that the task's executor has, or had.

@@ -145,6 +145,7 @@ impl Draft<'_> {
     fn add_queue_waits(&mut self) {
         let (granted, waiting): (Vec<_>, Vec<_>) = wait::waiters()
             .into_iter()
+            .chain(self.core.host.tick_waits().waiters())
             .partition(|waiter| waiter.is_granted);
         let wait_for = |waiter: &Waiter, holder: Option<Id>| Wait::Queue {
             label: waiter.label,

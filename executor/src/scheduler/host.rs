@@ -5,7 +5,7 @@ use std::panic::Location;
 
 use super::{Core, Mode};
 use crate::mailbox::Callback;
-use crate::wait::WaitQueue;
+use crate::wait::{TickWaits, WaitQueue};
 
 pub(crate) struct Host {
     /// Whether it has asked to hear of new work.
@@ -14,7 +14,7 @@ pub(crate) struct Host {
     awaited_at: Cell<Option<&'static Location<'static>>>,
     /// Whether either of those holds.
     listens: Cell<bool>,
-    tick_waiters: WaitQueue,
+    tick_waits: TickWaits,
     scope_end: WaitQueue,
 }
 
@@ -24,7 +24,7 @@ impl Default for Host {
             has_callback: Cell::new(false),
             awaited_at: Cell::new(None),
             listens: Cell::new(false),
-            tick_waiters: WaitQueue::labelled("next_tick"),
+            tick_waits: TickWaits::default(),
             scope_end: WaitQueue::labelled("the end of its scope"),
         }
     }
@@ -71,7 +71,8 @@ impl Host {
     }
 
     /// The tasks that wait for the host's next call.
-    pub fn tick_waiters(&self) -> &WaitQueue {
-        &self.tick_waiters
+    #[inline]
+    pub fn tick_waits(&self) -> &TickWaits {
+        &self.tick_waits
     }
 }

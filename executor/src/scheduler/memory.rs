@@ -18,6 +18,7 @@ pub(super) fn trim(core: &Core) {
     core.endings.trim(capacity);
     core.lanes.trim_active(capacity);
     core.sources.iter().for_each(|source| source.trim(capacity));
+    core.host.tick_waits().trim(capacity);
     wait::trim(capacity);
 }
 

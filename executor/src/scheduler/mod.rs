@@ -163,6 +163,7 @@ impl Core {
         &self.extras
     }
 
+    #[inline]
     pub fn host(&self) -> &host::Host {
         &self.host
     }

@@ -84,9 +84,10 @@ impl<'a> Run<'a> {
         if !matches!(goal, Goal::AllDone) {
             core.mail.read_if_any(core);
             core.sources.deliver(core, Phase::BeforeIdle);
-            let waiters = core.host.tick_waiters();
-            if !waiters.is_empty() {
-                context::run_as(core, || core.as_events(|| waiters.wake_all()));
+            let waits = core.host.tick_waits();
+            if !waits.is_empty() {
+                let wake = || waits.end_all(|key| core.wake_by_event(key));
+                context::run_as(core, || core.as_events(wake));
             }
         }
         match goal {

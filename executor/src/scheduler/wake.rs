@@ -7,7 +7,7 @@ use crate::base::{Flags, Key, Slot};
 use crate::mailbox;
 use crate::policy::Reason;
 use crate::raw::{Route, TaskRef, Wakers};
-use crate::wait::{Router, current_poll, waker};
+use crate::wait::{Router, Wakeup, current_poll, waker};
 
 impl Route for Router {
     #[inline]
@@ -54,10 +54,10 @@ impl Core {
     /// `key` is one of this executor's.
     #[inline(always)]
     pub(super) fn wake_key(&self, key: Key) {
-        if let Some(task) = self.storage.find(key.slot())
-            && key.suits(task.id)
-        {
-            self.wake_task(task);
+        match self.storage.find(key.slot()) {
+            Some(task) if key.suits(task.id) => self.wake_task(task),
+            Some(stranger) => drop_out_of_line(stranger),
+            None => {}
         }
     }
 
@@ -68,13 +68,23 @@ impl Core {
         }
     }
 
+    /// As a waker would, but quicker while events are being delivered, for a loop over many keys.
+    #[inline(always)]
+    pub(super) fn wake_by_event(&self, key: Key) {
+        match self.find(key) {
+            Some(task) if !task.flags.any(Flags::QUEUED | Flags::BEHIND) => {
+                trace::event("wake", &task);
+                self.lanes.enqueue(self, task, Reason::External);
+            }
+            _ => Wakeup::Task(key).wake(),
+        }
+    }
+
+    /// Each branch ends by handing the task on, so that no register has to be saved for its drop.
     #[inline(always)]
     fn wake_task(&self, task: TaskRef) {
         if task.flags.any(Flags::QUEUED) {
-            if self.mode() != Mode::Tasks {
-                self.lanes.note_event_for_queued(self, &task);
-            }
-            return;
+            return self.wake_queued(task);
         }
         trace::event("wake", &task);
         if task.lane() == self.lanes.open_lane() {
@@ -82,6 +92,13 @@ impl Core {
             self.lanes.push_to_open_lane(task);
         } else {
             self.wake_in_any_lane(task);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_queued(&self, task: TaskRef) {
+        if self.mode() != Mode::Tasks {
+            self.lanes.note_event_for_queued(self, &task);
         }
     }
 
@@ -94,3 +111,7 @@ impl Core {
         }
     }
 }
+
+#[cold]
+#[inline(never)]
+fn drop_out_of_line(_: TaskRef) {}

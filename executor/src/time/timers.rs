@@ -99,7 +99,7 @@ impl Timers {
         self.clock() != Clock::Real || self.skew.get() != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(hooks: Hooks<'_>) -> &Self {
         hooks.source_or(|| Rc::new(Self::new()))
     }

@@ -4,14 +4,13 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::task::Waker;
 
 use super::nodes::{self, Link, Node, QueueId};
 use super::queue::Woken;
 use super::{Wakeup, current_poll, waker};
-use crate::base::{Id, Key, discard, panic_text, print_failure};
+use crate::base::{Id, Key};
 
 pub(super) struct List {
     id: Cell<QueueId>,
@@ -42,10 +41,6 @@ impl List {
     #[inline]
     pub fn len(&self) -> usize {
         self.len.get() as usize
-    }
-
-    pub fn id(&self) -> QueueId {
-        self.id.get()
     }
 
     /// Whether the node joined this list, even if it has been woken since.
@@ -221,12 +216,7 @@ fn wake(node: Rc<Node>, how: Woken) {
     fn wake_foreign(node: Rc<Node>) {
         let waker = node.foreign.take();
         drop(node);
-        let waker = waker.expect("it waits with a foreign waker");
-        // Unwinding from here would strand the other waiters, and any permits meant for them.
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| waker.wake())) {
-            print_failure(format_args!("a waker panicked: {}", panic_text(&panic)));
-            discard(panic);
-        }
+        waker::wake_foreign(waker.expect("it waits with a foreign waker"));
     }
 
     node.woken.set(Some(how));

@@ -65,7 +65,7 @@ impl Link {
     }
 }
 
-/// A waiter. Its ticket keeps it alive, and so does its queue until it is woken.
+/// A waiter. Its ticket keeps it alive, and so does its queue until it is woken; or else its slot does.
 #[derive(Default)]
 pub(super) struct Node {
     /// The task to wake, or `Key::NONE` if the waker is foreign.

@@ -109,10 +109,6 @@ impl<T> WaitQueue<T> {
         }
     }
 
-    pub(crate) fn id(&self) -> nodes::QueueId {
-        self.list.id()
-    }
-
     /// How many wait and have not been woken.
     #[inline]
     pub fn len(&self) -> usize {

@@ -1,10 +1,11 @@
 //! The wakers that tasks are lent, and how our own waits keep one.
 
 use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Waker;
 
 use super::current_poll::{self, Events};
-use crate::base::{Flags, Key};
+use crate::base::{Flags, Key, discard, panic_text, print_failure};
 use crate::raw::{Route, Wakers};
 
 /// Takes a wake-up to its task. The scheduler implements [`Route`] for it, so that this layer can
@@ -19,25 +20,39 @@ pub(crate) fn lend(key: Key, flags: Flags) -> ManuallyDrop<Waker> {
     WAKERS.waker(key, flags.contains(Flags::WAKER_CLONED))
 }
 
+/// Whether `waker` is that of the task being polled.
+#[inline(always)]
+pub(crate) fn is_own(waker: &Waker) -> bool {
+    WAKERS.key_of(waker) == Some(current_poll::key())
+}
+
 /// The key of the task being polled, if `waker` is that task's own.
-#[inline]
+#[inline(always)]
 pub(crate) fn own_key(waker: &Waker) -> Option<Key> {
-    WAKERS
-        .key_of(waker)
-        .filter(|&key| key == current_poll::key())
+    is_own(waker).then(current_poll::key)
 }
 
 /// `wake_by_ref` for a yield, without the indirect call when a task wakes itself.
 #[inline]
 pub(crate) fn wake_for_yield(waker: &Waker) {
     #[inline(never)]
-    fn wake_foreign(waker: &Waker) {
+    fn yield_to_foreign(waker: &Waker) {
         current_poll::note(Events::FOREIGN_YIELD);
         waker.wake_by_ref();
     }
     match own_key(waker) {
         Some(_) => current_poll::note(Events::WOKEN),
-        None => wake_foreign(waker),
+        None => yield_to_foreign(waker),
+    }
+}
+
+/// Wakes a waiter's foreign waker, and prints its panic. Unwinding would strand the other waiters,
+/// and any permits meant for them.
+#[inline(never)]
+pub(super) fn wake_foreign(waker: Waker) {
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| waker.wake())) {
+        print_failure(format_args!("a waker panicked: {}", panic_text(&panic)));
+        discard(panic);
     }
 }
 
@@ -74,7 +89,8 @@ impl Wakeup {
 
     #[inline]
     pub fn wake(self) {
-        #[inline(never)]
+        // Unlike `Router::wake`, this leaves the compiler to judge whether to inline it.
+        #[inline]
         fn wake_by_key(key: Key) {
             Router::wake(key);
         }

@@ -5,6 +5,7 @@
 
 mod bursts;
 mod timers;
+mod waits;
 
 use std::future::{pending, poll_fn};
 use std::hint::black_box;

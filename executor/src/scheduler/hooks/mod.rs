@@ -134,15 +134,15 @@ impl<'a> Hooks<'a> {
     }
 
     /// The source of this type, if it has been added.
-    #[inline]
+    #[inline(always)]
     pub fn source<S: EventSource>(self) -> Option<&'a S> {
         self.0.sources.get()
     }
 
     /// The source of this type, which is added on first use.
-    #[inline]
+    #[inline(always)]
     pub fn source_or<S: EventSource>(self, make: impl FnOnce() -> Rc<S>) -> &'a S {
-        self.source().unwrap_or_else(|| self.0.sources.add(make()))
+        self.source().unwrap_or_else(|| self.0.sources.add(make))
     }
 
     /// Has the sources checked between polls, for as long as one of them is active.
@@ -261,7 +261,7 @@ impl<'a> Hooks<'a> {
     /// The wait queues that event sources and the host wake, and not tasks.
     pub fn external_queues(self) -> HashSet<QueueId> {
         let queues = self.0.sources.iter().flat_map(EventSource::queues);
-        queues.chain([self.0.host.tick_waiters().id()]).collect()
+        queues.chain([self.0.host.tick_waits().id()]).collect()
     }
 
     /// Whether the executor has anything of its own to do at once.

@@ -1,6 +1,6 @@
 //! Event sources: timers, sockets and whatever else wakes tasks from outside them.
 
-use std::any::{Any, TypeId};
+use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Hooks;
 use crate::base::platform::Instant;
 use crate::base::{Key, Wait};
+use crate::raw::TypedRc;
 use crate::scheduler::Core;
 use crate::scheduler::lanes::TURN;
 use crate::wait::QueueId;
@@ -113,7 +114,7 @@ pub(crate) trait EventSource: Any {
 
 #[derive(Default)]
 pub(in crate::scheduler) struct Sources {
-    all: [OnceCell<(TypeId, Rc<dyn EventSource>)>; MAX_SOURCES],
+    all: [OnceCell<(TypedRc, Rc<dyn EventSource>)>; MAX_SOURCES],
     /// The poll count at which they are next checked. It is `None` while none is active.
     due_at: Cell<Option<u64>>,
     /// The time and the poll count of the last check.
@@ -127,16 +128,22 @@ impl Sources {
         self.all.iter().map_while(|slot| Some(&*slot.get()?.1))
     }
 
-    #[inline]
+    /// Only the first place is tested inline, which finds the timers of a program without sockets.
+    #[inline(always)]
     pub(super) fn get<S: EventSource>(&self) -> Option<&S> {
+        self.all[0].get()?.0.get().or_else(|| self.search())
+    }
+
+    #[inline(never)]
+    fn search<S: EventSource>(&self) -> Option<&S> {
         let mut added = self.all.iter().map_while(OnceCell::get);
-        let (_, source) = added.find(|(id, _)| *id == TypeId::of::<S>())?;
-        (&**source as &dyn Any).downcast_ref()
+        added.find_map(|(source, _)| source.get())
     }
 
     #[cold]
-    pub(super) fn add<S: EventSource>(&self, source: Rc<S>) -> &S {
-        self.all[self.iter().count()].get_or_init(|| (TypeId::of::<S>(), source));
+    pub(super) fn add<S: EventSource>(&self, make: impl FnOnce() -> Rc<S>) -> &S {
+        let source = make();
+        self.all[self.iter().count()].get_or_init(|| (TypedRc::new(Rc::clone(&source)), source));
         self.get().expect("it has just been added")
     }
 

@@ -39,7 +39,7 @@ impl Lanes {
 
     /// As `poll_active`, for the tasks that `tick` has picked.
     pub(in crate::scheduler) fn poll_batch(&self, core: &Core, root: Root<'_>) {
-        let pop = |core: &Core| core.lanes.batch.pop_front();
+        let pop = |core: &Core| core.lanes.batch.pop_front_and_prefetch();
         if core.observers.sees_polls() {
             core.poll_each(root, pop);
         } else {
