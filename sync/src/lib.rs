@@ -41,7 +41,8 @@
 //! The buffer of an [`mpsc`] or [`mpmc`] channel grows as it is needed. One that has outgrown both
 //! 256 KiB and 256 messages shrinks as it drains, and is freed when it is empty. The lists of
 //! a [`CancellationToken`]'s descendants and waiters follow the same rule. A [`broadcast`] channel
-//! allocates its whole capacity when it is made, and never grows.
+//! allocates its whole capacity when it is made, and never grows. A [`oneshot`] for a small value reuses
+//! the memory of earlier ones, of which a thread keeps up to 64 KiB for each size.
 //!
 //! # Threads
 //!

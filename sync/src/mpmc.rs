@@ -99,4 +99,4 @@ impl<T> Clone for Receiver<T> {
     }
 }
 
-receiver_basics!(Receiver);
+receiver_basics!(Receiver, poll_recv);

@@ -9,17 +9,15 @@
 //! ```
 
 use std::cell::Cell;
-use std::mem;
 use std::pin::Pin;
-use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use fred_executor::WaitQueue;
-use fred_executor::wait_queue::Ticket;
+use fred_executor::task::coop;
+use fred_executor::wait_queue::{Paired, WaitSlot};
 
 use self::error::{RecvError, TryRecvError};
 use crate::handles::debug_as_name;
-use crate::wait::{self, NoDropTicket};
+use crate::wait;
 
 /// Why receiving failed.
 pub mod error {
@@ -44,63 +42,52 @@ struct Shared<T> {
     value: Cell<Option<T>>,
     /// The first side to send, close or be dropped sets this. It is all that either side waits for.
     closed: Cell<bool>,
-    waiters: WaitQueue,
-    /// The ticket of `poll_closed` lives here, so that a `Sender` is one word and fits a register.
-    sender_ticket: Cell<NoDropTicket>,
-}
-
-impl<T> Default for Shared<T> {
-    #[inline(always)]
-    fn default() -> Self {
-        Self {
-            value: Cell::new(None),
-            closed: Cell::new(false),
-            waiters: WaitQueue::labelled("oneshot"),
-            sender_ticket: Cell::default(),
-        }
-    }
+    sender: WaitSlot,
+    receiver: WaitSlot,
 }
 
 impl<T> Shared<T> {
     #[inline(always)]
-    fn close(&self, ticket: &mut Ticket) {
-        self.closed.set(true);
-        if !ticket.is_idle() || !self.waiters.is_empty() {
-            cancel_and_wake(&self.waiters, ticket);
+    fn new() -> Self {
+        Self {
+            value: Cell::new(None),
+            closed: Cell::new(false),
+            sender: WaitSlot::new(),
+            receiver: WaitSlot::new(),
         }
     }
 
+    /// Closes the channel for the side that waits in `own`, and tells the other.
     #[inline(always)]
-    fn poll_closed(&self, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
-        wait::poll_until(&self.waiters, ticket, cx, self.closed.get())
+    fn leave(&self, own: &WaitSlot, other: &WaitSlot) {
+        self.closed.set(true);
+        own.clear();
+        other.wake();
     }
-}
 
-#[inline(never)]
-fn cancel_and_wake(queue: &WaitQueue, ticket: &mut Ticket) {
-    wait::cancel(queue, ticket);
-    queue.wake_all();
+    #[inline(always)]
+    fn poll_closed(&self, own: &WaitSlot, cx: &mut Context<'_>) -> Poll<()> {
+        if self.closed.get() {
+            return coop::poll_consume(cx);
+        }
+        own.register("oneshot", cx.waker());
+        Poll::Pending
+    }
 }
 
 /// Makes a channel.
 #[inline]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    // `Rc::default` builds the value in place. `Rc::new` would copy fields that were just written,
-    // which stalls store forwarding.
-    let shared = Rc::default();
-    let sender = Sender {
-        shared: Rc::clone(&shared),
-    };
+    let (shared, other) = Paired::new_with(Shared::new);
     let receiver = Receiver {
-        shared: Some(shared),
-        ticket: NoDropTicket::default(),
+        shared: Some(other),
     };
-    (sender, receiver)
+    (Sender { shared }, receiver)
 }
 
 /// Sends the value. Dropping it unused makes the receiver fail.
 pub struct Sender<T> {
-    shared: Rc<Shared<T>>,
+    shared: Paired<Shared<T>>,
 }
 
 impl<T> Sender<T> {
@@ -119,22 +106,17 @@ impl<T> Sender<T> {
     /// # Cancel safety
     /// Dropping the future loses nothing.
     pub async fn closed(&mut self) {
-        wait::until(&self.shared.waiters, || self.is_closed()).await;
+        wait::alone(
+            &*self.shared,
+            |shared, cx| shared.poll_closed(&shared.sender, cx),
+            |shared| &shared.sender,
+        )
+        .await;
     }
 
     /// Polls as [`closed`](Self::closed) does. Only the newest waker is woken.
     pub fn poll_closed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        /// Puts the ticket back even if a waker panics.
-        struct RestoreTicket<'a>(&'a Cell<NoDropTicket>, NoDropTicket);
-        impl Drop for RestoreTicket<'_> {
-            fn drop(&mut self) {
-                self.0.set(mem::take(&mut self.1));
-            }
-        }
-
-        let slot = &self.shared.sender_ticket;
-        let mut restore = RestoreTicket(slot, slot.take());
-        self.shared.poll_closed(&mut restore.1, cx)
+        self.shared.poll_closed(&self.shared.sender, cx)
     }
 
     /// Whether the receiver is closed or gone.
@@ -145,9 +127,10 @@ impl<T> Sender<T> {
 }
 
 impl<T> Drop for Sender<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.shared.close(&mut self.shared.sender_ticket.take());
+        let shared = &*self.shared;
+        shared.leave(&shared.sender, &shared.receiver);
     }
 }
 
@@ -161,15 +144,16 @@ impl<T> Drop for Sender<T> {
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Receiver<T> {
     /// This is `None` once the receiver has given its result.
-    shared: Option<Rc<Shared<T>>>,
-    ticket: NoDropTicket,
+    shared: Option<Paired<Shared<T>>>,
 }
 
 impl<T> Receiver<T> {
     /// Makes sending fail. A value that was sent before can still be received.
     pub fn close(&mut self) {
         if let Some(shared) = &self.shared {
-            shared.close(&mut Ticket::default());
+            shared.closed.set(true);
+            shared.sender.wake();
+            shared.receiver.wake();
         }
     }
 
@@ -179,7 +163,6 @@ impl<T> Receiver<T> {
         if !shared.closed.get() {
             return Err(TryRecvError::Empty);
         }
-        wait::cancel(&shared.waiters, &mut self.ticket);
         self.terminate().ok_or(TryRecvError::Closed)
     }
 
@@ -198,7 +181,7 @@ impl<T> Receiver<T> {
         })
     }
 
-    /// Takes the value and lets go of the channel. The caller must have left the wait queue.
+    /// Takes the value and lets go of the channel, which must be closed.
     #[inline(always)]
     fn terminate(&mut self) -> Option<T> {
         self.shared.take()?.value.take()
@@ -214,16 +197,21 @@ impl<T> Future for Receiver<T> {
         let shared = this.shared.as_ref().expect(
             "this oneshot receiver has given its result: check `is_terminated` before polling again",
         );
-        ready!(shared.poll_closed(&mut this.ticket, cx));
+        ready!(shared.poll_closed(&shared.receiver, cx));
         Poll::Ready(this.terminate().ok_or(RecvError(())))
     }
 }
 
 impl<T> Drop for Receiver<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let Some(shared) = &self.shared {
-            shared.close(&mut self.ticket);
+        #[inline(never)]
+        fn leave<T>(shared: Paired<Shared<T>>) {
+            shared.leave(&shared.receiver, &shared.sender);
+        }
+
+        if let Some(shared) = self.shared.take() {
+            leave(shared);
         }
     }
 }

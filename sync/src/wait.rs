@@ -1,4 +1,4 @@
-//! Waiting in a `WaitQueue`.
+//! Waiting in a `WaitQueue` or a `WaitSlot`.
 
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use fred_executor::WaitQueue;
 use fred_executor::task::coop;
-use fred_executor::wait_queue::Ticket;
+use fred_executor::wait_queue::{Ticket, WaitSlot};
 
 /// A ticket that its owner cancels when it is dropped. Leaving out the ticket's own destructor
 /// keeps the owner's small enough to be inlined.
@@ -121,4 +121,51 @@ pub(crate) fn until(queue: &WaitQueue, is_ready: impl Fn() -> bool) -> impl Futu
         move |queue, ticket, cx| poll_until(queue, ticket, cx, is_ready()),
         cancel,
     )
+}
+
+/// Makes a future that runs `poll`, and clears its `slot` if it is dropped while it waits there.
+/// Whatever makes `poll` ready must wake the slot.
+#[inline(always)]
+pub(crate) fn alone<S, T>(
+    state: &S,
+    poll: impl FnMut(&S, &mut Context<'_>) -> Poll<T> + Unpin,
+    slot: impl Fn(&S) -> &WaitSlot + Unpin,
+) -> impl Future<Output = T> {
+    AloneFuture {
+        state,
+        is_waiting: false,
+        poll,
+        slot,
+    }
+}
+
+struct AloneFuture<'a, S, P, F: Fn(&S) -> &WaitSlot> {
+    state: &'a S,
+    is_waiting: bool,
+    poll: P,
+    slot: F,
+}
+
+impl<S, T, P, F: Fn(&S) -> &WaitSlot + Unpin> Future for AloneFuture<'_, S, P, F>
+where
+    P: FnMut(&S, &mut Context<'_>) -> Poll<T> + Unpin,
+{
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        let this = self.get_mut();
+        let polled = (this.poll)(this.state, cx);
+        this.is_waiting = polled.is_pending();
+        polled
+    }
+}
+
+impl<S, P, F: Fn(&S) -> &WaitSlot> Drop for AloneFuture<'_, S, P, F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.is_waiting {
+            (self.slot)(self.state).clear();
+        }
+    }
 }

@@ -1,9 +1,10 @@
 //! The queue of messages that `mpsc` and `mpmc` share.
 //!
-//! Each message, and each reservation, holds one permit. An unbounded channel has more
-//! permits than memory could hold messages.
+//! In a bounded channel, each message and each reservation holds one permit. An unbounded one only
+//! uses its permits' closed flag.
 
 mod recv;
+mod recv_alone;
 mod send;
 
 use std::cell::RefCell;
@@ -11,6 +12,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use fred_executor::WaitQueue;
+use fred_executor::wait_queue::WaitSlot;
 
 pub(crate) use self::recv::Rx;
 use crate::handles::HandleCount;
@@ -23,13 +25,30 @@ pub(crate) struct Labels {
     pub closed: &'static str,
 }
 
+/// Where receivers wait. A channel uses one place or the other, and its senders need not know which.
+pub(crate) struct RecvWaiters {
+    /// For the receiver of `mpsc`.
+    only: WaitSlot,
+    /// For those of `mpmc`. Each carries its `WaitKind` as a number.
+    queue: WaitQueue<usize>,
+    label: &'static str,
+}
+
+impl RecvWaiters {
+    #[cold]
+    pub fn wake_all(&self) {
+        self.only.wake();
+        self.queue.wake_all();
+    }
+}
+
 pub(crate) struct Channel<T> {
     messages: RefCell<VecDeque<T>>,
     /// These are the channel's free room, and are closed when the receiving side is.
     permits: Permits,
     pub capacity: usize,
-    /// Each waiter carries its `WaitKind` as a number.
-    pub recv_waiters: WaitQueue<usize>,
+    is_bounded: bool,
+    pub recv_waiters: RecvWaiters,
     close_waiters: WaitQueue,
     pub senders: HandleCount,
     pub weak_senders: HandleCount,
@@ -43,21 +62,31 @@ pub(crate) fn bounded<T>(capacity: usize, labels: &Labels) -> (Rc<Channel<T>>, R
         "a channel cannot have a capacity of {capacity}: choose from 1 to \
          `Semaphore::MAX_PERMITS`, or use `unbounded_channel`"
     );
+    new(Some(capacity), labels)
+}
+
+pub(crate) fn unbounded<T>(labels: &Labels) -> (Rc<Channel<T>>, Rx<T>) {
+    new(None, labels)
+}
+
+fn new<T>(bound: Option<usize>, labels: &Labels) -> (Rc<Channel<T>>, Rx<T>) {
+    let capacity = bound.unwrap_or(MAX_PERMITS);
     let channel = Rc::new(Channel {
         messages: RefCell::default(),
         permits: Permits::new(capacity, labels.send),
         capacity,
-        recv_waiters: WaitQueue::labelled(labels.recv),
+        is_bounded: bound.is_some(),
+        recv_waiters: RecvWaiters {
+            only: WaitSlot::new(),
+            queue: WaitQueue::labelled(labels.recv),
+            label: labels.recv,
+        },
         close_waiters: WaitQueue::labelled(labels.closed),
         senders: HandleCount::default(),
         weak_senders: HandleCount::default(),
         receivers: HandleCount::default(),
     });
     (Rc::clone(&channel), Rx::new(channel))
-}
-
-pub(crate) fn unbounded<T>(labels: &Labels) -> (Rc<Channel<T>>, Rx<T>) {
-    bounded(MAX_PERMITS, labels)
 }
 
 impl<T> Channel<T> {
@@ -96,6 +125,14 @@ impl<T> Channel<T> {
     fn wake_if_finished(&self) {
         if self.is_finished() {
             self.recv_waiters.wake_all();
+        }
+    }
+
+    /// Gives back the room of `count` messages that have left the channel.
+    #[inline(always)]
+    fn free_room(&self, count: usize) {
+        if self.is_bounded {
+            self.release(count);
         }
     }
 

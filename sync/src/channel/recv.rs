@@ -1,4 +1,4 @@
-//! The receiving side.
+//! The receiving side, and how receivers wait where there may be several.
 
 use std::ops::Deref;
 use std::rc::Rc;
@@ -15,7 +15,7 @@ use crate::wait::{self, NoDropTicket};
 /// How a receiver waits. The value is how many messages it can be trusted to take once woken.
 #[derive(Clone, Copy)]
 enum WaitKind {
-    /// Nothing tells when a wait through a `poll_` method is abandoned, so the waiter behind it is
+    /// Nothing tells when a stream's wait is abandoned, so the waiter behind it is
     /// woken too.
     Stream = 0,
     /// A future passes its wake-up on if it is dropped.
@@ -24,13 +24,21 @@ enum WaitKind {
 
 impl<T> Channel<T> {
     #[inline(always)]
-    fn pop(&self) -> Option<T> {
+    pub(super) fn pop(&self) -> Option<T> {
         let mut messages = self.messages.borrow_mut();
         let message = messages.pop_front()?;
         shrink::deque(&mut messages);
         drop(messages);
-        self.release(1);
+        self.free_room(1);
         Some(message)
+    }
+
+    pub(super) fn pop_many(&self, buffer: &mut Vec<T>, limit: usize) -> usize {
+        let count = limit.min(self.len());
+        buffer.extend(self.messages.borrow_mut().drain(..count));
+        shrink::deque(&mut self.messages.borrow_mut());
+        self.free_room(count);
+        count
     }
 
     #[inline]
@@ -55,9 +63,7 @@ impl<T> Channel<T> {
     pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
         wait::future(
             self,
-            move |this, ticket, cx| {
-                this.poll_recv_many(WaitKind::Future, ticket, cx, buffer, limit)
-            },
+            move |this, ticket, cx| this.poll_recv_many(ticket, cx, buffer, limit),
             Self::cancel_recv,
         )
     }
@@ -66,7 +72,7 @@ impl<T> Channel<T> {
     #[inline(always)]
     fn poll_ready(&self, kind: WaitKind, ticket: &mut Ticket, cx: &mut Context<'_>) -> Poll<()> {
         if self.is_empty() && !self.is_finished() {
-            wait::register(&self.recv_waiters, kind as usize, ticket, cx);
+            wait::register(&self.recv_waiters.queue, kind as usize, ticket, cx);
             return Poll::Pending;
         }
         coop::poll_consume(cx)
@@ -82,17 +88,16 @@ impl<T> Channel<T> {
         ready!(self.poll_ready(kind, ticket, cx));
         // Giving the end of the channel its own branch saves instructions on every message.
         let Some(message) = self.pop() else {
-            wait::cancel(&self.recv_waiters, ticket);
+            wait::cancel(&self.recv_waiters.queue, ticket);
             return Poll::Ready(None);
         };
         // This may drop a waker whose destructor uses the channel, so the message is taken first.
-        self.recv_waiters.cancel(ticket);
+        self.recv_waiters.queue.cancel(ticket);
         Poll::Ready(Some(message))
     }
 
     fn poll_recv_many(
         &self,
-        kind: WaitKind,
         ticket: &mut Ticket,
         cx: &mut Context<'_>,
         buffer: &mut Vec<T>,
@@ -101,22 +106,19 @@ impl<T> Channel<T> {
         if limit == 0 {
             return coop::poll_consume(cx).map(|()| 0);
         }
-        ready!(self.poll_ready(kind, ticket, cx));
-        let count = limit.min(self.len());
-        buffer.extend(self.messages.borrow_mut().drain(..count));
-        shrink::deque(&mut self.messages.borrow_mut());
-        self.release(count);
-        self.recv_waiters.cancel(ticket);
+        ready!(self.poll_ready(WaitKind::Future, ticket, cx));
+        let count = self.pop_many(buffer, limit);
+        self.recv_waiters.queue.cancel(ticket);
         Poll::Ready(count)
     }
 
     /// Leaves the queue, and passes on a wake-up whose message is still there.
     #[cold]
     fn cancel_recv(&self, ticket: &mut Ticket) {
-        if let Some((_, Some(_))) = self.recv_waiters.cancel(ticket)
+        if let Some((_, Some(_))) = self.recv_waiters.queue.cancel(ticket)
             && !self.is_empty()
         {
-            self.wake_receiver();
+            self.wake_from_queue();
         }
     }
 }
@@ -124,7 +126,7 @@ impl<T> Channel<T> {
 /// A handle that counts as a receiver.
 pub(crate) struct Rx<T> {
     channel: Rc<Channel<T>>,
-    /// The `Stream` and the `poll_` methods wait with this, as they have no future to keep one in.
+    /// The `Stream` of `mpmc` waits with this, as it has no future to keep one in.
     ticket: NoDropTicket,
 }
 
@@ -137,27 +139,11 @@ impl<T> Rx<T> {
         }
     }
 
-    /// Cancels any wait left by a `poll_` method, so that its waker is not woken by mistake.
-    #[inline]
-    pub fn cancel_poll(&mut self) -> &Channel<T> {
-        wait::cancel(&self.channel.recv_waiters, &mut self.ticket);
-        &self.channel
-    }
-
+    /// As `poll_recv_alone`, where there may be other receivers.
     #[inline]
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
         self.channel
             .poll_recv(WaitKind::Stream, &mut self.ticket, cx)
-    }
-
-    pub fn poll_recv_many(
-        &mut self,
-        cx: &mut Context<'_>,
-        buffer: &mut Vec<T>,
-        limit: usize,
-    ) -> Poll<usize> {
-        let Self { channel, ticket } = self;
-        channel.poll_recv_many(WaitKind::Stream, ticket, cx, buffer, limit)
     }
 }
 
@@ -178,11 +164,12 @@ impl<T> Deref for Rx<T> {
 
 impl<T> Drop for Rx<T> {
     fn drop(&mut self) {
-        wait::cancel(&self.channel.recv_waiters, &mut self.ticket);
+        wait::cancel(&self.channel.recv_waiters.queue, &mut self.ticket);
+        self.recv_waiters.only.clear();
         if self.receivers.remove() {
             self.close();
             let unread = self.messages.take();
-            self.release(unread.len());
+            self.free_room(unread.len());
         }
     }
 }

@@ -10,11 +10,22 @@ use crate::permits::TryAcquireError;
 use crate::wait;
 
 impl<T> Channel<T> {
-    /// Queues a message, for which the caller has a permit.
+    /// Queues a message, for which the caller has a permit if the channel is bounded.
     #[inline(always)]
     pub fn push(&self, message: T) {
         self.messages.borrow_mut().push_back(message);
-        self.wake_receiver();
+        if !self.recv_waiters.only.wake() && !self.recv_waiters.queue.is_empty() {
+            self.wake_from_queue();
+        }
+    }
+
+    #[inline(always)]
+    pub fn send_unbounded(&self, message: T) -> Result<(), SendError<T>> {
+        if self.permits.is_closed() {
+            return Err(SendError(message));
+        }
+        self.push(message);
+        Ok(())
     }
 
     /// As `push`, but drops the message if the permit has outlived the receivers. Nobody would ever
@@ -26,13 +37,11 @@ impl<T> Channel<T> {
     }
 
     /// Wakes receivers in order, up to the first that is sure to take a message or pass it on.
-    #[inline(always)]
-    pub(super) fn wake_receiver(&self) {
+    #[inline(never)]
+    pub(super) fn wake_from_queue(&self) {
+        let queue = &self.recv_waiters.queue;
         // A waker may take the message and wait again, so the loop also ends with the messages.
-        while !self.recv_waiters.is_empty()
-            && self.recv_waiters.pay_front(1) != 0
-            && !self.is_empty()
-        {}
+        while !queue.is_empty() && queue.pay_front(1) != 0 && !self.is_empty() {}
     }
 
     /// Takes `count` permits, and hands `value` back either way.

@@ -27,9 +27,10 @@ impl<T> Receiver<T> {
     }
 }
 
-/// Gives `$receiver`, which wraps an `Rx`, what it shares with the receiver of `mpmc`.
+/// Gives `$receiver`, which wraps an `Rx`, what it shares with the receiver of `mpmc`. Its
+/// `Stream` calls the method `$poll`.
 macro_rules! receiver_basics {
-    ($receiver:ident) => {
+    ($receiver:ident, $poll:ident) => {
         impl<T> $receiver<T> {
             /// Whether it has been closed, or all senders are gone.
             pub fn is_closed(&self) -> bool {
@@ -52,7 +53,7 @@ macro_rules! receiver_basics {
 
             #[inline]
             fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
-                self.get_mut().0.poll_recv(cx)
+                self.get_mut().0.$poll(cx)
             }
         }
 
@@ -71,7 +72,7 @@ macro_rules! receiver {
             /// Dropping the future loses no message.
             #[inline]
             pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
-                self.0.cancel_poll().recv()
+                self.0.recv_alone()
             }
 
             /// Waits for a message, appends up to `limit` to `buffer`, and tells how many. Zero
@@ -84,7 +85,7 @@ macro_rules! receiver {
                 buffer: &mut Vec<T>,
                 limit: usize,
             ) -> impl Future<Output = usize> {
-                self.0.cancel_poll().recv_many(buffer, limit)
+                self.0.recv_many_alone(buffer, limit)
             }
 
             /// Takes the next message if one is queued.
@@ -96,7 +97,7 @@ macro_rules! receiver {
             /// Polls as [`recv`](Self::recv) does. Only the newest waker is woken.
             #[inline]
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-                self.0.poll_recv(cx)
+                self.0.poll_recv_alone(cx)
             }
 
             /// Polls as [`recv_many`](Self::recv_many) does. Only the newest waker is woken.
@@ -106,7 +107,7 @@ macro_rules! receiver {
                 buffer: &mut Vec<T>,
                 limit: usize,
             ) -> Poll<usize> {
-                self.0.poll_recv_many(cx, buffer, limit)
+                self.0.poll_recv_many_alone(cx, buffer, limit)
             }
 
             /// Makes sending fail. What is queued, or has a permit, can still be received.
@@ -125,7 +126,7 @@ macro_rules! receiver {
             }
         }
 
-        receiver_basics!($receiver);
+        receiver_basics!($receiver, poll_recv_alone);
     };
 }
 

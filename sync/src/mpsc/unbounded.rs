@@ -13,8 +13,7 @@ impl<T> UnboundedSender<T> {
     /// Queues a message. Fails if the channel is closed.
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        let sent = self.0.try_send(message);
-        sent.map_err(|error| SendError(error.into_inner()))
+        self.0.send_unbounded(message)
     }
 }
 

@@ -80,6 +80,14 @@ fn waiting_on_a_channel_allocates_nothing() {
 }
 
 #[test]
+fn a_request_and_its_reply_allocate_nothing() {
+    is_free_once_warm(async || {
+        let (tx, rx) = oneshot::channel();
+        _ = join!(rx, async { tx.send(1) });
+    });
+}
+
+#[test]
 fn waits_that_are_started_and_cancelled_leave_memory_flat() {
     let (mutex, (tx, _rx)) = (Mutex::new(()), mpsc::channel(1));
     let (_held, _full) = (mutex.try_lock(), tx.try_reserve());
