@@ -1,6 +1,6 @@
 //! The HTTP server on every core.
 //!
-//! Each worker accepts from the same socket in a pinned task, and keeps the connections that it
+//! Each worker accepts from one shared listener in a pinned task, and keeps the connections that it
 //! gets. So handlers need not be `Send`, and a worker that is busy takes no new ones.
 //!
 //! `cargo run --release --example pool_server`, then `curl http://127.0.0.1:8080/`
@@ -9,22 +9,19 @@ use std::cell::Cell;
 use std::convert::Infallible;
 use std::future::ready;
 use std::io;
-use std::net::{self, SocketAddr};
+use std::iter::repeat_n;
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use clap::Parser;
-use fred_examples::http::{Limits, serve};
 use fred_examples::server::stop_request;
-use fred_executor::OnPanic;
 use fred_executor::net::TcpListener;
 use fred_executor::pool::Pool;
 use fred_sync::CancellationToken;
-use futures::future::try_join_all;
-use http_body_util::Full;
+use futures::future::join_all;
 use hyper::Response;
-use hyper::body::Bytes;
 use hyper::service::service_fn;
 
 /// Serves HTTP on a pool of workers until SIGINT or SIGTERM.
@@ -39,73 +36,62 @@ struct Args {
     workers: Option<NonZeroUsize>,
 }
 
-/// One worker's share of the server. Returns how many requests the shutdown cut off.
+/// One worker's share of the server.
 async fn serve_here(
     worker: usize,
-    socket: net::TcpListener,
+    listener: Arc<TcpListener>,
     stop: CancellationToken,
-) -> io::Result<usize> {
-    let visitors = Rc::new(Cell::new(0));
+) -> io::Result<()> {
+    let visitors = Cell::new(0);
     let greet = service_fn(move |_| {
         visitors.update(|count| count + 1);
         let greeting = format!("hello from worker {worker}, visitor {}\n", visitors.get());
-        ready(Ok::<_, Infallible>(Response::new(Full::new(Bytes::from(
-            greeting,
-        )))))
+        ready(Ok::<_, Infallible>(Response::new(greeting)))
     });
-    let listener = TcpListener::from_std(socket)?;
-    Ok(serve(listener, greet, Limits::default(), stop.cancelled()).await)
+    fred_hyper::serve(listener, greet)
+        .with_graceful_shutdown(stop.cancelled_owned())
+        .await
 }
 
-/// Starts a share on each worker. The future ends when they all have, or one fails.
-fn serve_everywhere(
-    pool: &Pool,
-    socket: net::TcpListener,
-    stop: &CancellationToken,
-) -> io::Result<impl Future<Output = io::Result<usize>> + Send + use<>> {
-    let mut shares = Vec::new();
-    for worker in 0..pool.workers() {
-        let (socket, stop) = (socket.try_clone()?, stop.clone());
-        let share = pool.spawn_pinned_on(worker, move || serve_here(worker, socket, stop));
-        shares.push(async { share.await? });
-    }
-    Ok(async { Ok(try_join_all(shares).await?.into_iter().sum()) })
+/// Runs a share on each worker, until `stop` ends and they have all finished.
+async fn serve_everywhere(pool: &Pool, listener: TcpListener, stop: impl Future) -> io::Result<()> {
+    let token = CancellationToken::new();
+    let listeners = repeat_n(Arc::new(listener), pool.workers());
+    let shares = join_all(listeners.enumerate().map(|(worker, listener)| {
+        let token = token.clone();
+        pool.spawn_pinned_on(worker, move || serve_here(worker, listener, token))
+    }));
+    stop.await;
+    token.cancel();
+    shares.await.into_iter().try_for_each(|share| share?)
 }
 
-fn listen(args: &Args) -> io::Result<usize> {
-    let mut builder = Pool::builder().on_unobserved_panic(OnPanic::Continue);
+/// This runs on the first thread, which watches the listener and waits for the signal.
+async fn listen(args: &Args) -> io::Result<()> {
+    let mut builder = Pool::builder();
     if let Some(workers) = args.workers {
         builder = builder.workers(workers.get());
     }
-    let (pool, stop) = (builder.build()?, CancellationToken::new());
-    let socket = net::TcpListener::bind(args.address)?;
-    let address = socket.local_addr()?;
-    let server = serve_everywhere(&pool, socket, &stop)?;
-    // The first thread runs an executor of its own, which waits for the signal.
-    fred_executor::run(async {
-        let request = stop_request()?;
-        fred_executor::spawn(async move {
-            request.await;
-            stop.cancel();
-        });
-        println!("{} workers listening on http://{address}", pool.workers());
-        server.await
-    })
+    let (pool, stop) = (builder.build()?, stop_request()?);
+    let listener = TcpListener::bind(args.address).await?;
+    let address = listener.local_addr()?;
+    println!("{} workers listening on http://{address}", pool.workers());
+    serve_everywhere(&pool, listener, stop).await
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    match listen(&args) {
-        Ok(0) => return ExitCode::SUCCESS,
-        Ok(cut_off) => eprintln!("requests cut off when the grace ran out: {cut_off}"),
-        Err(error) => eprintln!("cannot serve on {}: {error}", args.address),
-    }
+    let Err(error) = fred_executor::Executor::new().block_on(listen(&args)) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("the server on {} failed: {error}", args.address);
     ExitCode::FAILURE
 }
 
 #[cfg(test)]
 mod tests {
     use std::io::{Read, Write};
+    use std::net;
     use std::sync::mpsc;
     use std::time::Duration;
 
@@ -133,20 +119,23 @@ mod tests {
         release
     }
 
-    #[test]
-    fn whichever_worker_is_free_answers_until_the_server_stops() {
+    #[fred_executor::test]
+    async fn whichever_worker_is_free_answers_until_the_server_stops() {
         let pool = Pool::builder().workers(WORKERS).build().unwrap();
-        let socket = net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, stop) = (socket.local_addr().unwrap(), CancellationToken::new());
-        let server = serve_everywhere(&pool, socket, &stop).unwrap();
-        for free in 0..WORKERS {
-            let others = (0..WORKERS).filter(|&worker| worker != free);
-            let _blocked: Vec<_> = others.map(|worker| block(&pool, worker)).collect();
-            for visitor in 1..=2 {
-                assert!(get(address).ends_with(&format!("worker {free}, visitor {visitor}\n")));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let visit = async {
+            for free in 0..WORKERS {
+                let others = (0..WORKERS).filter(|&worker| worker != free);
+                let _blocked: Vec<_> = others.map(|worker| block(&pool, worker)).collect();
+                for visitor in 1..=2 {
+                    let reply = fred_executor::spawn_blocking(move || get(address)).await;
+                    let greeting = format!("worker {free}, visitor {visitor}\n");
+                    assert!(reply.unwrap().ends_with(&greeting));
+                }
             }
-        }
-        stop.cancel();
-        assert_eq!(pool.run(server).0.unwrap(), 0);
+        };
+        serve_everywhere(&pool, listener, visit).await.unwrap();
+        assert!(net::TcpStream::connect(address).is_err());
     }
 }

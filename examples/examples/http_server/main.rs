@@ -1,4 +1,4 @@
-//! An HTTP server on hyper, with state in an `Rc`, timeouts, and a graceful shutdown on Ctrl-C.
+//! An HTTP server on fred-hyper, with state in an `Rc`, timeouts, and a graceful shutdown on Ctrl-C.
 //!
 //! `cargo run --release --example http_server`, then `curl http://127.0.0.1:8080/`
 //!
@@ -19,11 +19,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use clap::Parser;
-use fred_examples::http::{Limits, serve};
 use fred_examples::server::stop_request;
 use fred_executor::net::TcpListener;
+use fred_executor::stats;
 use fred_executor::time::{sleep, timeout};
-use fred_executor::{Executor, OnPanic, stats};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use humantime::parse_duration;
 use hyper::body::{Bytes, Incoming};
@@ -99,8 +98,7 @@ fn reply(status: StatusCode, body: impl Into<Bytes>) -> Reply {
     reply
 }
 
-/// Returns how many requests the shutdown cut off.
-async fn listen(args: Args) -> io::Result<usize> {
+async fn listen(args: Args) -> io::Result<()> {
     let stop = stop_request()?;
     let listener = TcpListener::bind(args.address).await?;
     println!("listening on http://{}", listener.local_addr()?);
@@ -108,23 +106,20 @@ async fn listen(args: Args) -> io::Result<usize> {
         visitors: Cell::new(0),
         timeout: args.timeout,
     });
-    let limits = Limits {
-        head: args.timeout,
-        grace: args.grace,
-        ..Limits::default()
-    };
     let service = service_fn(move |request| site.clone().answer(request));
-    Ok(serve(listener, service, limits, stop).await)
+    fred_hyper::serve(listener, service)
+        .header_read_timeout(args.timeout)
+        .shutdown_timeout(args.grace)
+        .with_graceful_shutdown(stop)
+        .await
 }
 
 fn run(args: Args) -> ExitCode {
     let address = args.address;
-    let executor = Executor::builder().on_unobserved_panic(OnPanic::Continue);
-    match executor.build().run(listen(args)) {
-        Ok(0) => return ExitCode::SUCCESS,
-        Ok(cut_off) => eprintln!("requests cut off when the grace ran out: {cut_off}"),
-        Err(error) => eprintln!("cannot serve on {address}: {error}"),
-    }
+    let Err(error) = fred_executor::run(listen(args)) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("the server on {address} failed: {error}");
     ExitCode::FAILURE
 }
 

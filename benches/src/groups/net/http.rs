@@ -20,14 +20,7 @@ async fn hello(_: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible
 pub async fn on_fred() -> io::Result<()> {
     let listener = fred_executor::net::TcpListener::bind(ANY_LOOPBACK_PORT).await?;
     announce(listener.local_addr()?);
-    fred_examples::http::serve(
-        listener,
-        service_fn(hello),
-        Default::default(),
-        std::future::pending(),
-    )
-    .await;
-    Ok(())
+    fred_hyper::serve(listener, service_fn(hello)).await
 }
 
 pub async fn on_tokio() -> io::Result<()> {

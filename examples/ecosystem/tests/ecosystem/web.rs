@@ -1,7 +1,6 @@
 //! hyper as server and as client, and an axum router.
 
 use std::cell::Cell;
-use std::future::pending;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,20 +8,18 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::routing::get;
-use fred_examples::http::{Limits, Service, serve, serve_connection};
-use fred_examples::hyper_rt::{Io, Spawn, Timer};
 use fred_executor::net::{TcpListener, TcpStream};
-use fred_executor::time::{Clock, Instant, sleep};
+use fred_executor::time::sleep;
 use fred_executor::{spawn, yield_now};
+use fred_hyper::{Executor, Io, Timer};
 use fred_sync::Barrier;
 use futures::future::join_all;
-use futures::{AsyncWriteExt, join};
+use futures::join;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
-use hyper_util::service::TowerToHyperService;
 
 use crate::under_each_policy;
 
@@ -39,8 +36,8 @@ async fn echo(request: Request<Incoming>) -> hyper::Result<Response<Full<Bytes>>
     Ok(Response::new(Full::new(body)))
 }
 
-pub fn echo_service() -> impl Service + Clone {
-    service_fn(echo)
+pub fn echo_service() -> Router {
+    Router::new().fallback(async |body: Bytes| body)
 }
 
 async fn listen() -> (TcpListener, SocketAddr) {
@@ -60,15 +57,15 @@ async fn connected_pair() -> (TcpStream, TcpStream) {
     pair
 }
 
-pub async fn start_http1(service: impl Service + Clone) -> SocketAddr {
+pub async fn start_http1(app: Router) -> SocketAddr {
     let (listener, address) = listen().await;
-    spawn(serve(listener, service, Limits::default(), pending()));
+    spawn(fred_hyper::serve(listener, app).into_future());
     address
 }
 
 async fn http1_client(address: SocketAddr) -> http1::SendRequest<Full<Bytes>> {
     let stream = TcpStream::connect(address).await.unwrap();
-    let (client, connection) = http1::handshake(Io(stream)).await.unwrap();
+    let (client, connection) = http1::handshake(Io::new(stream)).await.unwrap();
     spawn(connection);
     client
 }
@@ -106,13 +103,13 @@ fn http2_has_many_streams_in_flight_on_one_connection() {
                 response
             }
         });
-        let mut server = hyper::server::conn::http2::Builder::new(Spawn);
+        let mut server = hyper::server::conn::http2::Builder::new(Executor);
         // Pings go by our timer.
         server
             .timer(Timer)
             .keep_alive_interval(Duration::from_millis(1));
-        let server = spawn(server.serve_connection(Io(far), service));
-        let (client, connection) = http2::handshake(Spawn, Io(near)).await.unwrap();
+        let server = spawn(server.serve_connection(Io::new(far), service));
+        let (client, connection) = http2::handshake(Executor, Io::new(near)).await.unwrap();
         spawn(connection);
 
         let exchange = |id: u8| {
@@ -138,7 +135,7 @@ fn an_axum_router_routes_extracts_and_awaits_our_futures() {
     }
     under_each_policy(|| async {
         let router = Router::new().route("/greet/{name}", get(greet));
-        let service = TowerToHyperService::new(router.with_state("hello"));
+        let service = router.with_state("hello");
         let mut client = http1_client(start_http1(service).await).await;
         let fetch = |uri| Request::get(uri).body(Full::default()).unwrap();
         for (request, status, body) in [
@@ -152,25 +149,4 @@ fn an_axum_router_routes_extracts_and_awaits_our_futures() {
             assert_eq!(body_of(response).await, body);
         }
     });
-}
-
-#[fred_executor::test(clock = Clock::Virtual)]
-async fn hypers_timeout_follows_the_virtual_clock() {
-    let (_silent_client, stream) = connected_pair().await;
-    sleep(Duration::from_secs(1000)).await;
-    let (start, limits) = (Instant::now(), Limits::default());
-    let outcome = serve_connection(stream, echo_service(), limits, pending()).await;
-    assert_eq!((outcome, start.elapsed()), (Ok(()), limits.head));
-}
-
-#[fred_executor::test(clock = Clock::Virtual)]
-async fn a_client_that_never_reads_is_cut_off_after_the_lifetime() {
-    let (mut client, stream) = connected_pair().await;
-    client.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
-    stream.peek(&mut [0]).await.unwrap();
-    let flood = service_fn(async |_| hyper::Result::Ok(Response::new("x".repeat(64 << 20))));
-    let (start, limits) = (Instant::now(), Limits::default());
-    let outcome = serve_connection(stream, flood, limits, pending()).await;
-    assert!(outcome.is_err());
-    assert_eq!(start.elapsed(), limits.lifetime + limits.grace);
 }
