@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_compat::CompatExt;
 use fred_executor::spawn;
+use fred_executor::task::coop::cooperative;
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper_util::client::legacy::Client;
@@ -12,13 +13,13 @@ use hyper_util::rt::TokioExecutor;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::under_each_policy;
-use crate::web::{body_of, echo_service, post, start_http1};
+use crate::web::{body_of, echo_service, post, start};
 
 /// hyper-util's pooled client opens tokio's sockets and spawns tokio's tasks.
 #[test]
 fn a_tokio_only_client_reaches_our_server_through_async_compat() {
     under_each_policy(|| async {
-        let address = start_http1(echo_service()).await;
+        let address = start(echo_service()).await;
         let client = Client::builder(TokioExecutor::new()).build_http::<Full<Bytes>>();
         for text in ["one", "two", "three"] {
             let echoed = async {
@@ -58,4 +59,19 @@ fn tokio_channels_are_fed_from_a_tokio_runtime_on_another_thread() {
         watcher.wait_for(|&number| number == 1000).await.unwrap();
         asker.join().unwrap();
     });
+}
+
+#[fred_executor::test]
+async fn a_tokio_channel_spends_our_budget_only_through_cooperative() {
+    let (sender, mut receiver) = mpsc::unbounded_channel();
+    (0..2000).for_each(|number| sender.send(number).unwrap());
+    let other = spawn(async {});
+    for _ in 0..1000 {
+        receiver.recv().await;
+    }
+    assert!(!other.is_finished());
+    for _ in 0..1000 {
+        cooperative(receiver.recv()).await;
+    }
+    assert!(other.is_finished());
 }

@@ -1,4 +1,4 @@
-//! hyper as server and as client, and an axum router.
+//! hyper's own connections as server and as client, and what the other tests of HTTP share.
 
 use std::cell::Cell;
 use std::net::SocketAddr;
@@ -40,7 +40,7 @@ pub fn echo_service() -> Router {
     Router::new().fallback(async |body: Bytes| body)
 }
 
-async fn listen() -> (TcpListener, SocketAddr) {
+pub async fn listen() -> (TcpListener, SocketAddr) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     (listener, address)
@@ -57,10 +57,18 @@ async fn connected_pair() -> (TcpStream, TcpStream) {
     pair
 }
 
-pub async fn start_http1(app: Router) -> SocketAddr {
+pub async fn start(app: Router) -> SocketAddr {
     let (listener, address) = listen().await;
     spawn(fred_hyper::serve(listener, app).into_future());
     address
+}
+
+/// The body at `uri`, by way of fred-hyper's client.
+pub async fn fetch(uri: String) -> Bytes {
+    let response = fred_hyper::client::<String>()
+        .get(uri.parse().unwrap())
+        .await;
+    body_of(response.unwrap()).await
 }
 
 async fn http1_client(address: SocketAddr) -> http1::SendRequest<Full<Bytes>> {
@@ -73,7 +81,7 @@ async fn http1_client(address: SocketAddr) -> http1::SendRequest<Full<Bytes>> {
 #[test]
 fn http1_carries_small_and_large_bodies_on_many_connections() {
     under_each_policy(|| async {
-        let address = start_http1(echo_service()).await;
+        let address = start(echo_service()).await;
         let converse = async |id: u8| {
             let mut client = http1_client(address).await;
             for len in [0, 1, 100_000, 1 << 20] {
@@ -136,11 +144,11 @@ fn an_axum_router_routes_extracts_and_awaits_our_futures() {
     under_each_policy(|| async {
         let router = Router::new().route("/greet/{name}", get(greet));
         let service = router.with_state("hello");
-        let mut client = http1_client(start_http1(service).await).await;
-        let fetch = |uri| Request::get(uri).body(Full::default()).unwrap();
+        let mut client = http1_client(start(service).await).await;
+        let page = |uri| Request::get(uri).body(Full::default()).unwrap();
         for (request, status, body) in [
-            (fetch("/greet/fred"), StatusCode::OK, "hello, fred"),
-            (fetch("/nowhere"), StatusCode::NOT_FOUND, ""),
+            (page("/greet/fred"), StatusCode::OK, "hello, fred"),
+            (page("/nowhere"), StatusCode::NOT_FOUND, ""),
             (post("/greet/fred", ""), StatusCode::METHOD_NOT_ALLOWED, ""),
         ] {
             client.ready().await.unwrap();

@@ -15,7 +15,7 @@ const HTTP2_PREFACE: &str = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 #[test]
 fn a_client_that_sends_no_whole_head_is_dropped_on_time() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         for sent in ["", "GET / HTTP/1.1\r\nhost", "PRI * HT", HTTP2_PREFACE] {
             let start = Instant::now();
@@ -28,7 +28,7 @@ fn a_client_that_sends_no_whole_head_is_dropped_on_time() {
 
 #[test]
 fn the_deadline_counts_from_the_last_request_and_not_during_one() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         let mut client = server.request("/100s").await;
         for _ in 0..3 {
@@ -45,7 +45,7 @@ fn the_deadline_counts_from_the_last_request_and_not_during_one() {
 
 #[test]
 fn an_http2_connection_is_dismissed_only_when_it_is_idle() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         let (client, connection) = server.http2().await;
         assert_eq!(client.get("/100s").await.unwrap(), "done");
@@ -62,7 +62,7 @@ fn an_http2_client_that_ignores_its_dismissal_is_dropped() {
     const SETTINGS: &[u8] = &[0, 0, 0, 4, 0, 0, 0, 0, 0];
     // These are the method GET, the scheme http and the path `/`, from HPACK's static table.
     const REQUEST: &[u8] = &[0, 0, 3, 1, 5, 0, 0, 0, 1, 0x82, 0x86, 0x84];
-    run(async {
+    run(async || {
         let (server, start) = (Server::start(site().await), Instant::now());
         let mut client = server.send(HTTP2_PREFACE).await;
         let frames = [SETTINGS, REQUEST].concat();
@@ -75,7 +75,7 @@ fn an_http2_client_that_ignores_its_dismissal_is_dropped() {
 
 #[test]
 fn the_deadline_can_be_lifted() {
-    run(async {
+    run(async || {
         for limit in [None, Some(Duration::MAX)] {
             let server = Server::start(site().await.header_read_timeout(limit));
             let mut client = server.send("").await;
@@ -92,7 +92,7 @@ fn a_handshake_that_stalls_holds_up_nobody_and_times_out() {
         0 => pending().await,
         _ => io::Result::Ok(stream),
     };
-    run(async {
+    run(async || {
         let server = Server::start(site().await.with_handshake(await_a_byte));
         let (start, mut silent) = (Instant::now(), server.send("").await);
         assert!(is_answered(&mut server.send("!GET / HTTP/1.1\r\n\r\n").await).await);
@@ -105,7 +105,7 @@ fn a_handshake_that_stalls_holds_up_nobody_and_times_out() {
 
 #[test]
 fn a_client_that_does_not_read_is_dropped() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         let mut client = server.request("/flood").await;
         sleep(59 * SECOND).await;
@@ -118,7 +118,7 @@ fn a_client_that_does_not_read_is_dropped() {
 
 #[test]
 fn a_client_that_reads_slowly_is_not() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         let (mut client, mut part) = (server.request("/flood").await, vec![0; FLOOD / 4]);
         for _ in 0..4 {

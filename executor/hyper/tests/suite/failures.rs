@@ -15,7 +15,7 @@ use crate::support::*;
 
 #[test]
 fn a_failing_handler_costs_one_connection_and_is_reported_once() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         let mut bystander = server.request("/10s").await;
         for (path, report) in [
@@ -32,7 +32,7 @@ fn a_failing_handler_costs_one_connection_and_is_reported_once() {
 
 #[test]
 fn under_http2_it_costs_one_stream() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         let (client, _) = server.http2().await;
         for (path, report) in [
@@ -50,7 +50,7 @@ fn under_http2_it_costs_one_stream() {
 
 #[test]
 fn nonsense_is_the_clients_fault() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         closed(&mut server.send("\0\r\n\r\n").await).await;
         sleep(SECOND).await;
@@ -60,7 +60,7 @@ fn nonsense_is_the_clients_fault() {
 
 #[test]
 fn a_handshake_may_fail_or_panic() {
-    run(async {
+    run(async || {
         let turn = Cell::new(0);
         let server = Server::start(site().await.with_handshake(move |stream| {
             std::future::ready(match turn.replace(turn.get() + 1) {
@@ -99,7 +99,7 @@ impl Listener for Faulty {
 
 #[test]
 fn accept_errors_are_waited_out() {
-    run(async {
+    run(async || {
         let failures = Rc::new(Cell::new(20));
         let listener = Faulty(listen().await, failures.clone());
         let server = Server::start(fred_hyper::serve(listener, Site));

@@ -13,7 +13,7 @@ use crate::support::*;
 
 #[test]
 fn reads_pass_through_nested_adapters() {
-    run(async {
+    run(async || {
         let (sent, mut read) = (b"0123456".repeat(50_000), Vec::new());
         let there_and_back = Io::new(Io::new(Cursor::new(&sent)));
         let mut twice = Io::new(Io::new(there_and_back));
@@ -24,7 +24,7 @@ fn reads_pass_through_nested_adapters() {
 
 #[test]
 fn vectored_writes_flushes_and_closes_reach_the_stream() {
-    run(async {
+    run(async || {
         let listener = listen().await;
         let near = TcpStream::connect(listener.local_addr().unwrap()).await;
         let (mut far, _) = listener.accept().await.unwrap();
@@ -40,7 +40,7 @@ fn vectored_writes_flushes_and_closes_reach_the_stream() {
 
 #[test]
 fn a_sleep_ends_at_the_last_deadline_that_it_was_given() {
-    run(async {
+    run(async || {
         for resets in [[20, 30], [30, 20], [20, 5], [5, 20], [20, 10]] {
             let (start, mut sleep) = (Instant::now(), Timer.sleep(10 * SECOND));
             assert!(poll!(&mut sleep).is_pending());

@@ -24,7 +24,7 @@ async fn fetch(mut stream: impl AsyncRead + AsyncWrite + Unpin) -> String {
 
 #[test]
 fn a_handler_is_told_its_own_peers_address() {
-    run(async {
+    run(async || {
         let tell = async |Extension(peer): Extension<SocketAddr>| peer.to_string();
         let server = fred_hyper::serve(listen().await, Router::new().fallback(tell));
         let address = server.local_addr().unwrap();
@@ -62,7 +62,7 @@ impl<B> tower_service::Service<Request<B>> for Reluctant {
 
 #[test]
 fn a_tower_service_is_called_once_it_is_ready() {
-    run(async {
+    run(async || {
         let server = fred_hyper::serve(listen().await, Reluctant(Rc::default()));
         let address = server.local_addr().unwrap();
         spawn(server.into_future());
@@ -85,7 +85,7 @@ async fn a_unix_socket_can_be_served() {
 
 #[test]
 fn hypers_settings_can_be_changed() {
-    run(async {
+    run(async || {
         let configure = |builder: &mut fred_hyper::Builder| _ = builder.http1().max_headers(1);
         let server = Server::start(site().await.configure(configure));
         for (headers, is_allowed) in [("a: 1\r\n", true), ("a: 1\r\nb: 2\r\n", false)] {

@@ -17,7 +17,7 @@ use crate::support::*;
 
 #[test]
 fn idle_connections_close_at_once_and_busy_ones_finish() {
-    run(async {
+    run(async || {
         let server = Server::start(site().await);
         let (mut silent, mut idle) = (server.send("").await, server.request("/").await);
         assert!(is_answered(&mut idle).await);
@@ -39,7 +39,7 @@ fn idle_connections_close_at_once_and_busy_ones_finish() {
 
 #[test]
 fn what_outlasts_the_timeout_is_cut_off_and_counted() {
-    run(async {
+    run(async || {
         let before = stats().live;
         let server = Server::start(site().await.shutdown_timeout(5 * SECOND));
         let (mut stuck, (client, _)) = (server.request("/never").await, server.http2().await);
@@ -84,7 +84,7 @@ fn a_handler_that_spends_every_budget_is_cut_off_too() {
 
 #[test]
 fn dropping_the_server_leaves_no_task_or_connection() {
-    run(async {
+    run(async || {
         let before = stats().live;
         let server = Server::start(site().await);
         let mut stuck = server.request("/never").await;

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use fred_executor::net::{TcpListener, TcpStream};
+use fred_executor::net::{Driver, TcpListener, TcpStream};
 use fred_executor::time::{Clock, sleep, timeout};
 use fred_executor::{Executor, JoinHandle, spawn};
 use fred_hyper::{ErrorKind, Io, Serve};
@@ -23,11 +23,16 @@ pub const SECOND: Duration = Duration::from_secs(1);
 /// More than the sockets' buffers hold.
 pub const FLOOD: usize = 32 << 20;
 
-/// Runs a test on the virtual clock, with `OnPanic::Stop`. It fails rather than hangs.
-pub fn run(test: impl Future<Output = ()>) {
-    let executor = Executor::builder().clock(Clock::Virtual).build();
-    let outcome = executor.block_on(async { timeout(100_000 * SECOND, test).await });
-    outcome.expect("the test hangs");
+/// Runs a test under each driver, on the virtual clock, with `OnPanic::Stop`. It fails rather than hangs.
+pub fn run(test: impl AsyncFn()) {
+    for driver in [Driver::Mio, Driver::IoUring] {
+        println!("under {driver:?}");
+        let builder = Executor::builder().clock(Clock::Virtual).driver(driver);
+        let outcome = builder
+            .build()
+            .block_on(async { timeout(100_000 * SECOND, test()).await });
+        outcome.expect("the test hangs");
+    }
 }
 
 pub struct Site;
