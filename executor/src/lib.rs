@@ -1,8 +1,12 @@
 //! A fast single-threaded async executor, with a scheduling policy for each workload.
 //!
-//! It brings the FRED model of threads ([`spawn`], [`yield_now`], [`exit`], [`current`]) to
-//! futures. Tasks live in a preallocated slab, need not be `Send`, and hand their results to a
-//! [`JoinHandle`]. A [`policy`] decides which ready task runs next. Tasks in a [`scope`] may borrow.
+//! An executor runs futures as *tasks*, many on one thread. [`run`] starts one, [`spawn`] adds a
+//! task, and the task's [`JoinHandle`] gives its result. Tasks need not be `Send`, and those in a
+//! [`scope`] may borrow. A [`policy`] decides which ready task runs next.
+//!
+//! The design brings the FRED model of threads to futures: the four calls [`spawn`], [`yield_now`],
+//! [`exit`] and [`current`], on tasks that live in a slab, a store whose places are allocated ahead
+//! and reused. Locks and channels are in the crate `fred-sync`, and HTTP is in `fred-hyper`.
 //!
 //! ```
 //! use fred_executor::{run, spawn, yield_now};
@@ -23,6 +27,26 @@
 //! assert_eq!(total, 60);
 //! ```
 //!
+//! # Words used in these pages
+//!
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | poll | One call of a task's future. The task runs until it finishes or has to wait. |
+//! | ready | Able to go on as soon as it is polled. |
+//! | wake, waker | To make a waiting task ready, and the value with which that is done. |
+//! | yield | To give up the thread while staying ready. |
+//! | run | One call that polls tasks, such as [`run`], [`Executor::block_on`] or [`Executor::tick`]. |
+//! | main task | The future that was given to `run` or `block_on`, or the body of a scope. |
+//! | current executor | The one that is running the calling code, or that [`Executor::enter`] has chosen. |
+//! | abort | To cancel a task, by having the executor drop its future. |
+//! | cancel safe | Of a future: nothing is lost if you drop it unfinished and try again. |
+//! | [lane](Lane) | A queue of ready tasks with a policy of its own. |
+//! | [budget](task::coop) | How many operations that need no wait a task may do before it is made to yield. |
+//! | [quantum](Builder::quantum) | How long a task runs before a [`checkpoint`] makes it yield. |
+//! | [dump](dump()) | A list of every task and what it waits for. |
+//! | host | A program with a loop of its own, which runs the executor a little at a time. |
+//!
 //! # Panics in tasks
 //!
 //! A task's panic goes to its handle. If nobody reads it there, it ends the run, so that no
@@ -30,8 +54,16 @@
 //!
 //! # Features
 //!
-//! `time`, `net`, `blocking`, `signal` and `macros` are on by default; without them this is the
-//! bare core. `pool` adds executors on several threads, and `tracing` adds spans and events.
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `time` | on | timers and clocks in `time`, and the module `testing` |
+//! | `net` | on | TCP, UDP and Unix sockets in `net`; it turns on `blocking` |
+//! | `blocking` | on | `spawn_blocking`, for calls that would block the thread |
+//! | `signal` | on | Ctrl-C and other Unix signals, in `signal` |
+//! | `macros` | on | the attributes `main` and `test` |
+//! | `pool` | off | a group of threads that share out tasks, in `pool` |
+//! | `io-uring` | off | TCP streams on Linux's io_uring, chosen with `Builder::driver`; it turns on `net` |
+//! | `tracing` | off | spans and events for the crate `tracing` |
 //!
 //! # On the web
 //!
@@ -83,7 +115,11 @@ pub mod pool;
 #[cfg(feature = "time")]
 pub mod testing;
 
-/// The parts that primitives are built from: those of a [`WaitQueue`], and cheaper ones for two parties.
+/// Parts for building your own locks and channels.
+///
+/// [`WaitQueue`] is a fair queue for any number of waiting tasks, and this module has the types
+/// that its methods use. Where there are only two parties, [`WaitSlot`](wait_queue::WaitSlot) and
+/// [`Paired`](wait_queue::Paired) are cheaper.
 pub mod wait_queue {
     pub use crate::raw::Paired;
     pub use crate::wait::queue::{Ticket, Wait, Woken};

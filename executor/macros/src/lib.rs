@@ -55,7 +55,8 @@ use entry::Entry;
 ///
 /// # Panics
 ///
-/// As `Executor::run` does: on a task's panic that nobody reads, or on `stop()`.
+/// If the run ends early, as with `Executor::run`: for example on a task's panic that nobody reads,
+/// on a deadlock, or on `stop()`.
 #[proc_macro_attribute]
 pub fn main(settings: TokenStream, item: TokenStream) -> TokenStream {
     Entry::Main.expand(settings.into(), item.into()).into()

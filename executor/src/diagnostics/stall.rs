@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use crate::base::{Cycle, FullLane, Id, Identity};
 
-/// Something that keeps tasks from making progress. Its `Display` names the tasks and the remedy.
+/// The [watchdog](crate::Builder::watchdog)'s report of something that keeps tasks from making
+/// progress.
+///
+/// Its `Display` names the tasks and the remedy.
 #[derive(Clone, Debug)]
 pub struct Stall {
     pub(super) identity: Identity,
@@ -23,7 +26,8 @@ pub enum Cause {
     LongPoll,
     /// Tasks wait for each other.
     Cycle(Cycle),
-    /// A lane holds tasks back, and all of those in flight may be waiting for one of them.
+    /// A lane is at its [`max_in_flight`](crate::Lane::max_in_flight), and its tasks in flight may
+    /// all be waiting for one that cannot start.
     FullLane(FullLane),
 }
 
@@ -33,17 +37,19 @@ impl Stall {
         &self.cause
     }
 
-    /// The id of the task that is being polled, or of the oldest in the cycle or in flight.
+    /// The id of the task that the report is about.
+    ///
+    /// That is the one being polled, or the oldest of those in the cycle or in flight in the lane.
     pub fn id(&self) -> Id {
         self.identity.id
     }
 
-    /// That task's name, if it has one.
+    /// The name of the task that the report is about, if it has one.
     pub fn name(&self) -> Option<&str> {
         self.identity.name.as_deref()
     }
 
-    /// The line that spawned that task.
+    /// The line that spawned the task that the report is about.
     pub fn location(&self) -> &'static std::panic::Location<'static> {
         self.identity.location
     }

@@ -55,17 +55,21 @@ impl Default for Builder {
 }
 
 impl Builder {
-    /// Which ready task runs next. The default is [`Fifo`].
+    /// Sets the [policy](crate::policy), which picks the ready task that runs next. The default is
+    /// [`Fifo`].
     pub fn policy(mut self, policy: impl Into<AnyPolicy>) -> Self {
         self.policy = policy.into();
         self
     }
 
-    /// How many small tasks, of up to 256 bytes, the first spawn allocates room for. The default
-    /// is 2,000. The executor grows past this, and shrinks back to it when idle.
+    /// Sets how many tasks the executor allocates room for at its first spawn. The default is
+    /// 2,000.
+    ///
+    /// The room is for small tasks, of up to 256 bytes. It is not a limit: the executor grows past
+    /// it, and shrinks back to it when idle.
     ///
     /// # Panics
-    /// Above 100,000,000.
+    /// If `tasks` is above 100,000,000.
     #[track_caller]
     pub fn capacity(mut self, tasks: usize) -> Self {
         assert!(
@@ -76,59 +80,74 @@ impl Builder {
         self
     }
 
-    /// How many tasks may be alive at once. Past it, [`spawn`](crate::spawn) panics and
-    /// [`try_spawn`](crate::try_spawn) fails. By default only memory limits them.
+    /// Limits how many tasks may be alive at once. By default only memory limits them.
+    ///
+    /// At the limit, [`spawn`](crate::spawn) panics and [`try_spawn`](crate::try_spawn) returns an
+    /// error.
     pub fn max_tasks(mut self, tasks: usize) -> Self {
         self.settings.max_tasks = tasks;
         self
     }
 
-    /// What a task's panic does if its handle is dropped unread. The default is [`OnPanic::Stop`].
+    /// Sets what happens when a task panics and nobody reads that from its handle. The default is
+    /// [`OnPanic::Stop`].
     pub fn on_unobserved_panic(mut self, action: OnPanic) -> Self {
         self.settings.on_panic = action;
         self
     }
 
-    /// About how long a task runs before a [`checkpoint`](crate::checkpoint) yields. The default
-    /// is 1 ms. Where runs must repeat, each checkpoint counts as a microsecond instead.
+    /// Sets the quantum: about how long a task runs before a [`checkpoint`](crate::checkpoint)
+    /// makes it yield. The default is 1 ms.
+    ///
+    /// Under the policy [`Random`](crate::policy::Random), or on a virtual or manual clock, runs
+    /// must repeat exactly. There each checkpoint counts as a microsecond, whatever time has really
+    /// passed.
     pub fn quantum(mut self, quantum: Duration) -> Self {
         self.settings.quantum = quantum;
         self
     }
 
-    /// What moves the executor's time. The default is [`Clock::Real`](crate::time::Clock::Real).
+    /// Sets the clock that the executor's timers follow. The default is
+    /// [`Clock::Real`](crate::time::Clock::Real).
     #[cfg(feature = "time")]
     pub fn clock(mut self, clock: crate::time::Clock) -> Self {
         self.clock = clock;
         self
     }
 
-    /// How its sockets do their I/O. The default is [`Driver::Mio`](crate::net::Driver::Mio), which is
-    /// also used if the system refuses the choice. [`Executor::driver`] tells which it has.
+    /// Chooses how the executor's sockets do their I/O.
+    ///
+    /// The default is [`Driver::Mio`](crate::net::Driver::Mio), which is also used if the system
+    /// refuses your choice. [`Executor::driver`] tells which one is in use.
     #[cfg(feature = "net")]
     pub fn driver(mut self, driver: crate::net::Driver) -> Self {
         self.driver = driver;
         self
     }
 
-    /// How long the end of `run`, or the executor's drop, waits for [blocking jobs](crate::spawn_blocking).
-    /// Those that take longer run on unwatched. By default it waits for as long as they take.
+    /// Limits how long the executor waits for [blocking jobs](crate::spawn_blocking) at the end of
+    /// `run`, or when it is dropped.
+    ///
+    /// Jobs that take longer keep running on their threads. By default it waits for as long as they
+    /// take.
     #[cfg(feature = "blocking")]
     pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
         self.settings.shutdown_timeout = timeout;
         self
     }
 
-    /// Has another thread call `report`, once, for each of these that has lasted for `threshold`:
+    /// Starts a watchdog: a thread that calls `report` when tasks are stuck.
+    ///
+    /// It reports each of these once, when it has lasted for `threshold`:
     ///
     /// - a poll, while it still holds the executor's thread;
     /// - a cycle of tasks that wait for each other, even while other tasks and timers run;
     /// - a lane that [`max_in_flight`](crate::Lane::max_in_flight) keeps full with the same tasks,
     ///   unless one of them waits only for timers, sockets and blocking jobs.
     ///
-    /// It adds a read of the clock and a lock to each poll. To find the last two, the executor takes
-    /// a [`dump`](crate::dump()) once each `threshold`, or less often if that would take over a
-    /// twentieth of its time. `build` panics if the system refuses the thread.
+    /// The watchdog adds a read of the clock and a lock to each poll. To find cycles and full
+    /// lanes, the executor lists its tasks with [`dump`](crate::dump()) once each `threshold`, or
+    /// less often if that would take over a twentieth of its time.
     ///
     /// ```
     /// use std::time::Duration;
@@ -154,7 +173,8 @@ impl Builder {
     /// Makes the executor.
     ///
     /// # Panics
-    /// If 65,535 executors are alive already (127 on 32-bit targets).
+    /// If 65,535 executors are alive already (127 on 32-bit targets), or if a
+    /// [`watchdog`](Self::watchdog) was asked for and its thread cannot be started.
     #[track_caller]
     pub fn build(self) -> Executor {
         let core = Core::new(self.settings, self.policy);

@@ -6,8 +6,8 @@ use super::Executor;
 use crate::scheduler::context;
 
 impl Executor {
-    /// Lets code outside any task call free functions such as [`spawn`](crate::spawn), until the
-    /// guard is dropped.
+    /// Makes this the current executor until the guard is dropped, so that code outside any task
+    /// can call free functions such as [`spawn`](crate::spawn).
     ///
     /// ```
     /// let executor = fred_executor::Executor::new();
@@ -28,6 +28,9 @@ impl Executor {
 /// Keeps an executor current on this thread. See [`Executor::enter`].
 ///
 /// Drop guards in the reverse of the order in which they were made, and hold none across an await.
+///
+/// # Panics
+/// Dropping it panics while a newer guard is alive, or inside a run that began after it was made.
 #[must_use = "the executor is current only until this guard is dropped"]
 pub struct EnterGuard<'a> {
     executor: &'a Executor,

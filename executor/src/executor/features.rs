@@ -8,25 +8,30 @@ use crate::scheduler::{Mode, context};
 use crate::time::{Duration, Instant, Timers};
 
 impl Executor {
-    /// A handle that interrupts this executor from any thread.
+    /// Returns a handle with which any thread can [interrupt](crate::interrupt) this executor.
     pub fn interrupter(&self) -> Interrupter {
         Interrupter::new(self.hooks())
     }
 
-    /// As [`dump`](crate::dump()), of this executor.
+    /// Lists this executor's unfinished tasks, and what each waits for. Inside a task, use
+    /// [`dump`](crate::dump()).
     pub fn dump(&self) -> Dump {
         self.hooks().dump()
     }
 
-    /// How its sockets do their I/O: what [`Builder::driver`](crate::Builder::driver) chose, unless the
-    /// system refused that.
+    /// Returns the driver that does the I/O of this executor's sockets.
+    ///
+    /// It is the one that [`Builder::driver`](crate::Builder::driver) chose, unless the system
+    /// refused that.
     #[cfg(feature = "net")]
     pub fn driver(&self) -> crate::net::Driver {
         crate::net::Driver::of(self.hooks())
     }
 
-    /// A descriptor that is readable while a socket has news, for a host's loop to watch. When it is,
-    /// run the executor; never take events from it. Each call gives a new duplicate.
+    /// Returns a file descriptor that is readable while one of the executor's sockets has an event.
+    ///
+    /// A host that sleeps in a loop of its own can watch it, and run the executor when it is
+    /// readable. Never take events from it. Each call returns a new duplicate.
     ///
     /// Other work is announced by [`on_work`](Self::on_work).
     #[cfg(all(unix, feature = "net"))]
@@ -43,10 +48,10 @@ impl Executor {
     }
 
     /// Moves a manual or a virtual clock forward, and wakes the tasks whose timers are then due.
-    /// They run in the next run, and all see the new time.
+    /// They are polled in the next run, and all see the new time.
     ///
     /// # Panics
-    /// On the real clock.
+    /// If the executor is on the real clock.
     ///
     /// ```
     /// use fred_executor::Executor;
@@ -70,8 +75,10 @@ impl Executor {
         Timers::of(self.hooks()).advance(self.hooks(), duration);
     }
 
-    /// When the earliest timer is due, so that a host knows how long it may sleep. Compare it with
-    /// [`now`](Self::now), and ask again after each run.
+    /// Returns when the earliest timer is due, or `None` if there is no timer.
+    ///
+    /// It tells a host how long it may sleep. Compare it with [`now`](Self::now), and ask again
+    /// after each run.
     pub fn next_deadline(&self) -> Option<Instant> {
         self.hooks().source::<Timers>()?.next_deadline()
     }

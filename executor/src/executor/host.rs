@@ -11,13 +11,15 @@ use crate::base::RunError;
 use crate::scheduler::{Core, Goal, Run, context};
 use crate::wait::WaitNumber;
 
-/// None of these calls sleeps. Each first wakes the tasks that wait in [`next_tick`], and each
-/// panics inside a task of the same executor.
+/// Methods for a *host*: a program with a loop of its own, such as a game or a GUI.
+///
+/// None of them sleeps. `tick`, `run_until_stalled` and `run_for` first wake the tasks that wait in
+/// [`next_tick`], and panic if they are called inside a task of the same executor.
 impl Executor {
     /// Polls each task that is ready now, once. What becomes ready meanwhile waits for the next call.
     ///
-    /// The [budget](crate::task::coop) of that one poll is 65,536 operations, so that a task can take a
-    /// whole frame's messages.
+    /// In that one poll a task may do 65,536 operations that need no wait, far more than the usual
+    /// [budget](crate::task::coop), so that it can take a whole frame's messages.
     ///
     /// ```
     /// use fred_executor::{Executor, yield_now};
@@ -34,19 +36,22 @@ impl Executor {
         Run::begin(&self.core, "tick").until(Goal::Tick)
     }
 
-    /// Runs until no task is ready. A task that yields for ever keeps it from returning.
+    /// Runs tasks until none is ready.
+    ///
+    /// A task that yields for ever is always ready, and so keeps this from returning.
     #[track_caller]
     pub fn run_until_stalled(&self) -> Result<(), RunError> {
         Run::begin(&self.core, "run_until_stalled").until(Goal::Stalled(None))
     }
 
-    /// Runs until no task is ready, or until `budget` of real time has passed.
+    /// Runs tasks until none is ready, or until the real time given as `budget` has passed.
     ///
     /// It polls one task at least, and cannot cut a poll short. A long task should call
     /// [`checkpoint`](crate::checkpoint), which yields when the time is up.
     ///
-    /// It reads the clock only now and then. If polls suddenly turn slow, it overruns by one of them
-    /// and about 2 ms. For that, one helper thread for the process is started on first need.
+    /// It reads the clock only now and then. If polls suddenly turn slow, it overruns by one such
+    /// poll and about 2 ms. A helper thread keeps it to that bound; the process has one, started on
+    /// first need.
     #[track_caller]
     pub fn run_for(&self, budget: Duration) -> Result<(), RunError> {
         Run::begin(&self.core, "run_for").until(Goal::Stalled(Some(budget)))
@@ -57,7 +62,8 @@ impl Executor {
         self.core.has_work()
     }
 
-    /// Has `callback` called when there is work, so that a host can sleep instead of polling.
+    /// Sets a callback that is called when the executor has work, so that a host can sleep until
+    /// then.
     ///
     /// It is called when a task is woken or spawned from outside, and when a run returns with
     /// work left; then not again until a run has begun. Any thread may call it, so it should only
@@ -80,9 +86,10 @@ impl Executor {
     }
 }
 
-/// Waits for the host's next call of [`tick`](Executor::tick),
-/// [`run_until_stalled`](Executor::run_until_stalled) or [`run_for`](Executor::run_for): the next
-/// frame. `run`, `block_on`, `run_all` and `run_until` never end this wait.
+/// Waits for the host's next frame: its next call of [`tick`](Executor::tick),
+/// [`run_until_stalled`](Executor::run_until_stalled) or [`run_for`](Executor::run_for).
+///
+/// `run`, `block_on`, `run_all` and `run_until` never end this wait.
 ///
 /// # Panics
 /// If it is polled outside an executor.

@@ -17,7 +17,9 @@ impl Executor {
     }
 }
 
-/// Spawns on an executor from its own thread, inside or outside its tasks. It implements futures'
+/// A handle that spawns on an executor from its own thread, inside or outside its tasks.
+///
+/// It can be cloned and stored, as it does not borrow the executor. It implements futures'
 /// `LocalSpawn`, as [`Executor`] does.
 #[derive(Clone)]
 pub struct LocalSpawner(Rc<Core>);

@@ -30,10 +30,13 @@ pub use scope::scope;
 pub use spawner::Spawner;
 pub use stats::{Stats, stats};
 
-/// Runs `future` as the main task of a default executor. When it ends, the other tasks are dropped.
+/// Runs `future` on a new executor with the default settings, and returns its output.
+///
+/// The future is the *main task*. When it ends, the other tasks are dropped.
 ///
 /// # Panics
-/// As [`Executor::run`] does.
+/// If `future` panics, or if the run ends early for a reason that [`RunError`] lists, such as a
+/// deadlock. [`Executor::try_run`] returns those reasons as errors.
 ///
 /// ```
 /// use fred_executor::{run, spawn};
@@ -64,7 +67,9 @@ pub fn stop() {
     context::expect("stop").hooks().end_run(RunError::Stopped);
 }
 
-/// As [`Executor::set_policy`], on the current executor.
+/// Changes the current executor's policy, from the next poll on.
+///
+/// No ready task is lost. [`Lane`](crate::Lane)s keep their own policies.
 ///
 /// # Panics
 /// Outside an executor.
@@ -78,7 +83,21 @@ fn set_default_policy(core: &Core, policy: AnyPolicy) {
     lanes.set_policy(core, lanes.get(LaneId::DEFAULT), policy);
 }
 
-/// Runs tasks on the thread that made it.
+/// Owns a set of tasks, and polls them on the thread that made it.
+///
+/// Tasks make progress only during a *run*, which is a call of one of these:
+///
+///
+/// | Method | Returns when |
+/// |---|---|
+/// | [`run`](Self::run) | its future has ended; the other tasks are then dropped |
+/// | [`block_on`](Self::block_on) | its future has ended; the other tasks stay |
+/// | [`run_until`](Self::run_until) | the same, but another runtime awaits it |
+/// | [`scope`](Self::scope) | its body, and the tasks that borrow, have ended |
+/// | [`run_all`](Self::run_all) | no task is left |
+/// | [`run_until_stalled`](Self::run_until_stalled) | no task is ready |
+/// | [`run_for`](Self::run_for) | no task is ready, or the time is up |
+/// | [`tick`](Self::tick) | each ready task has been polled once |
 ///
 /// Dropping it drops every task that is left; their handles then report them as cancelled. A failure
 /// that no run has returned is printed to standard error. To get it as an error, call
@@ -125,17 +144,19 @@ impl Executor {
         std::iter::from_fn(move || failures.pop())
     }
 
-    /// Starts from the default settings.
+    /// Returns a [`Builder`] with the default settings.
     pub fn builder() -> Builder {
         Builder::default()
     }
 
-    /// Runs `future` as the main task. When it ends, the other tasks are dropped.
+    /// Runs `future` as the main task, and returns its output. When it ends, the other tasks are
+    /// dropped.
     ///
     /// Unlike the future of [`block_on`](Self::block_on), it may call [`exit`](crate::exit).
     ///
     /// # Panics
-    /// As `block_on` does.
+    /// If `future` panics; if the run ends early, as [`RunError`] lists; inside a task of this
+    /// executor; and on the web, if it would have to sleep.
     #[track_caller]
     pub fn run<T: 'static>(&self, future: impl Future<Output = T>) -> T {
         match self.try_run(future) {
@@ -144,7 +165,10 @@ impl Executor {
         }
     }
 
-    /// As [`run`](Self::run), but a run that ends early is an error. The other tasks are dropped
+    /// Runs `future` as the main task, and returns its output or the reason why the run ended
+    /// early.
+    ///
+    /// It is [`run`](Self::run) with an error in place of that panic. The other tasks are dropped
     /// either way.
     #[track_caller]
     pub fn try_run<T: 'static>(&self, future: impl Future<Output = T>) -> Result<T, RunError> {
@@ -165,8 +189,10 @@ impl Executor {
         conclude(output, self.core.clear())
     }
 
-    /// Runs tasks until `future` is ready. It may borrow, and the policy orders it
-    /// like any task. The other tasks stay for the next call.
+    /// Runs tasks until `future` has finished, and returns its output.
+    ///
+    /// The future may borrow, and the policy orders it like any task. The other tasks stay for the
+    /// next run.
     ///
     /// # Panics
     /// If `future` panics; if the run ends early, as [`RunError`] lists; inside a task of this
@@ -186,7 +212,10 @@ impl Executor {
         }
     }
 
-    /// As [`block_on`](Self::block_on), but a run that ends early is an error.
+    /// Runs tasks until `future` has finished, and returns its output or the reason why the run
+    /// ended early.
+    ///
+    /// It is [`block_on`](Self::block_on) with an error in place of that panic.
     #[track_caller]
     pub fn try_block_on<F: Future>(&self, future: F) -> Result<F::Output, RunError> {
         self.run_root(&mut Run::begin(&self.core, "block_on"), future, |exit| {
@@ -215,7 +244,9 @@ impl Executor {
         main.conclude(run)
     }
 
-    /// Drops the executor, and returns the failures that no run has, where a drop prints them.
+    /// Drops the executor and its tasks, and returns any failure that no run has reported.
+    ///
+    /// A plain drop prints such failures to standard error instead.
     ///
     /// ```
     /// let executor = fred_executor::Executor::new();
@@ -230,7 +261,7 @@ impl Executor {
         self.core.close().into_result()
     }
 
-    /// Runs until no task is left.
+    /// Runs tasks until all have ended, and sleeps while none is ready.
     ///
     /// # Panics
     /// Inside a task of this executor.
@@ -239,14 +270,20 @@ impl Executor {
         Run::begin(&self.core, "run_all").until(Goal::AllDone)
     }
 
-    /// As [`spawn`](crate::spawn), on this executor. The task waits for a run.
+    /// Starts a task on this executor, and returns the handle to its result.
+    ///
+    /// The task is first polled during a run. Inside a task, use [`spawn`](crate::spawn).
+    ///
+    /// # Panics
+    /// If the executor is at its [`max_tasks`](Builder::max_tasks).
     #[inline]
     #[track_caller]
     pub fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F) -> JoinHandle<F::Output> {
         JoinHandle::new(self.core.spawn(future, self.core.admit_or_panic()))
     }
 
-    /// As [`try_spawn`](crate::try_spawn), on this executor.
+    /// Starts a task on this executor, or gives the future back if the executor is at its
+    /// [`max_tasks`](Builder::max_tasks).
     #[track_caller]
     pub fn try_spawn<F: Future<Output: 'static> + 'static>(
         &self,
@@ -255,13 +292,14 @@ impl Executor {
         crate::task::Builder::new().try_spawn_with(&self.core, future)
     }
 
-    /// Changes the policy from the next poll on, and loses no ready task. [`Lane`](crate::Lane)s
-    /// keep their own.
+    /// Changes the executor's policy, from the next poll on.
+    ///
+    /// No ready task is lost. [`Lane`](crate::Lane)s keep their own policies.
     pub fn set_policy(&self, policy: impl Into<AnyPolicy>) {
         set_default_policy(&self.core, policy.into());
     }
 
-    /// What the executor has done so far.
+    /// Returns the executor's counts of tasks and polls.
     pub fn stats(&self) -> Stats {
         Stats::of(&self.core)
     }

@@ -10,8 +10,10 @@ use crate::base::RunError;
 use crate::scheduler::AwaitedRun;
 
 impl Executor {
-    /// Runs tasks until `future` is ready, as a future that another runtime polls: tokio, smol, a GUI's
-    /// executor or wasm-bindgen-futures. It is [`block_on`](Self::block_on) without the blocking.
+    /// Returns a future that runs this executor's tasks until `future` has finished.
+    ///
+    /// Await it in another runtime, the *host*: tokio, smol, a GUI's executor or
+    /// wasm-bindgen-futures. It is [`block_on`](Self::block_on) without the blocking.
     ///
     /// The tasks run inside that host's polls, so they can use its libraries. A task that such a
     /// library spawns belongs to the host, and reaches this executor through a
@@ -25,13 +27,15 @@ impl Executor {
     ///   wait longer for the host, take a [`ClockHold`](crate::testing::ClockHold). A manual clock waits
     ///   for [`advance`](Self::advance).
     /// - It never reports a deadlock, as the host may yet spawn or wake a task.
-    /// - If the host gives each of its polls a budget, as tokio does, the tasks in one poll share it.
-    ///   Those that it refuses take turns to go first. To lift tokio's, wrap this future in
-    ///   `tokio::task::unconstrained`.
+    /// - A host such as tokio limits how many of its operations may complete in one of its polls.
+    ///   The tasks that run in that poll share the limit, and those that it refuses take turns to
+    ///   go first. To lift tokio's limit, wrap this future in `tokio::task::unconstrained`.
     ///
     /// # Panics
-    /// As `block_on` does. From its first poll to its end it is the executor's only run: a second
-    /// `run_until`, or a call such as `block_on` or `tick`, panics.
+    /// If `future` panics, or if the run ends early, as [`RunError`] lists.
+    ///
+    /// From its first poll to its end it is the executor's only run: a second `run_until`, or a
+    /// call such as `block_on` or `tick`, panics.
     ///
     /// # Cancel safety
     /// Dropping it drops `future`. The other tasks stay for the next run.
@@ -54,7 +58,10 @@ impl Executor {
         })
     }
 
-    /// As [`run_until`](Self::run_until), but a run that ends early is an error.
+    /// Returns a future that runs tasks until `future` has finished, and gives its output or the
+    /// reason why the run ended early.
+    ///
+    /// It is [`run_until`](Self::run_until) with an error in place of that panic.
     #[track_caller]
     pub fn try_run_until<F: Future>(
         &self,

@@ -6,10 +6,13 @@ use crate::raw::Owner;
 use crate::scheduler::Run;
 use crate::task::Scope;
 
-/// As [`Executor::scope`], on a default executor. When the scope ends, the other tasks are dropped.
+/// Runs `body` on a new executor, and lets it spawn tasks that borrow local variables.
+///
+/// It returns when `body` and every task spawned through the [`Scope`] have ended. Any other tasks
+/// are then dropped. To choose the executor's settings, use [`Executor::scope`].
 ///
 /// # Panics
-/// As [`Executor::scope`] does.
+/// If `body` panics, or if the run ends early for a reason that [`RunError`] lists.
 ///
 /// ```
 /// let mut halves = [0, 0];
@@ -31,17 +34,23 @@ pub fn scope<'env, T>(body: impl for<'scope> AsyncFnOnce(&'scope Scope<'scope, '
 }
 
 impl Executor {
-    /// Runs `body`, whose tasks may borrow from outside this call, until it and all of those have ended.
+    /// Runs `body`, and lets it spawn tasks that borrow local variables.
+    ///
+    /// It returns the output of `body`, once that and every task spawned through the [`Scope`] have
+    /// ended.
     ///
     /// It is shaped like [`std::thread::scope`], and blocks as [`block_on`](Self::block_on) does. The
     /// executor's other tasks run meanwhile, and stay for the next call. Scoped tasks are ordinary tasks:
     /// policies, lanes, dumps and the rule for [unread panics](crate::OnPanic) apply to them. A plain
     /// [`spawn`](crate::spawn) inside one still needs a `'static` future.
     ///
-    /// No form of this can be awaited, as its future could be forgotten while its tasks still ran.
+    /// There is no async form: a future can be leaked, and the tasks would then outlive what they
+    /// borrow.
     ///
     /// # Panics
-    /// As `block_on` does. The scoped tasks that are left have been dropped by then.
+    /// If `body` panics; if the run ends early, as [`RunError`] lists; inside a task of this
+    /// executor; and on the web, if it would have to sleep. The scoped tasks that are left have
+    /// been dropped by then.
     ///
     /// ```
     /// use fred_executor::{Executor, Scope, policy};
@@ -70,8 +79,11 @@ impl Executor {
         }
     }
 
-    /// As [`scope`](Self::scope), but a run that ends early is an error. The scoped tasks are dropped
-    /// either way, and the failures that this uncovers are [attached](RunError::others).
+    /// Runs `body` and its borrowing tasks, and returns its output or the reason why the run ended
+    /// early.
+    ///
+    /// It is [`scope`](Self::scope) with an error in place of that panic. The scoped tasks are
+    /// dropped either way, and any failures that this uncovers are in [`RunError::others`].
     #[track_caller]
     pub fn try_scope<'env, T>(
         &self,

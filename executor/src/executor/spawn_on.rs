@@ -4,7 +4,11 @@ use super::Executor;
 use crate::task::{self, AbortHandle, JoinHandle, JoinSet};
 
 impl task::Builder {
-    /// As [`Executor::spawn`], with these settings.
+    /// Starts a task with these settings on `executor`, which need not be the current one.
+    ///
+    /// # Panics
+    /// If the executor is at its [`max_tasks`](crate::Builder::max_tasks), or if the lane is
+    /// another executor's.
     #[track_caller]
     pub fn spawn_on<F: Future<Output: 'static> + 'static>(
         self,
@@ -16,7 +20,10 @@ impl task::Builder {
 }
 
 impl<T> JoinSet<T> {
-    /// As [`Executor::spawn`], into this set.
+    /// Starts a task on `executor`, which need not be the current one, and adds it to this set.
+    ///
+    /// # Panics
+    /// If the executor is at its [`max_tasks`](crate::Builder::max_tasks).
     #[track_caller]
     pub fn spawn_on(
         &mut self,

@@ -22,7 +22,9 @@ impl Executor {
     }
 }
 
-/// Spawns on an executor from any thread. Its tasks run in the default lane.
+/// A handle that spawns on an executor from any thread.
+///
+/// Its tasks are ordered by the executor's own policy, and are in no [`Lane`](crate::Lane).
 ///
 /// The executor applies `max_tasks` when the task arrives; if it is full, the task fails with a
 /// panic that says so.
@@ -66,7 +68,7 @@ impl Spawner {
         Self::new(&context::expect("Spawner::current"))
     }
 
-    /// As [`current`](Self::current), but `None` outside an executor.
+    /// A spawner for the current executor, or `None` outside an executor.
     pub fn try_current() -> Option<Self> {
         context::current().as_deref().map(Self::new)
     }

@@ -2,17 +2,20 @@
 
 use crate::scheduler::{Core, context};
 
-/// What an executor has done so far. The future of `run` or `block_on` counts only in `polls`.
+/// An executor's counts of tasks and polls, from [`stats`] or
+/// [`Executor::stats`](crate::Executor::stats).
+///
+/// The main task counts only in `polls`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
     /// Tasks that have been spawned and have not finished.
     pub live: usize,
-    /// The most that `live` has been.
+    /// The most tasks that have been alive at once.
     pub peak_live: usize,
-    /// Tasks spawned in all.
+    /// How many tasks have been spawned in all.
     pub spawned: u64,
-    /// Polls in all.
+    /// How many polls there have been in all.
     pub polls: u64,
 }
 
@@ -27,7 +30,7 @@ impl Stats {
     }
 }
 
-/// The counters of the current executor.
+/// Returns the current executor's counts of tasks and polls.
 ///
 /// # Panics
 /// Outside an executor.

@@ -10,7 +10,8 @@ use super::pending::PendingSignals;
 use crate::scheduler::hooks::OwnedHooks;
 use crate::time::{Instant, Sleep, sleep, sleep_until};
 
-/// When Alarm is raised, on the executor's [clock](crate::time::Clock).
+/// When to raise [`Signal::Alarm`](super::Signal::Alarm), by the executor's
+/// [clock](crate::time::Clock).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Alarm {
@@ -18,14 +19,15 @@ pub enum Alarm {
     Off,
     /// Once, this long from now.
     After(Duration),
-    /// At this period, counted from now. Periods that were missed raise it once.
+    /// Repeatedly, with this period, counted from now. Several missed periods raise it only once.
     Every(Duration),
 }
 
-/// Sets the current executor's one alarm, in place of any earlier one.
+/// Sets when the current executor raises [`Signal::Alarm`](super::Signal::Alarm), in place of any
+/// earlier setting.
 ///
 /// # Panics
-/// If the period of [`Alarm::Every`] is zero.
+/// Outside an executor, or if the period of [`Alarm::Every`] is zero.
 ///
 /// ```
 /// use fred_executor::interrupt::{self, Action, Alarm, Signal};

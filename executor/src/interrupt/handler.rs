@@ -10,7 +10,7 @@ use crate::base::{JoinError, OnPanic, print_unless_panic};
 use crate::scheduler::hooks::OwnedHooks;
 use crate::task::{self, Task};
 
-/// What a handler is told.
+/// What a handler is told about an interrupt: the signal, the task, and any error.
 #[derive(Debug)]
 pub struct Interrupt {
     pub(super) signal: Signal,
@@ -25,26 +25,31 @@ impl Interrupt {
         self.signal
     }
 
-    /// The task that is at a checkpoint, or else the one that was polled last. `None` if that has
-    /// finished, or the executor was idle. For Error, it is the task that failed.
+    /// The task that was interrupted: the one at a checkpoint, or else the one that was polled
+    /// last.
+    ///
+    /// It is `None` if that task has finished, or the executor was idle. For [`Signal::Error`], it
+    /// is the task that failed.
     pub fn task(&self) -> Option<&Task> {
         self.task.as_ref()
     }
 
-    /// For Error, what went wrong.
+    /// What went wrong, if the signal is [`Signal::Error`].
     pub fn error(&self) -> Option<&JoinError> {
         self.error.as_ref()
     }
 }
 
-/// A handler's answer.
+/// What a handler tells the executor to do next.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Action {
     /// Carry on. For Error, this means that the error has been dealt with.
     Resume,
-    /// End the interrupted task, and give its handle this error. A masked task ends when it drops
-    /// its last mask. With no task to end, this raises Error; in the Error handler, it is `Stop`.
+    /// End the interrupted task, and give its handle this error.
+    ///
+    /// A task that holds a [`mask`](super::mask()) ends when it drops its last one. If there is no
+    /// task to end, this raises Error. From the Error handler, it acts as `Stop`.
     Fail(BoxError),
     /// End the run with [`RunError::Stopped`](crate::RunError::Stopped) or, for Error, with that
     /// error.
@@ -52,7 +57,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// [`Action::Fail`], from any error or a string.
+    /// Makes an [`Action::Fail`] from any error or a string.
     pub fn fail(error: impl Into<BoxError>) -> Self {
         Self::Fail(error.into())
     }
@@ -67,8 +72,11 @@ pub(super) struct Handler {
     pub location: &'static Location<'static>,
 }
 
-/// The standard handler of every signal. Set it for Break to have Ctrl-C stop the run, so that
-/// destructors run; or call it from a handler of your own.
+/// The handler that a signal has until you set another.
+///
+/// It stops the run on Break, follows [`OnPanic`] on Error, and otherwise resumes. Ctrl-C is caught
+/// only once a Break handler is set, so set this one to have Ctrl-C stop the run and let
+/// destructors run. You can also call it from a handler of your own.
 pub fn standard(interrupt: &Interrupt) -> Action {
     match (interrupt.signal, &interrupt.error) {
         (Signal::Break, _) => Action::Stop,
@@ -80,17 +88,19 @@ pub fn standard(interrupt: &Interrupt) -> Action {
     }
 }
 
-/// Replaces the handler of `signal`.
+/// Sets the function that the current executor calls for `signal`, in place of any earlier one.
 ///
 /// The handler runs on the executor's thread, between two polls or inside a checkpoint, and should
 /// be quick. It may spawn, wake, abort and raise. If it panics, the [`OnPanic`] rule applies.
 ///
-/// With the `signal` feature, a Break handler listens for Ctrl-C, and also gets one that nobody has
-/// heard yet. A second Ctrl-C, before any safe point has come, still ends the process, unless Ctrl-C
-/// was ignored or another library's handler was there first.
+/// With the `signal` feature, a Break handler listens for Ctrl-C, and also gets an earlier one that
+/// no listener has received. If a second Ctrl-C comes before the executor has reached a
+/// [safe point](super), it still ends the process, unless Ctrl-C was ignored or another library's
+/// handler was there first.
 ///
 /// # Panics
-/// For [`Signal::User`], which takes [`set_user_handler`]; and if the system refuses Ctrl-C.
+/// Outside an executor; for [`Signal::User`], which takes [`set_user_handler`]; and if the system
+/// refuses to let Ctrl-C be caught.
 #[track_caller]
 pub fn set_handler(signal: Signal, handler: impl FnMut(&Interrupt) -> Action + 'static) {
     assert!(
@@ -100,8 +110,13 @@ pub fn set_handler(signal: Signal, handler: impl FnMut(&Interrupt) -> Action + '
     install(signal, handler);
 }
 
-/// Replaces the User handler. Each delivery spawns the future that it makes, as an ordinary task
-/// in the executor's own lane.
+/// Sets the async handler of [`Signal::User`], in place of any earlier one.
+///
+/// Each delivery calls `handler`, and spawns its future as an ordinary task in the executor's own
+/// lane.
+///
+/// # Panics
+/// Outside an executor.
 ///
 /// ```
 /// use fred_executor::interrupt::{self, Signal};
@@ -141,7 +156,9 @@ fn install(signal: Signal, call: impl FnMut(&Interrupt) -> Action + 'static) {
     Controller::of(hooks).set_handler(hooks, signal, Some(handler));
 }
 
-/// Goes back to having no handler set for `signal`. That turns Poll off.
+/// Removes the handler that was set for `signal`, so that the [`standard`] one applies.
+///
+/// Without a handler of your own, the executor no longer raises Poll.
 ///
 /// Ctrl-C stays caught: one that nobody hears is kept for the next listener, and a second ends the
 /// process.

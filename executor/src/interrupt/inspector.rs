@@ -13,7 +13,10 @@ error      fail the interrupted task, and carry on
 help       show this
 End of input (Ctrl-D) stops the run.";
 
-/// A Break handler that opens a prompt on the terminal, while every task stands still.
+/// Returns a handler for Break (Ctrl-C) that opens a prompt on the terminal, to list and abort
+/// tasks.
+///
+/// Every task stands still while the prompt is open.
 ///
 /// ```text
 /// Break in task 2 "search"
@@ -39,7 +42,8 @@ pub fn inspector() -> impl FnMut(&Interrupt) -> Action {
     |interrupt| inspector_on(io::stdin().lock(), io::stderr())(interrupt)
 }
 
-/// As [`inspector`], on another input and output: a console of your own, or a test's script.
+/// Returns a handler that opens the [`inspector`]'s prompt on `input` and `output`, such as a
+/// console of your own or a test's script.
 pub fn inspector_on(
     mut input: impl BufRead,
     mut output: impl Write,

@@ -14,7 +14,7 @@ use crate::task::Task;
 use crate::task::masks::MaskChange;
 use crate::wait::current_poll;
 
-/// Interrupts an executor from any thread: a GUI's stop button.
+/// A handle that interrupts an executor from any thread, as a GUI's stop button might.
 ///
 /// What it raises is delivered before the next poll, or at one of the running task's next 256
 /// checkpoints. Once the executor is gone, it does nothing.
@@ -55,7 +55,9 @@ impl Interrupter {
         Self::new(OwnedHooks::current("Interrupter::current").get())
     }
 
-    /// As [`raise`](super::raise). Error is delivered between polls only.
+    /// Raises `signal`, so that the executor calls its handler at the next [safe point](super).
+    ///
+    /// [`Signal::Error`] is delivered only between polls, never at a checkpoint.
     #[track_caller]
     pub fn raise(&self, signal: Signal) {
         if signal != Signal::Error {
@@ -70,7 +72,9 @@ impl Interrupter {
         );
     }
 
-    /// Ends `task`, unless it has finished, as [`Action::Fail`](super::Action::Fail) does.
+    /// Ends `task`, unless it has finished, and gives its handle `error`.
+    ///
+    /// A task that holds a [`mask`](super::mask()) ends when it drops its last one.
     ///
     /// A pool's task belongs to no one executor, so any interrupter ends it, on whichever worker.
     ///

@@ -12,10 +12,11 @@ use crate::task::masks::{MaskChange, MaskState};
 use crate::task::{Task, guest, try_current};
 use crate::wait::current_poll;
 
-/// Masks `signals` for the current task, until the guard is dropped. Masks nest.
+/// Keeps `signals` from interrupting the current task, until the guard is dropped.
 ///
-/// While a task holds any mask, its checkpoints do not yield, and no handler fails it. They take
-/// only the signals that are not masked; the rest are delivered once afterwards.
+/// While a task holds any mask, its checkpoints do not yield, and no handler can end it. Its
+/// checkpoints deliver only the signals that are not masked; each of the others is delivered once,
+/// afterwards. Masks nest.
 ///
 /// A mask is that task's alone. While the task is suspended, signals are delivered as usual. A pool
 /// task takes its masks along to whichever worker resumes it.
@@ -59,7 +60,9 @@ pub fn mask(signals: impl IntoIterator<Item = Signal>) -> Mask {
     Mask { task, signals }
 }
 
-/// The guard of [`mask`]. It is `Send`, so that a pool task can hold it across an await.
+/// The guard that [`mask`] returns. Dropping it lifts the mask.
+///
+/// It is `Send`, so that a pool task can hold it across an await.
 #[must_use = "the signals are masked only until this guard is dropped"]
 pub struct Mask {
     task: Task,

@@ -1,8 +1,11 @@
-//! Interrupts: five signals, each with a handler that you can replace.
+//! Interrupts: calls of your handler ahead of all ready tasks, on Ctrl-C, an alarm or a task's
+//! failure.
 //!
-//! A signal is delivered at a *safe point*: between two polls, or at a
-//! [`checkpoint`](crate::checkpoint). One that is raised several times before then is delivered
-//! once, except that every error is.
+//! There are five causes, called *signals*, each with a handler that you can replace. To *raise* a
+//! signal is to ask for its handler to be called. The executor *delivers* it, by making that call,
+//! at the next *safe point*: between two polls, or at a [`checkpoint`](crate::checkpoint). A signal
+//! that is raised several times before then is delivered once, except that each error is delivered
+//! separately.
 //!
 //! | [`Signal`] | Raised by | Its standard handler |
 //! |---|---|---|
@@ -65,7 +68,10 @@ use controller::Controller;
 /// Any error that a task can be failed with. A string converts to one.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Raises `signal`, to be delivered at the next safe point.
+/// Raises `signal`, so that the current executor calls its handler at the next [safe point](self).
+///
+/// # Panics
+/// Outside an executor.
 #[track_caller]
 pub fn raise(signal: Signal) {
     let executor = OwnedHooks::current("interrupt::raise");
@@ -73,8 +79,9 @@ pub fn raise(signal: Signal) {
     Controller::of(hooks).raise(hooks, signal, Location::caller());
 }
 
-/// Ends the current task with `error`, as [`exit`](crate::exit()) would, and raises Error.
-/// Awaiting it gives `!`.
+/// Ends the current task with `error`, from any call depth, and raises [`Signal::Error`].
+///
+/// As with [`exit`](crate::exit()), the code after the await never runs.
 ///
 /// The task's handle gets a [`JoinError`](crate::JoinError) that
 /// [`is_failed`](crate::JoinError::is_failed). By default the run ends too.
@@ -103,10 +110,12 @@ pub fn fail(error: impl Into<BoxError>) -> impl Future<Output = Never> + Send {
     })
 }
 
-/// Has Poll raised every `safe_points` safe points, and returns the old number, at first 1,000.
+/// Sets how many [safe points](self) pass between two raises of [`Signal::Poll`].
+///
+/// It returns the old number, which is 1,000 at first.
 ///
 /// # Panics
-/// If `safe_points` is zero.
+/// Outside an executor, or if `safe_points` is zero.
 #[track_caller]
 pub fn set_granularity(safe_points: u32) -> u32 {
     assert!(
@@ -118,11 +127,12 @@ pub fn set_granularity(safe_points: u32) -> u32 {
     Controller::of(hooks).set_granularity(hooks, safe_points)
 }
 
-/// Has Poll raised this often, in real time, while the executor is idle. Returns the old interval,
-/// at first 50 ms. `Duration::MAX` means never.
+/// Sets how often [`Signal::Poll`] is raised while the executor is idle, in real time.
+///
+/// `Duration::MAX` means never. It returns the old interval, which is 50 ms at first.
 ///
 /// # Panics
-/// If `interval` is zero.
+/// Outside an executor, or if `interval` is zero.
 #[track_caller]
 pub fn set_idle_interval(interval: std::time::Duration) -> std::time::Duration {
     assert!(

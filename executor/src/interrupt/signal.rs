@@ -1,8 +1,8 @@
 //! The five signals.
 
-/// A reason to interrupt. The [module's page](super) tells what raises each.
+/// The cause of an interrupt. The [module's page](super) tells what raises each.
 ///
-/// Signals that are due together are delivered in this order.
+/// Signals that are due together are delivered in the order of this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Signal {
@@ -12,9 +12,10 @@ pub enum Signal {
     Alarm,
     /// The user has pressed Ctrl-C.
     Break,
-    /// It is time to keep the rest of the program alive.
+    /// A regular call, for keeping the rest of the program responsive. See
+    /// [`set_granularity`](super::set_granularity).
     Poll,
-    /// Whatever the program means by it.
+    /// A signal for your own use, which the executor never raises by itself.
     User,
 }
 

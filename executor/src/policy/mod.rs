@@ -1,4 +1,4 @@
-//! Which ready task runs next.
+//! Scheduling policies: the rules that pick which ready task runs next.
 //!
 //! | Policy | Next to run | Suits |
 //! |---|---|---|
@@ -14,6 +14,26 @@
 //! Choose one for an executor with [`Builder::policy`](crate::Builder::policy), at run time with
 //! [`set_policy`](crate::set_policy), or for a subtree of tasks with a [`Lane`](crate::Lane). To see
 //! which suits your work, measure it with [`compare_policies`](crate::testing::compare_policies).
+//!
+//!
+//! ```
+//! use std::cell::RefCell;
+//! use fred_executor::{Executor, policy};
+//!
+//! fn order_under(policy: impl Into<policy::AnyPolicy>) -> Vec<u32> {
+//!     let order = RefCell::new(Vec::new());
+//!     Executor::builder().policy(policy).build().scope(async |scope| {
+//!         let order = &order;
+//!         for number in 1..=3 {
+//!             scope.spawn(async move { order.borrow_mut().push(number) });
+//!         }
+//!     });
+//!     order.take()
+//! }
+//!
+//! assert_eq!(order_under(policy::Fifo), [1, 2, 3]);
+//! assert_eq!(order_under(policy::Lifo), [3, 2, 1]);
+//! ```
 
 mod priority;
 mod random;
@@ -27,11 +47,15 @@ pub use ready::{Ready, Reason};
 
 /// A scheduling policy of your own.
 ///
-/// The run loop calls it between polls, and never from inside a waker, so it may share state
-/// with tasks through `Rc<RefCell<_>>`. An abort that it makes takes effect after the poll that it
-/// is choosing.
+/// The executor gives the policy a *token*, a [`Ready`], for each task that becomes ready, and asks
+/// for one back when it needs a task to poll.
 ///
-/// It must give every token back. If it panics, or returns `None` while it owes a ready task, the
+/// It calls the policy only between polls, and never from inside a waker, so the policy may share
+/// state with tasks through `Rc<RefCell<_>>`. If the policy aborts a task, that takes effect after
+/// the poll that it is choosing.
+///
+/// A policy must give every token back. If it panics, or returns `None` while it holds a ready
+/// task, the
 /// run ends with [`RunError::FaultyPolicy`](crate::RunError::FaultyPolicy).
 ///
 /// ```
@@ -57,13 +81,13 @@ pub use ready::{Ready, Reason};
 /// assert_eq!(executor.block_on(executor.spawn(async { 7 })).unwrap(), 7);
 /// ```
 pub trait Policy: 'static {
-    /// Takes a task that has become ready.
+    /// Stores the token of a task that has become ready.
     fn push(&mut self, task: Ready);
 
-    /// Gives back the task to run next, or `None` if it holds none.
+    /// Removes and returns the token of the task to run next, or `None` if the policy holds none.
     fn pop(&mut self) -> Option<Ready>;
 
-    /// See [`AnyPolicy::skip_first_yield`].
+    /// Makes each task's first `yield_now` return at once. See [`AnyPolicy::skip_first_yield`].
     fn skip_first_yield(self) -> AnyPolicy
     where
         Self: Sized,
@@ -107,50 +131,69 @@ impl<P: Policy> DynPolicy for P {
     }
 }
 
-/// Tasks run in the order in which they became ready. Nobody starves.
+/// Runs tasks in the order in which they became ready: first in, first out.
+///
+/// This is the default. Every ready task is polled in the end, so none starves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fifo;
 
-/// The task most recently spawned, or woken by another task, runs next.
+/// Runs next the task that was most recently spawned, or woken by another task: last in, first out.
 ///
-/// A tree of tasks that wait only for each other keeps O(depth × fan-out) of them alive. A task
-/// deep in the stack waits for as long as newer work keeps coming.
+/// The ready tasks form a stack. So a tree of tasks that wait only for each other keeps just
+/// O(depth × fan-out) of them alive. The price is that a task deep in the stack waits for as long
+/// as newer work keeps coming.
 ///
-/// Yields, self-wakes and wake-ups from outside (timers, I/O, other threads) join a queue behind
-/// the stack. That queue is served when the stack is empty, and once every 61 polls. A task in it
-/// that another task wakes moves to the top, and a task in the stack that is woken from outside moves to
-/// that queue.
+/// # The queue behind the stack
 ///
-/// A task that a [`checkpoint`](crate::checkpoint) or its [budget](crate::task::coop) makes yield keeps its
-/// place: under what it spawned or woke in that poll, and over everything older. The queue behind the
-/// stack is served after each such yield. After 61 of them in a row, each sends the task to that queue,
-/// until it waits or yields by choice. So it cannot spin for ever on an older task.
+/// A task that yields, wakes itself, or is woken from outside (by a timer, I/O or another thread)
+/// joins a queue instead. That queue is served when the stack is empty, and once every 61 polls. A
+/// task in the queue moves to the top of the stack if another task wakes it. A task in the stack
+/// moves to the queue if it is woken from outside.
+///
+/// # Tasks that are made to yield
+///
+/// A task that is made to yield, by a [`checkpoint`](crate::checkpoint) or by its
+/// [budget](crate::task::coop), keeps its place in the stack: under the tasks that it spawned or
+/// woke in that poll, and over all older ones. The queue is served after each such yield.
+///
+/// After 61 such yields in a row, each further one sends the task to the queue, until it waits or
+/// yields by choice. So a task that loops until an older one has run cannot keep that one out for
+/// ever.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Lifo;
 
-/// As [`Lifo`], but the children spawned in one poll run in spawn order, as recursion would.
+/// Runs a tree of tasks in the order of a recursive function: one whole branch, and then the next.
+///
+/// It differs from [`Lifo`] in one way: the children spawned in one poll run in the order of their
+/// spawns.
 ///
 /// A search that joins its children in order, and aborts the rest at the first answer, does no
 /// extra work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DepthFirst;
 
-/// [`Fifo`] until tasks pile up, and then depth first: for work that is mixed, or that you do not know.
+/// Runs tasks first in, first out until they pile up, and then starts new ones depth first.
 ///
-/// It is exactly `Fifo` while at most 256 tasks are ready. Past that, tasks that have not started are
+/// Choose it for work that is mixed, or whose shape you do not know.
+///
+/// It is exactly [`Fifo`] while at most 256 tasks are ready. Past that, tasks that have not started
+/// are
 /// held back, and start in the order of [`DepthFirst`] until none is left. So a tree keeps thousands
 /// of tasks alive, and not millions.
 ///
-/// Nobody starves. Tasks that have started still run first in, first out, and alternate with the new
-/// ones. Every 65,536 polls or so, the tasks that have been held back longest go on top, and so do
-/// those of any kind (the same `spawn` call and type of future) that has made no headway.
+/// No task starves. Tasks that have started still run first in, first out, and alternate with the
+/// new ones. Every 65,536 polls or so, the tasks that have been held back longest move to the
+/// front. So do the tasks of any kind that has made no headway, where a *kind* is one `spawn` call
+/// and type of future.
 ///
 /// A tree whose tasks wait on timers or I/O still needs [`max_in_flight`](crate::Lane::max_in_flight).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Adaptive;
 
-/// The lowest [rank](crate::task::Builder::rank) runs first, and equals run in the order in which they
-/// became ready. It is strict: high ranks wait while any lower one is ready.
+/// Runs the ready task with the lowest [rank](crate::task::Builder::rank) first.
+///
+/// Equals run in the order in which they became ready. It is strict: high ranks wait while any
+/// lower one is ready.
 ///
 /// With a cost or a bound as the rank, it gives best-first search; with a deadline, earliest deadline first.
 ///
@@ -173,19 +216,23 @@ pub struct Adaptive;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ranked;
 
-/// The highest [priority](crate::task::Builder::priority) runs first, and equals run in the order
-/// in which they became ready. It is strict: low priorities wait while any higher one is ready.
+/// Runs the ready task with the highest [priority](crate::task::Builder::priority) first.
+///
+/// Equals run in the order in which they became ready. It is strict: low priorities wait while any
+/// higher one is ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Priority;
 
-/// Any ready task runs next. The same seed gives the same order.
+/// Picks the next task at random, to find bugs that depend on the order.
+///
+/// The same seed gives the same order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Random {
     seed: u64,
 }
 
 impl Random {
-    /// The order that `seed` gives.
+    /// Makes the policy whose choices follow from `seed`.
     pub fn new(seed: u64) -> Self {
         Self { seed }
     }
@@ -270,7 +317,8 @@ impl<P: Policy> From<P> for AnyPolicy {
 macro_rules! built_in {
     ($($policy:ident: $convert:expr;)*) => {$(
         impl $policy {
-            /// See [`AnyPolicy::skip_first_yield`].
+            /// Makes each task's first `yield_now` return at once. See
+            /// [`AnyPolicy::skip_first_yield`].
             pub fn skip_first_yield(self) -> AnyPolicy {
                 AnyPolicy::from(self).skip_first_yield()
             }

@@ -47,10 +47,11 @@ impl Reason {
     }
 }
 
-/// Stands for a ready task while a [`Policy`](super::Policy) holds it.
+/// A token that stands for a ready task while a [`Policy`](super::Policy) holds it.
 ///
-/// A token goes stale if its task is aborted, or if the task's priority or rank changes, when the
-/// policy is given a new one. Give stale tokens back like any other: the executor ignores them.
+/// A token goes stale if its task is aborted. It also does if the task's priority or rank changes,
+/// and the policy is then given a new token. Give stale tokens back like any other: the executor
+/// ignores them.
 pub struct Ready {
     pub(crate) token: Token,
     pub(super) rank: i64,

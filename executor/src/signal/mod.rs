@@ -5,6 +5,17 @@
 //! handler that another library has installed is still called. Every listener hears each signal,
 //! under any executor.
 //!
+//! ```
+//! use fred_executor::signal::unix::{SignalKind, signal};
+//!
+//! fred_executor::run(async {
+//!     let mut terminate = signal(SignalKind::terminate()).unwrap();
+//! #   signal_hook::low_level::raise(SignalKind::terminate().as_raw_value()).unwrap();
+//!     // This waits until the process is sent SIGTERM.
+//!     assert_eq!(terminate.recv().await, Some(()));
+//! });
+//! ```
+//!
 //! # Ctrl-C
 //!
 //! Ctrl-C (`SIGINT`) alone is kept when nobody hears it, and can still end the process. Its
@@ -20,8 +31,9 @@
 //!   library first listened for it. A handler that is installed later is not detected: keep a
 //!   [`unix::Signal`] alive to protect it from an unheard Ctrl-C.
 //!
-//! Those that come before a listener receives count as one. So no number of them ends a process
-//! that has a [`unix::Signal`] or a waiting [`ctrl_c`], and no Break handler.
+//! Several Ctrl-Cs that come before a listener receives count as one. So if a process has a
+//! [`unix::Signal`] for Ctrl-C or a waiting [`ctrl_c`], and no Break handler, no number of them
+//! ends it.
 //!
 //! # Forking
 //!

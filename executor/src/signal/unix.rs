@@ -1,4 +1,16 @@
 //! Listening for any Unix signal.
+//!
+//!
+//! ```
+//! use fred_executor::signal::unix::{SignalKind, signal};
+//!
+//! fred_executor::run(async {
+//!     let mut child_ended = signal(SignalKind::child()).unwrap();
+//!     let mut child = std::process::Command::new("true").spawn().unwrap();
+//!     child_ended.recv().await;
+//!     assert!(child.wait().unwrap().success());
+//! });
+//! ```
 
 use std::ffi::c_int;
 use std::future::poll_fn;
@@ -56,7 +68,9 @@ pub fn signal(kind: SignalKind) -> io::Result<Signal> {
     })
 }
 
-/// Listens for a signal until it is dropped. It is also a `Stream`.
+/// A listener for one kind of signal, made by [`signal`]. It is also a `Stream`.
+///
+/// It listens until it is dropped.
 ///
 /// Signals that come between two receives count as one.
 pub struct Signal {
@@ -74,7 +88,9 @@ impl Signal {
         poll_fn(|cx| self.poll_recv(cx)).await
     }
 
-    /// Polls as [`recv`](Self::recv) does. Only the newest waker is woken.
+    /// Polls for the signal. It never gives `None`.
+    ///
+    /// Only the waker of the latest call is woken.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
         self.waker.register(cx.waker());
         if self.subscription.try_receive() {

@@ -9,7 +9,9 @@ use crate::base::TaskAddress;
 use crate::raw::TaskRef;
 use crate::scheduler::{Core, FinishedFlag, Joiner, context};
 
-/// Aborts a task from any thread. Dropping it does nothing.
+/// A handle that can abort a task from any thread, but cannot take its result.
+///
+/// Dropping it does nothing.
 #[derive(Clone, Debug)]
 pub struct AbortHandle {
     task: TaskAddress,
@@ -26,7 +28,10 @@ impl AbortHandle {
         }
     }
 
-    /// As [`JoinHandle::abort`].
+    /// Cancels the task, unless it has finished.
+    ///
+    /// The executor drops the task's future later, never inside this call. See
+    /// [`JoinHandle::abort`].
     pub fn abort(&self) {
         if !self.is_finished() {
             context::with_task(self.task, Core::abort);
@@ -64,7 +69,7 @@ impl<T> AbortOnDrop<T> {
         Self(Some(handle))
     }
 
-    /// The plain handle again, which does not abort.
+    /// Returns the plain handle, which does not abort the task when it is dropped.
     pub fn into_inner(mut self) -> JoinHandle<T> {
         self.0.take().expect("only this call takes the handle")
     }

@@ -5,13 +5,15 @@ use super::yield_now::YieldIf;
 use crate::scheduler::context;
 use crate::wait::{Events, current_poll};
 
-/// Yields only if the task has used up its [quantum](crate::Builder::quantum), and takes any
-/// [interrupt](crate::interrupt) that is due.
+/// Lets other tasks run if this one has had the thread for long enough.
 ///
-/// Nothing can preempt a task, so call this in long loops. The first checkpoint of a poll reads
-/// the clock to start the quantum; most later ones only count down. If the work between
-/// checkpoints suddenly grows, the quantum can overrun by up to 256 of them. Outside our
-/// executors it never yields.
+/// It yields only once the task has used up its [quantum](crate::Builder::quantum), which is 1 ms
+/// by default. It also delivers any [interrupt](crate::interrupt) that is due.
+///
+/// Nothing can take the thread from a task, so call this in long loops. It is cheap: the first
+/// checkpoint of a poll reads the clock to start the quantum, and most later ones only count down.
+/// So if the work between checkpoints suddenly grows, the quantum can overrun by up to 256 of them.
+/// Under another crate's executor it never yields.
 ///
 /// ```
 /// use fred_executor::{checkpoint, run, spawn};

@@ -1,9 +1,28 @@
-//! The budget, which keeps a loop over operations that are always ready from holding the thread.
+//! The budget, which makes a task yield even if nothing that it awaits ever has to wait.
 //!
-//! A task may complete 128 such operations in one poll, or 65,536 under [`tick`](crate::Executor::tick).
-//! The next returns `Pending`, and the task yields. Locks, channels, sockets and timers spend the budget; joins and `try_`
-//! forms do not. It is unlimited outside our polls and inside [`unconstrained`]. Other crates'
-//! channels spend none, unless they are wrapped in [`cooperative`].
+//! A loop that reads a channel that is never empty would keep the thread for ever. So a task has a
+//! *budget* of 128 operations in each poll, or 65,536 under [`tick`](crate::Executor::tick). Once
+//! that is spent, the next operation returns `Pending`, and the task yields.
+//!
+//! Locks, channels, sockets and timers spend the budget; joins and `try_` methods do not. Other
+//! crates' channels spend none, unless they are wrapped in [`cooperative`]. There is no limit
+//! inside [`unconstrained`], or under another crate's executor.
+//!
+//!
+//! ```
+//! use fred_executor::{run, spawn, task::coop};
+//!
+//! run(async {
+//!     let other = spawn(async {});
+//!     for _ in 0..128 {
+//!         coop::consume_budget().await;
+//!     }
+//!     assert!(!other.is_finished());
+//!
+//!     coop::consume_budget().await; // None is left, so this yields.
+//!     assert!(other.is_finished());
+//! });
+//! ```
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -17,7 +36,7 @@ use crate::wait::{Events, current_poll, waker};
 
 /// Spends one unit of the budget or, if none is left, wakes the task and returns `Pending`.
 ///
-/// Call it first in a primitive's `poll`. The unit is refunded unless
+/// Call it first in the `poll` of a future that you write by hand. The unit is refunded unless
 /// [`made_progress`](RestoreOnPending::made_progress) is called.
 ///
 /// ```
@@ -41,7 +60,10 @@ pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
     poll_consume(cx).map(|()| RestoreOnPending(Cell::new(true)))
 }
 
-/// As [`poll_proceed`], with no refund: for an operation that is known to be ready.
+/// Spends one unit of the budget for good or, if none is left, wakes the task and returns
+/// `Pending`.
+///
+/// Use it for an operation that is known to be ready. [`poll_proceed`] can refund the unit.
 #[inline]
 pub fn poll_consume(cx: &mut Context<'_>) -> Poll<()> {
     if current_poll::spend_budget() {
@@ -50,8 +72,10 @@ pub fn poll_consume(cx: &mut Context<'_>) -> Poll<()> {
     poll_exhausted(cx, false)
 }
 
-/// As [`poll_consume`], for taking a free lock or the like, where a task that yields could be
-/// overtaken. Twice in a poll, it proceeds although the budget is spent.
+/// Spends one unit of the budget, and twice in a poll proceeds even though none is left.
+///
+/// Otherwise it is [`poll_consume`]. Use it to take a free lock or the like, where a task that
+/// yielded could be overtaken.
 ///
 /// Reserving the lock during a yield would be worse: a task that set that future aside, as `select!`
 /// may, and then asked for the lock again would deadlock.
@@ -92,13 +116,14 @@ fn is_unlimited() -> bool {
     current_poll::key() == Key::NONE || current_poll::has(Events::UNCONSTRAINED)
 }
 
-/// Refunds a unit of the budget when it is dropped, unless the operation made progress.
+/// A guard from [`poll_proceed`] that refunds its unit of the budget when it is dropped, unless the
+/// operation made progress.
 #[derive(Debug)]
 #[must_use = "dropping this refunds the budget"]
 pub struct RestoreOnPending(Cell<bool>);
 
 impl RestoreOnPending {
-    /// Keeps the unit spent.
+    /// Records that the operation made progress, so that the unit is not refunded.
     #[inline]
     pub fn made_progress(&self) {
         self.0.set(false);
@@ -131,7 +156,7 @@ pub fn has_budget_remaining() -> bool {
 /// hold the thread.
 ///
 /// # Cancel safety
-/// That of `future`, which is not polled while the budget is spent.
+/// It is as cancel safe as `future`, which is not polled while the budget is spent.
 ///
 /// ```
 /// use fred_executor::task::coop::cooperative;
@@ -172,7 +197,8 @@ impl<F: Future> Future for Coop<F> {
     }
 }
 
-/// Runs `future` with no budget, so that nothing in it yields for having been ready too often.
+/// Lifts the [budget](crate::task::coop) for `future`, so that it is never made to yield for doing
+/// many operations without a wait.
 pub fn unconstrained<F>(future: F) -> Unconstrained<F> {
     Unconstrained { future }
 }

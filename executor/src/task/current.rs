@@ -11,7 +11,7 @@ use crate::raw::{Attributes, Owner, TaskRef};
 use crate::scheduler::{Core, context};
 use crate::wait::current_poll;
 
-/// The task that is running.
+/// Returns the [`Task`] that is running, for its id, name, priority and rank.
 ///
 /// # Panics
 /// Outside a task.
@@ -55,13 +55,16 @@ pub fn id() -> Id {
     try_id().expect("`task::id` needs a running task: call it inside one, or use `task::try_id`")
 }
 
-/// As [`id`], but `None` outside a task.
+/// The id of the task that is running or being dropped, or `None` outside a task.
 pub fn try_id() -> Option<Id> {
     let guest = guest::running().map(|guest| guest.identity().id);
     guest.or_else(current_poll::id)
 }
 
-/// Names a task. Any thread may hold one, also after the task has ended.
+/// A reference to a task, which tells its id and name, and can change its priority and rank.
+///
+/// Get one from [`current`] or [`JoinHandle::task`](super::JoinHandle::task). Any thread may hold
+/// it, also after the task has ended.
 #[derive(Debug)]
 pub struct Task {
     key: Key,
@@ -140,7 +143,9 @@ impl Task {
         self.identity.name.as_deref()
     }
 
-    /// Its priority. Outside its executor, this is the last one that this value saw or set.
+    /// The task's [priority](super::Builder::priority).
+    ///
+    /// Outside the task's executor, it is the last priority that this `Task` read or set.
     pub fn priority(&self) -> u8 {
         let copy = match &self.kind {
             Kind::Local(copy) => copy,
@@ -159,7 +164,8 @@ impl Task {
         Some(core.extras().rank(&core.find_unfinished(self.address())?))
     }
 
-    /// Changes its rank, also if it is queued already. Children spawned later inherit it.
+    /// Changes the task's [rank](super::Builder::rank), even if it is in the ready queue already.
+    /// Children that it spawns later inherit the new one.
     ///
     /// # Panics
     /// If it is a pool's task, as the pool has no ranks.
@@ -174,7 +180,8 @@ impl Task {
         });
     }
 
-    /// Changes its priority, also if it is queued already. Children spawned later inherit it.
+    /// Changes the task's [priority](super::Builder::priority), even if it is in the ready queue
+    /// already. Children that it spawns later inherit the new one.
     pub fn set_priority(&self, priority: u8) {
         match &self.kind {
             Kind::Local(copy) => copy.store(priority, Relaxed),
@@ -200,7 +207,7 @@ impl Clone for Task {
 }
 
 impl Ready {
-    /// The task, with its name; or `None` if it is gone, or outside its executor.
+    /// The task that this token stands for, or `None` if it is gone or its executor is not current.
     pub fn task(&self) -> Option<Task> {
         let core = context::current()?;
         let task = Owner::storage(&*core)

@@ -18,17 +18,21 @@ impl<T> Returns for fn() -> T {
     type Output = T;
 }
 
-/// Ends the current task, from any call depth, with `value` as its result. Awaiting it gives `!`.
+/// Ends the current task, from any call depth, with `value` as its result.
 ///
-/// The task ends when the current poll returns, and its locals are dropped. Nothing unwinds. The
-/// first exit beats any later one, and beats a value that the task returns in the same poll.
+/// The code after `exit(value).await` never runs, so that expression has the type `!`.
+///
+/// The task ends when the current poll returns, and its locals are dropped. Nothing unwinds. If a
+/// task exits twice in one poll, or exits and also returns a value, the first exit gives the
+/// result.
 ///
 /// # Panics
 /// The task fails with a panic if `value` is not of its result's type. Nothing infers that type
 /// for you: in a task that returns `u64`, write `exit(0_u64)`, not `exit(0)`.
 ///
-/// It also panics outside a task, and in the future of [`block_on`](crate::Executor::block_on).
-/// The main task of [`run`](crate::run) may exit.
+/// It also panics outside a task, and wherever the result may borrow: in the future of
+/// [`block_on`](crate::Executor::block_on) or [`run_until`](crate::Executor::run_until), in the
+/// body of a scope, and in a scoped task. The main task of [`run`](crate::run) may exit.
 ///
 /// ```
 /// use fred_executor::{exit, run};

@@ -11,7 +11,7 @@ use crate::raw::{OutputRef, TaskRef};
 use crate::scheduler::{Core, Joiner};
 use crate::wait::{Wakeup, current_poll, waker};
 
-/// A future of a task's result.
+/// A handle to a spawned task. Await it for the task's result.
 ///
 /// Dropping it detaches the task, which runs on. If the task panics and nobody reads that here,
 /// the run ends: see [`OnPanic`](crate::OnPanic). If by then the executor is gone, dropping the
@@ -51,7 +51,7 @@ impl<T> JoinHandle<T> {
     /// Cancels the task, unless it has finished.
     ///
     /// The executor drops its future before the next poll of any task, whatever the policy, and
-    /// never inside this call. A task that aborts itself runs on until it next suspends.
+    /// never inside this call. A task that aborts itself runs on until its current poll returns.
     pub fn abort(&self) {
         if !self.is_finished() {
             abort(self.task_ref());

@@ -12,7 +12,7 @@ use crate::base::{Key, Table, TableIndex, Trim};
 use crate::scheduler::{Collector, Core, Joiner, context};
 use crate::wait::Wakeup;
 
-/// Tasks whose results come back in the order in which they finish.
+/// A group of tasks whose results come back in the order in which they finish.
 ///
 /// Dropping the set aborts its tasks. A panic that is left in it unread counts as unobserved: see
 /// [`OnPanic`](crate::OnPanic).
@@ -78,7 +78,10 @@ impl<T> JoinSet<T> {
         self.handles.is_empty()
     }
 
-    /// As [`spawn`](crate::spawn), into this set.
+    /// Starts a task on the current executor, and adds it to this set.
+    ///
+    /// # Panics
+    /// Outside an executor, or if it is at its [`max_tasks`](crate::Builder::max_tasks).
     #[track_caller]
     pub fn spawn(&mut self, future: impl Future<Output = T> + 'static) -> AbortHandle
     where
@@ -110,7 +113,7 @@ impl<T> JoinSet<T> {
         )
     }
 
-    /// Waits for the next task to finish. Gives `None` if the set is empty.
+    /// Waits for the next task to finish, and returns its result. Gives `None` if the set is empty.
     ///
     /// # Cancel safety
     /// Dropping the future loses no result.
@@ -118,28 +121,40 @@ impl<T> JoinSet<T> {
         poll_fn(|cx| self.poll_join_next(cx)).await
     }
 
-    /// As [`join_next`](Self::join_next), with the task's id. An error has the id too.
+    /// Waits for the next task to finish, and returns its id with its output. Gives `None` if the
+    /// set is empty.
+    ///
+    /// An error has the id too, in [`JoinError::id`].
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses no result.
     pub async fn join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
         poll_fn(|cx| self.poll_join_next_with_id(cx)).await
     }
 
-    /// The result of a task that has finished, if one has.
+    /// Takes the result of a task that has finished, without waiting. Gives `None` if none has.
     pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
         self.take_finished().map(|handle| handle.take_result())
     }
 
-    /// As [`try_join_next`](Self::try_join_next), with the task's id.
+    /// Takes the id and the result of a task that has finished, without waiting. Gives `None` if
+    /// none has.
     pub fn try_join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
         self.take_finished().map(result_with_id)
     }
 
-    /// Polls as [`join_next`](Self::join_next) does. Only the newest waker is woken.
+    /// Polls for the result of the next task to finish. Gives `None` if the set is empty.
+    ///
+    /// Only the waker of the latest call is woken.
     pub fn poll_join_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
         self.poll_finished(cx)
             .map(|handle| handle.map(|handle| handle.take_result()))
     }
 
-    /// As [`poll_join_next`](Self::poll_join_next), with the task's id.
+    /// Polls for the id and the result of the next task to finish. Gives `None` if the set is
+    /// empty.
+    ///
+    /// Only the waker of the latest call is woken.
     pub fn poll_join_next_with_id(
         &mut self,
         cx: &mut Context<'_>,

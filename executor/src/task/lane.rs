@@ -10,7 +10,8 @@ use crate::base::{LaneId, SpawnError};
 use crate::policy::AnyPolicy;
 use crate::scheduler::{Core, LaneQueue, context};
 
-/// A ready queue with its own policy, so that one executor can run several kinds of work.
+/// A queue of ready tasks with its own [policy](crate::policy), so that one executor can run
+/// several kinds of work.
 ///
 /// A task's children stay in its lane. Lanes that have ready tasks take turns of 61 polls. A lane
 /// belongs to the executor of its first spawn, and lasts until its last clone is dropped and its
@@ -58,7 +59,7 @@ impl Lane {
         }))
     }
 
-    /// Starts no new task while `tasks` of the lane's are in flight.
+    /// Limits how many of the lane's tasks are in flight: at the limit, no new task starts.
     ///
     /// A task is *in flight* from its start to its end, however it waits, except while it has
     /// unfinished children in the lane. So a parent never keeps its own children from starting.
@@ -89,8 +90,10 @@ impl Lane {
         self
     }
 
-    /// Keeps this lane's own policy under [`explore`](crate::testing::explore), which otherwise runs each
-    /// lane in a random order. Call it on a lane whose tasks are right only in the order of its policy.
+    /// Keeps this lane's policy in tests under [`explore`](crate::testing::explore), which
+    /// otherwise runs each lane in a random order.
+    ///
+    /// Call it on a lane whose tasks are correct only in the order of its policy.
     ///
     /// # Panics
     /// If the lane has had a task.
@@ -105,7 +108,8 @@ impl Lane {
         self
     }
 
-    /// Polls none of the lane's tasks from the end of the current poll until [`resume`](Self::resume).
+    /// Stops polling the lane's tasks, from the end of the current poll until
+    /// [`resume`](Self::resume).
     ///
     /// They lose no wake-up, and an abort still drops them. Their timers keep running. Dumps and deadlock
     /// reports say that the lane is paused.
@@ -127,7 +131,7 @@ impl Lane {
         self.set_paused(true);
     }
 
-    /// Undoes any number of calls of [`pause`](Self::pause).
+    /// Lets the lane's tasks run again, however many times [`pause`](Self::pause) was called.
     pub fn resume(&self) {
         self.set_paused(false);
     }
@@ -151,16 +155,23 @@ impl Lane {
         }
     }
 
-    /// As [`spawn`](crate::spawn), into this lane.
+    /// Starts a task in this lane, and returns the handle to its result.
     ///
     /// # Panics
-    /// As `spawn` does, and if another executor than the lane's is current.
+    /// If the executor is gone or at its [`max_tasks`](crate::Builder::max_tasks), or if an
+    /// executor other than the lane's is current. The lane's first spawn also panics outside an
+    /// executor.
     #[track_caller]
     pub fn spawn<F: Future<Output: 'static> + 'static>(&self, future: F) -> JoinHandle<F::Output> {
         Builder::new().lane(self).spawn(future)
     }
 
-    /// As [`try_spawn`](crate::try_spawn), into this lane.
+    /// Starts a task in this lane, or gives the future back if the executor is gone or at its
+    /// [`max_tasks`](crate::Builder::max_tasks).
+    ///
+    /// # Panics
+    /// If an executor other than the lane's is current. The lane's first spawn also panics outside
+    /// an executor.
     #[track_caller]
     pub fn try_spawn<F: Future<Output: 'static> + 'static>(
         &self,

@@ -12,7 +12,9 @@ use std::thread;
 
 use pin_project_lite::pin_project;
 
-/// Declares task-local keys, each a [`LocalKey`](crate::task::LocalKey).
+/// Declares task-local variables: statics that have a separate value in each task.
+///
+/// Each is a [`LocalKey`](crate::task::LocalKey).
 ///
 /// A key has a value only inside [`scope`](crate::task::LocalKey::scope) or
 /// [`sync_scope`](crate::task::LocalKey::sync_scope). Spawned tasks do not inherit it.
@@ -64,7 +66,9 @@ impl<T: 'static> LocalKey<T> {
         Self { name, lent }
     }
 
-    /// Gives the key `value` while `future` is polled or dropped. An inner scope hides an outer one.
+    /// Wraps `future`, so that the key has `value` whenever that is polled or dropped.
+    ///
+    /// An inner scope hides an outer one.
     ///
     /// # Panics
     ///
@@ -79,7 +83,7 @@ impl<T: 'static> LocalKey<T> {
         }
     }
 
-    /// Gives the key `value` while `body` runs.
+    /// Calls `body`, and gives the key `value` until that returns.
     ///
     /// # Panics
     ///
@@ -222,8 +226,9 @@ pin_project! {
 }
 
 impl<T: 'static, F> TaskLocalFuture<T, F> {
-    /// Takes the value out, as after the future has finished. From then on the key has no value
-    /// inside this scope, and further calls return `None`.
+    /// Takes the value out, for example after the future has finished.
+    ///
+    /// From then on the key has no value inside this scope, and further calls return `None`.
     pub fn take_value(self: Pin<&mut Self>) -> Option<T> {
         self.project().value.take()
     }
@@ -256,7 +261,7 @@ impl<T: fmt::Debug + 'static, F> fmt::Debug for TaskLocalFuture<T, F> {
     }
 }
 
-/// A task-local was read outside every scope of its key.
+/// The error of reading a task-local outside every scope of its key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "task-local `{key}` has no value here: wrap the future in `{key}.scope(value, future)` \

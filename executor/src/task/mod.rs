@@ -1,4 +1,25 @@
-//! Starting tasks, and what a task can do and know.
+//! Starting tasks, waiting for their results, and cancelling them.
+//!
+//! A *task* is a future that the executor owns, and polls alongside the others.
+//!
+//! - To start one, call [`spawn`]. A [`Builder`] gives it a name, a priority, a rank or a lane.
+//! - To get its result or abort it, use its [`JoinHandle`]. A [`JoinSet`] does so for a group.
+//! - Inside a task, [`current`] says which one it is, [`yield_now`] and [`checkpoint`] let the
+//!   others run, and [`exit`] ends it.
+//!
+//!
+//! ```
+//! use fred_executor::{run, task};
+//!
+//! run(async {
+//!     let sum = task::spawn(async { 1 + 2 });
+//!     let endless = task::spawn(std::future::pending::<()>());
+//!     assert_eq!(sum.await.unwrap(), 3);
+//!
+//!     endless.abort();
+//!     assert!(endless.await.unwrap_err().is_cancelled());
+//! });
+//! ```
 
 mod abort;
 mod checkpoint;

@@ -14,7 +14,8 @@ use crate::scheduler::context;
 use crate::scheduler::hooks;
 use crate::wait::Wakeup;
 
-/// A future of the result of a task or a blocking job on another thread.
+/// A handle to a task or a blocking job on another thread. Await it for the result.
+///
 /// It is `Send`, and any executor may await it.
 ///
 /// Dropping it detaches the task. An unread panic follows the same rule as with a

@@ -13,12 +13,14 @@ use crate::raw::{NewTask, Owner, Scope, fits_in_block};
 use crate::scheduler::{Core, context};
 
 impl<'scope> Scope<'scope, '_> {
-    /// As [`spawn`](crate::spawn), but the future and its result may borrow whatever outlives the scope.
+    /// Starts a task that may borrow whatever outlives the scope, and returns the handle to its
+    /// result.
     ///
-    /// The task cannot call [`exit`](crate::exit). That fails it with a panic.
+    /// The result may borrow too. So the task cannot call [`exit`](crate::exit): if it does, it
+    /// fails with a panic.
     ///
     /// # Panics
-    /// At [`max_tasks`](crate::Builder::max_tasks).
+    /// If the executor is at its [`max_tasks`](crate::Builder::max_tasks).
     #[inline]
     #[track_caller]
     pub fn spawn<F>(&'scope self, future: F) -> ScopedJoinHandle<'scope, F::Output>
@@ -36,7 +38,8 @@ impl<'scope> Scope<'scope, '_> {
         })
     }
 
-    /// As [`spawn`](Self::spawn), but at [`max_tasks`](crate::Builder::max_tasks) it gives the future back.
+    /// Starts a task that may borrow, or gives the future back if the executor is at its
+    /// [`max_tasks`](crate::Builder::max_tasks).
     #[track_caller]
     pub fn try_spawn<F>(
         &'scope self,
@@ -86,8 +89,10 @@ impl<'scope> Scope<'scope, '_> {
         ScopedJoinHandle(JoinHandle::new(output), PhantomData)
     }
 
-    /// Aborts every task of this scope, as a search does at its first answer. The scope's body runs
-    /// on, and so does any task that is spawned afterwards. It takes time for each task of the executor.
+    /// Aborts every task of this scope, as a search does at its first answer.
+    ///
+    /// The scope's body runs on, and so does any task that is spawned afterwards. The call takes
+    /// time in proportion to all the executor's tasks, scoped or not.
     pub fn abort_all(&self) {
         self.owner::<Core>().abort_scoped();
     }
@@ -110,10 +115,11 @@ impl<'scope> Scope<'scope, '_> {
 }
 
 impl Builder {
-    /// As [`Scope::spawn`], with these settings.
+    /// Starts a task with these settings in `scope`, so that it may borrow. See [`Scope::spawn`].
     ///
     /// # Panics
-    /// At [`max_tasks`](crate::Builder::max_tasks), and if the lane is another executor's.
+    /// If the executor is at its [`max_tasks`](crate::Builder::max_tasks), or if the lane is
+    /// another executor's.
     #[track_caller]
     pub fn spawn_scoped<'scope, F>(
         self,
@@ -130,7 +136,9 @@ impl Builder {
     }
 }
 
-/// A future of a scoped task's result. It is a [`JoinHandle`] that cannot leave its scope.
+/// A handle to a scoped task. Await it for the task's result.
+///
+/// It is a [`JoinHandle`] that cannot leave its scope.
 ///
 /// Dropping it detaches the task, and the scope still waits for that. A result that is unread when
 /// the scope ends is dropped. A destructor that polls the handle after that finds the task cancelled.
@@ -140,12 +148,17 @@ impl Builder {
 pub struct ScopedJoinHandle<'scope, T>(JoinHandle<T>, PhantomData<&'scope ()>);
 
 impl<'scope, T> ScopedJoinHandle<'scope, T> {
-    /// As [`JoinHandle::abort`].
+    /// Cancels the task, unless it has finished.
+    ///
+    /// The executor drops the task's future later, never inside this call. See
+    /// [`JoinHandle::abort`].
     pub fn abort(&self) {
         self.0.abort();
     }
 
-    /// As [`JoinHandle::abort_handle`]. That handle may outlive the scope, and then does nothing.
+    /// A handle that can abort the task from any thread, but not take its result.
+    ///
+    /// It may outlive the scope, and then does nothing.
     pub fn abort_handle(&self) -> AbortHandle {
         self.0.abort_handle()
     }
@@ -192,7 +205,7 @@ impl<T> fmt::Debug for ScopedJoinHandle<'_, T> {
 pub struct ScopedAbortOnDrop<'scope, T>(Option<ScopedJoinHandle<'scope, T>>);
 
 impl<'scope, T> ScopedAbortOnDrop<'scope, T> {
-    /// The plain handle again, which does not abort.
+    /// Returns the plain handle, which does not abort the task when it is dropped.
     pub fn into_inner(mut self) -> ScopedJoinHandle<'scope, T> {
         self.0.take().expect("only this call takes the handle")
     }

@@ -15,7 +15,7 @@ use crate::scheduler::{Core, context};
 /// It runs whether or not the handle is kept, and inherits this task's lane, priority and rank.
 ///
 /// # Panics
-/// Outside an executor, and at [`max_tasks`](crate::Builder::max_tasks).
+/// Outside an executor, or if it is at its [`max_tasks`](crate::Builder::max_tasks).
 ///
 /// ```
 /// use std::rc::Rc;
@@ -61,7 +61,10 @@ fn spawn_on_current<F: Future<Output: 'static> + 'static>(future: F) -> JoinHand
     JoinHandle::new(core.spawn(future, core.admit_or_panic()))
 }
 
-/// As [`spawn`], but at [`max_tasks`](crate::Builder::max_tasks) it gives the future back.
+/// Starts a task, or gives the future back if the current executor is at its
+/// [`max_tasks`](crate::Builder::max_tasks).
+///
+/// Otherwise it is [`spawn`].
 ///
 /// # Panics
 /// Outside an executor.
@@ -103,46 +106,56 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// A task with no name, which inherits its priority, rank and lane.
+    /// Makes the settings of a task that has no name, and inherits its priority, rank and lane.
     #[inline]
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// What errors and diagnostics call the task.
+    /// Sets the name by which errors and diagnostics call the task.
     pub fn name(mut self, name: impl Into<Arc<str>>) -> Self {
         self.name = Some(name.into());
         self
     }
 
-    /// How urgent the task and its children are, under [`Priority`](crate::policy::Priority).
-    /// Higher runs first. A task that inherits from none has 128.
+    /// Sets the task's priority. The policy [`Priority`](crate::policy::Priority) runs the highest
+    /// first.
+    ///
+    /// The task's children inherit it. A task with nothing to inherit has 128.
     pub fn priority(mut self, priority: u8) -> Self {
         self.priority = Some(priority);
         self
     }
 
-    /// Where the task and its children come under [`Ranked`](crate::policy::Ranked). Lower runs
-    /// first. A task that inherits from none has 0.
+    /// Sets the task's rank. The policy [`Ranked`](crate::policy::Ranked) runs the lowest first.
+    ///
+    /// The task's children inherit it. A task with nothing to inherit has 0.
     pub fn rank(mut self, rank: i64) -> Self {
         self.rank = Some(rank);
         self
     }
 
-    /// The lane that the task and its children run in.
+    /// Puts the task, and so its children, in `lane`.
     pub fn lane(mut self, lane: &Lane) -> Self {
         self.lane = Some(lane.clone());
         self
     }
 
-    /// As [`spawn`], with these settings.
+    /// Starts a task with these settings, and returns the handle to its result.
+    ///
+    /// # Panics
+    /// Where [`spawn`] does or, if a lane was set, where [`Lane::spawn`] does.
     #[track_caller]
     pub fn spawn<F: Future<Output: 'static> + 'static>(self, future: F) -> JoinHandle<F::Output> {
         let core = self.executor();
         self.start(&core, future, core.admit_or_panic())
     }
 
-    /// As [`try_spawn`], with these settings.
+    /// Starts a task with these settings, or gives the future back if the executor is at its
+    /// [`max_tasks`](crate::Builder::max_tasks).
+    ///
+    /// # Panics
+    /// Where [`try_spawn`] does or, if a lane was set, where [`Lane::try_spawn`] does.
     #[track_caller]
     pub fn try_spawn<F: Future<Output: 'static> + 'static>(
         self,

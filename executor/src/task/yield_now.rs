@@ -6,9 +6,12 @@ use std::task::{Context, Poll};
 use crate::scheduler::context;
 use crate::wait::{current_poll, waker};
 
-/// Goes behind the other ready tasks. It works under any executor, and its future is `Send`.
+/// Lets other ready tasks run before this one goes on.
 ///
-/// Under [`Priority`](crate::policy::Priority), lower priorities still wait.
+/// It works under any executor, and its future is `Send`.
+///
+/// The policy still picks what runs next. Under the default one, this task goes behind all that are
+/// ready. Under [`Priority`](crate::policy::Priority), tasks of lower priority still wait.
 ///
 /// ```
 /// use fred_executor::{run, spawn, yield_now};

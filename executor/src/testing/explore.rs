@@ -16,9 +16,13 @@ use crate::policy::Random;
 use crate::task::Scope;
 use crate::time::Clock;
 
-/// Runs the future that `test` makes under 256 [`Random`] seeds, each on a new executor with the
-/// [virtual clock](Clock::Virtual). If the environment variable `FRED_SEED` is set, runs that seed
-/// alone. [`Explorer`] has the settings.
+/// Runs a test 256 times, with its tasks in a random order each time, to find bugs that depend on
+/// the order.
+///
+/// Each run calls `test` for a future, and runs that on a new executor with the
+/// [virtual clock](Clock::Virtual) and the policy [`Random`]. The order follows from a number, the
+/// *seed*. To repeat one run alone, set the environment variable `FRED_SEED` to its seed.
+/// [`Explorer`] has the settings.
 ///
 /// Each [`Lane`](crate::Lane) runs in a random order too, unless it is told to
 /// [keep its policy](crate::Lane::keep_policy). For tasks that borrow, use [`explore_scoped`]: a
@@ -31,7 +35,12 @@ pub fn explore<F: Future<Output = ()> + 'static>(test: impl FnMut() -> F) {
     Explorer::new().run(test);
 }
 
-/// As [`explore`], but each run is a [scope](Executor::scope), whose tasks may borrow.
+/// Runs a test whose tasks may borrow 256 times, in a random order each time.
+///
+/// It is [`explore`] with a [scope](Executor::scope) for each run.
+///
+/// # Panics
+/// At the first seed that fails.
 ///
 /// ```
 /// let prices = [3, 4];
@@ -46,7 +55,7 @@ pub fn explore_scoped<'env>(test: impl for<'scope> AsyncFnMut(&'scope Scope<'sco
     Explorer::new().run_scoped(test);
 }
 
-/// The settings of [`explore`].
+/// Runs a test in many random orders, as [`explore`] does, with settings that you choose.
 ///
 /// ```
 /// use fred_executor::testing::Explorer;
@@ -89,7 +98,7 @@ impl Explorer {
         Self::default()
     }
 
-    /// How many seeds to try, counting from zero. The default is 256.
+    /// Sets how many seeds to try, counting from zero. The default is 256.
     ///
     /// # Panics
     /// If `count` is zero, as nothing would be tested.
@@ -103,30 +112,33 @@ impl Explorer {
         self
     }
 
-    /// A run fails once it has made this many polls. The default is 1,000,000.
+    /// Sets how many polls a run may make before it fails. The default is 1,000,000.
     pub fn max_polls(mut self, polls: u64) -> Self {
         self.limits.max_polls = polls;
         self
     }
 
-    /// A run fails once more than this much virtual time has passed. The default is a year.
+    /// Sets how much virtual time may pass before a run fails. The default is a year.
     pub fn max_time(mut self, time: Duration) -> Self {
         self.limits.max_time = time;
         self
     }
 
-    /// A run fails once it has waited this long, in real time, for something that the executor
-    /// cannot see. The default is 10 seconds.
+    /// Sets how long a run may wait, in real time, for something that the executor cannot see,
+    /// before it fails. The default is 10 seconds.
     ///
-    /// This catches a deadlock that cannot be proved, such as one over a foreign channel. Time under
+    /// This catches a deadlock that cannot be proved, such as one over another crate's channel.
+    /// Time under
     /// a [`ClockHold`](super::ClockHold) or a blocking job does not count.
     pub fn max_idle(mut self, time: Duration) -> Self {
         self.limits.max_idle = time;
         self
     }
 
-    /// Now and then holds a ready task back for a seeded time of up to `max`, while the virtual clock
-    /// runs. Timeouts then race with the work that they guard, and retries happen, as on a slow machine.
+    /// Now and then delays a ready task by up to `max` of virtual time, as a slow machine would.
+    ///
+    /// Timeouts then race with the work that they guard, and retries happen. The delays follow from
+    /// the seed.
     ///
     /// By default there are no delays, and times stay exact.
     ///
@@ -152,7 +164,10 @@ impl Explorer {
         self
     }
 
-    /// As [`explore`], with these settings.
+    /// Runs `test` once for each seed. See [`explore`].
+    ///
+    /// # Panics
+    /// At the first seed that fails.
     #[track_caller]
     pub fn run<F: Future<Output = ()> + 'static>(&self, test: impl FnMut() -> F) {
         if let Err(failure) = self.try_run(test) {
@@ -160,7 +175,7 @@ impl Explorer {
         }
     }
 
-    /// As [`run`](Self::run), but the first failure is an error.
+    /// Runs `test` once for each seed, and returns the first failure as an error.
     ///
     /// # Panics
     /// If `FRED_SEED` is set to something other than a number.
@@ -175,7 +190,10 @@ impl Explorer {
         Ok(())
     }
 
-    /// As [`explore_scoped`], with these settings.
+    /// Runs `test`, whose tasks may borrow, once for each seed. See [`explore_scoped`].
+    ///
+    /// # Panics
+    /// At the first seed that fails.
     #[track_caller]
     pub fn run_scoped<'env>(&self, test: impl for<'scope> AsyncFnMut(&'scope Scope<'scope, 'env>)) {
         if let Err(failure) = self.try_run_scoped(test) {
@@ -183,7 +201,11 @@ impl Explorer {
         }
     }
 
-    /// As [`run_scoped`](Self::run_scoped), but the first failure is an error.
+    /// Runs `test`, whose tasks may borrow, once for each seed, and returns the first failure as an
+    /// error.
+    ///
+    /// # Panics
+    /// If `FRED_SEED` is set to something other than a number.
     #[track_caller]
     pub fn try_run_scoped<'env>(
         &self,
@@ -218,7 +240,7 @@ impl Explorer {
         }
     }
 
-    /// Runs one seed.
+    /// Runs `test` once, in the order that `seed` gives, and returns any failure.
     #[track_caller]
     pub fn try_seed<F: Future<Output = ()> + 'static>(
         &self,

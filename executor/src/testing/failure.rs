@@ -6,7 +6,7 @@ use crate::base::Dump;
 
 pub(super) const SEED_VARIABLE: &str = "FRED_SEED";
 
-/// The first seed that failed, and how.
+/// The error of a test under [`Explorer`](super::Explorer): the first seed that failed, and how.
 pub struct Failure {
     pub(super) seed: u64,
     pub(super) cause: String,
@@ -14,7 +14,8 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The seed to give `FRED_SEED` or [`Explorer::try_seed`](super::Explorer::try_seed).
+    /// The seed that failed. To repeat the run, give it to `FRED_SEED` or
+    /// [`Explorer::try_seed`](super::Explorer::try_seed).
     pub fn seed(&self) -> u64 {
         self.seed
     }

@@ -36,7 +36,10 @@ pub fn hold_clock() -> ClockHold {
     }
 }
 
-/// The guard of [`hold_clock`]. It is `Send`.
+/// The guard that [`hold_clock`] returns. The clock may jump again once it and its clones are
+/// dropped.
+///
+/// It is `Send`.
 #[derive(Clone)]
 #[must_use = "the clock is held only until this guard is dropped"]
 pub struct ClockHold {

@@ -1,5 +1,8 @@
-//! Finding ordering bugs, by running a test under many schedules on the virtual clock; and
-//! choosing a policy, by running a workload under each with [`compare_policies`].
+//! Tools for finding bugs that depend on the order of tasks, and for choosing a policy.
+//!
+//! [`explore`] runs a test many times on the virtual clock, each time in a random order that
+//! follows from a number, the *seed*. [`compare_policies`] runs a workload under each policy, and
+//! says what each cost.
 //!
 //! ```
 //! use fred_executor::time::{Duration, sleep};

@@ -3,8 +3,10 @@
 use super::trial::Trial;
 use crate::scheduler::hooks;
 
-/// A generator drawn from the seed that [`explore`](super::explore) is trying. Each call gives a
-/// different one, and a replay gives the same ones again.
+/// Returns a random number generator that follows from the seed that [`explore`](super::explore) is
+/// trying.
+///
+/// Each call gives a different one, and a run with the same seed gives the same ones again.
 ///
 /// # Panics
 /// Outside `explore`.

@@ -10,7 +10,9 @@ use std::time::Duration;
 use crate::base::Id;
 pub(crate) use display::CycleIn;
 
-/// Every unfinished task of an executor at one moment. See [`dump`](crate::dump()).
+/// A list of an executor's unfinished tasks at one moment, and what each waits for.
+///
+/// [`dump`](crate::dump()) makes one.
 ///
 /// Its `Display` lists unread failures, full lanes and cycles, and then the tasks. Past 32 tasks,
 /// it groups those that were spawned on the same line and wait for the same kind of thing.
@@ -44,7 +46,7 @@ impl Dump {
         &self.tasks
     }
 
-    /// The task with this id.
+    /// The task with this id, or `None` if the dump does not list it.
     pub fn task(&self, id: Id) -> Option<&TaskInfo> {
         self.index_of(id).map(|index| &self.tasks[index])
     }
@@ -70,8 +72,9 @@ impl Dump {
         ))
     }
 
-    /// The message of each failure that waits in a finished task's handle. One of these is often
-    /// why the other tasks are stuck.
+    /// The messages of tasks that have failed, and whose handles have not been read yet.
+    ///
+    /// Such a failure is often why the other tasks are stuck.
     pub fn unread_failures(&self) -> &[String] {
         &self.unread_failures
     }
@@ -91,7 +94,7 @@ pub struct TaskInfo {
     pub name: Option<Arc<str>>,
     /// The line that spawned it.
     pub location: &'static Location<'static>,
-    /// Whether it is the future of `run` or `block_on`.
+    /// Whether it is the main task, such as the future of `run` or `block_on`.
     pub is_main: bool,
     /// The number of its [`Lane`](crate::Lane), or zero for the executor's own.
     pub lane: u16,
@@ -128,18 +131,20 @@ pub enum Wait {
     Queue {
         /// What kind of thing it is, such as `Mutex`.
         label: &'static str,
-        /// Tells it from the other queues of its thread.
+        /// A number that no other queue of its thread has.
         number: u64,
         /// The task that holds it, if it is a lock that knows.
         holder: Option<Id>,
     },
-    /// A [`WaitQueue`](crate::WaitQueue) that has granted its lock, permit or notification to a future
-    /// that is no longer polled, such as one that lost a `select!` and was kept.
+    /// A lock, permit or notification that has been granted to a future that is no longer polled.
+    ///
+    /// This happens when a future that waits in a [`WaitQueue`](crate::WaitQueue) loses a
+    /// `select!`, and is kept.
     #[non_exhaustive]
     Granted {
         /// What kind of thing it is, such as `Mutex`.
         label: &'static str,
-        /// Tells it from the other queues of its thread.
+        /// A number that no other queue of its thread has.
         number: u64,
         /// The task that polled that future last, unless it has ended or is another executor's.
         task: Option<Id>,
@@ -157,7 +162,9 @@ pub enum Wait {
         /// How long until it fires, or `None` for never.
         remaining: Option<Duration>,
     },
-    /// Code that we cannot see into has cloned the task's waker at some time, and may wake it.
+    /// Something that the executor cannot see, such as another crate's channel.
+    ///
+    /// The task's waker has been cloned at some time, so whatever holds the clone may wake it.
     Foreign,
 }
 
@@ -183,7 +190,8 @@ impl Wait {
 pub struct Cycle {
     /// The tasks, starting from the lowest id.
     pub tasks: Vec<Id>,
-    /// Whether they wait for nothing else. If they do, a timeout or the like may still end it.
+    /// Whether the tasks wait only for each other. If not, something else, such as a timeout, may
+    /// still break the cycle.
     pub is_closed: bool,
 }
 

@@ -7,7 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::base::{JoinError, RunError, discard};
 
-/// What a panic does when no one reads it from its task's handle.
+/// What happens when a task panics and nobody reads that from its handle.
+///
+/// Choose with [`Builder::on_unobserved_panic`](crate::Builder::on_unobserved_panic).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnPanic {

@@ -37,7 +37,8 @@ impl FailReason {
     }
 }
 
-/// A task panicked, was cancelled, or was [failed](crate::interrupt::fail).
+/// The error that a handle gives when its task panicked, was cancelled, or was
+/// [failed](crate::interrupt::fail).
 ///
 /// Its message names the task, the line that spawned it, and the panic's text.
 ///
@@ -82,9 +83,11 @@ impl JoinError {
         !self.is_panic() && !self.is_failed()
     }
 
-    /// Whether [`interrupt::fail`](crate::interrupt::fail), a handler or an
-    /// [`Interrupter`](crate::interrupt::Interrupter) ended the task, or a blocking job was refused
-    /// a thread. The error that it was given is this one's [`source`](Error::source).
+    /// Whether the task was ended with an error, which is this one's [`source`](Error::source).
+    ///
+    /// [`interrupt::fail`](crate::interrupt::fail), an interrupt's handler and an
+    /// [`Interrupter`](crate::interrupt::Interrupter) can do that. A blocking job also fails so if
+    /// the system refuses it a thread.
     pub fn is_failed(&self) -> bool {
         self.0.reason.is_some()
     }

@@ -8,13 +8,15 @@ use crate::base::{Dump, JoinError, Wait};
 pub(crate) const DEADLOCK: &str =
     "deadlock: every task waits, and nothing is left that could wake one";
 
-/// Why a run ended before its goal. The executor stays usable.
+/// The reason why a run ended early. The executor stays usable.
 ///
-/// No failure is lost. After a call that keeps the other tasks, such as
-/// [`try_block_on`](crate::Executor::try_block_on), each further one ends a later run. A call that
-/// drops them, such as [`try_run`](crate::Executor::try_run), returns the first task's failure with
-/// the [`others`](Self::others) attached. One that can be neither returned nor attached is printed
-/// to standard error.
+/// If several things go wrong, no failure is lost:
+///
+/// - A call that keeps the other tasks, such as [`try_block_on`](crate::Executor::try_block_on),
+///   returns one failure. Each further one ends a later run.
+/// - A call that drops them, such as [`try_run`](crate::Executor::try_run), returns the first
+///   failure of a task, with the rest in [`others`](Self::others).
+/// - A failure that can be neither returned nor attached is printed to standard error.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum RunError {
@@ -25,7 +27,9 @@ pub enum RunError {
     /// [`interrupt::fail`](crate::interrupt::fail) was called, the main task was failed, or a task
     /// was failed and its handle dropped unread.
     Failed(JoinError),
-    /// No task can ever run again. See [`diagnostics`](crate::diagnostics) for when that is known.
+    /// Every task waits, and nothing can ever wake one. The [`Dump`] says what each waits for.
+    ///
+    /// See [`diagnostics`](crate::diagnostics) for when the executor can know this.
     Deadlock(Dump),
     /// A [`Policy`](crate::policy::Policy) panicked or withheld ready tasks, as the text says.
     /// Its lane has gone over to [`Fifo`](crate::policy::Fifo), and has lost no task.

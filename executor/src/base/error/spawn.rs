@@ -22,7 +22,9 @@ impl Refusal {
     }
 }
 
-/// A spawn was refused. This holds the future, which has not been polled.
+/// The error of a spawn that was refused, because the executor is at its `max_tasks` or is gone.
+///
+/// It holds the future, which has not been polled.
 #[derive(thiserror::Error)]
 #[error("{refusal}")]
 pub struct SpawnError<F> {

@@ -48,7 +48,9 @@ pub fn compare_policies<F: Future>(workload: impl FnMut() -> F) -> Comparison {
     Comparer::new().run(workload)
 }
 
-/// As [`compare_policies`], but each run is lent a [`Scope`], so that its tasks may borrow.
+/// Runs a workload whose tasks may borrow under each built-in policy, and says what each cost.
+///
+/// It is [`compare_policies`] with a [`Scope`] for each run.
 ///
 /// ```
 /// let words = ["borrowed", "data"];
@@ -68,7 +70,7 @@ pub fn compare_policies_scoped<'env, T>(
 
 type NamedPolicy = (String, Box<dyn Fn() -> AnyPolicy>);
 
-/// The settings of [`compare_policies`].
+/// Compares policies on a workload, as [`compare_policies`] does, with settings that you choose.
 ///
 /// ```
 /// use fred_executor::policy::{Fifo, Lifo};
@@ -121,7 +123,7 @@ impl Comparer {
         }
     }
 
-    /// Adds a row called `name`. `make` gives the policy of each of its runs.
+    /// Adds a policy to compare, in a row called `name`. `make` is called for each of its runs.
     pub fn policy<P: Into<AnyPolicy>>(
         mut self,
         name: impl Into<String>,
@@ -132,30 +134,30 @@ impl Comparer {
         self
     }
 
-    /// The executors' clock. The default is the real one. Times in the table are always real.
+    /// Sets the executors' clock. The default is the real one. Times in the table are always real.
     pub fn clock(mut self, clock: Clock) -> Self {
         self.clock = clock;
         self
     }
 
-    /// A run is stopped soon after more than this many tasks are alive. The default is 2,000,000.
+    /// Stops a run soon after more than this many tasks are alive. The default is 2,000,000.
     pub fn max_tasks(mut self, tasks: usize) -> Self {
         self.limits.max_tasks = tasks;
         self
     }
 
-    /// A run is stopped soon after this much real time. The default is 10 seconds.
+    /// Stops a run soon after this much real time. The default is 10 seconds.
     pub fn max_time(mut self, time: Duration) -> Self {
         self.limits.max_time = time;
         self
     }
 
-    /// As [`compare_policies`], with these settings.
+    /// Runs `workload` under each chosen policy, and says what each cost. See [`compare_policies`].
     pub fn run<F: Future>(&self, mut workload: impl FnMut() -> F) -> Comparison {
         self.compare(|executor| executor.try_block_on(async { workload().await }).map(drop))
     }
 
-    /// As [`compare_policies_scoped`], with these settings.
+    /// Runs `workload`, whose tasks may borrow, under each chosen policy, and says what each cost.
     pub fn run_scoped<'env, T>(
         &self,
         mut workload: impl for<'scope> AsyncFnMut(&'scope Scope<'scope, 'env>) -> T,

@@ -27,9 +27,11 @@ pub struct Row {
     pub waits: Waits,
 }
 
-/// How long a task was ready before it was polled: the length of the other polls in between.
+/// How long tasks were ready before they were polled.
 ///
-/// Each of those is measured with a read of the clock, which adds some tens of nanoseconds to it. The
+/// A wait is the total length of the other polls that came in between.
+///
+/// Each poll is timed with a read of the clock, which adds some tens of nanoseconds to it. The
 /// percentiles are rounded down, by at most 3%.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
