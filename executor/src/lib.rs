@@ -120,6 +120,20 @@ pub mod testing;
 /// [`WaitQueue`] is a fair queue for any number of waiting tasks, and this module has the types
 /// that its methods use. Where there are only two parties, [`WaitSlot`](wait_queue::WaitSlot) and
 /// [`Paired`](wait_queue::Paired) are cheaper.
+///
+/// ```
+/// use std::task::Waker;
+/// use fred_executor::{WaitQueue, wait_queue::Woken};
+///
+/// // Each waiter carries the number of permits that it wants.
+/// let queue = WaitQueue::<usize>::labelled("permits");
+/// let mut ticket = queue.enqueue(3, Waker::noop());
+/// assert!(!queue.wake_front_if(|wanted| *wanted <= 2));
+/// assert!(queue.wake_front_if(|wanted| *wanted <= 5));
+///
+/// // A waiter that gives up learns what it had been granted, so that it can pass that on.
+/// assert_eq!(queue.cancel(&mut ticket), Some((3, Some(Woken::Alone))));
+/// ```
 pub mod wait_queue {
     pub use crate::raw::Paired;
     pub use crate::wait::queue::{Ticket, Wait, Woken};

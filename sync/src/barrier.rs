@@ -5,7 +5,7 @@ use std::cell::Cell;
 use fred_executor::WaitQueue;
 use fred_executor::task::coop;
 
-/// Holds tasks back until a set number have arrived, and then starts over.
+/// A meeting point that makes tasks wait until a set number have arrived, and then starts over.
 ///
 /// ```
 /// # fred_executor::run(async {
@@ -34,7 +34,7 @@ impl Barrier {
         }
     }
 
-    /// Arrives, and waits for the rest. The last to arrive is the leader.
+    /// Waits until the set number of tasks have called this. The last of them is the *leader*.
     ///
     /// # Cancel safety
     /// Dropping the future withdraws its arrival, unless the last task has arrived already.
@@ -77,12 +77,12 @@ impl Drop for Arrival<'_> {
     }
 }
 
-/// What [`Barrier::wait`] returns.
+/// The result of [`Barrier::wait`], which tells whether this task was the last to arrive.
 #[derive(Clone, Debug)]
 pub struct BarrierWaitResult(bool);
 
 impl BarrierWaitResult {
-    /// True for one task in each round.
+    /// Whether this task was the last to arrive. That is true of one task in each round.
     pub fn is_leader(&self) -> bool {
         self.0
     }

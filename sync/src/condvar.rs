@@ -8,7 +8,10 @@ use fred_executor::WaitQueue;
 
 use crate::MutexGuard;
 
-/// A condition variable for [`Mutex`](crate::Mutex). Waiters wake in the order in which they came.
+/// A condition variable, with which tasks wait for a change to the value in a
+/// [`Mutex`](crate::Mutex).
+///
+/// Waiters wake in the order in which they came.
 ///
 /// A notification that finds nobody waiting is not remembered, and the value may change again
 /// before a waiter has the lock back. So wait in a loop, as [`wait_while`](Self::wait_while) does.
@@ -30,15 +33,16 @@ pub struct Condvar {
 }
 
 impl Condvar {
-    /// Makes one with nobody waiting.
+    /// Makes a condition variable with nobody waiting.
     pub const fn new() -> Self {
         Self {
             queue: WaitQueue::labelled("Condvar"),
         }
     }
 
-    /// Unlocks, waits for a notification, and locks again. No notification can slip in between the
-    /// first two.
+    /// Unlocks the mutex, waits for a notification, and locks it again.
+    ///
+    /// No notification can be missed between the unlock and the start of the wait.
     ///
     /// # Cancel safety
     /// Dropping the future leaves the mutex unlocked. If it had been notified, another waiter may
@@ -67,10 +71,12 @@ impl Condvar {
         guard
     }
 
-    /// Waits for as long as `condition` holds, which is tested under the lock.
+    /// Waits for notifications until `condition` is false, and returns the guard.
+    ///
+    /// The condition is tested with the mutex locked, the first time before any wait.
     ///
     /// # Cancel safety
-    /// As for [`wait`](Self::wait).
+    /// Dropping the future leaves the mutex unlocked, and loses no `notify_one`.
     pub async fn wait_while<'a, T>(
         &self,
         mut guard: MutexGuard<'a, T>,
@@ -87,7 +93,7 @@ impl Condvar {
         self.queue.wake_one();
     }
 
-    /// Wakes all who wait.
+    /// Wakes every task that is waiting.
     pub fn notify_all(&self) {
         self.queue.wake_all();
     }

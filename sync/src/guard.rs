@@ -87,7 +87,8 @@ macro_rules! map_to {
             }
         }
 
-        /// As [`map`](Self::map), but gives the guard back if there is no such part.
+        /// Narrows the guard to a part of the value, or gives the guard back if `part` returns
+        /// `None`.
         pub fn try_map<U: ?Sized, F>(this: Self, part: F) -> Result<$mapped<'a, U>, Self>
         where
             F: FnOnce(&mut T) -> Option<&mut U>,

@@ -35,7 +35,7 @@ macro_rules! counted_sender {
                 Self(shared)
             }
 
-            /// Whether both belong to one channel.
+            /// Whether this and `other` send to the same channel.
             pub fn same_channel(&self, other: &Self) -> bool {
                 std::rc::Rc::ptr_eq(&self.0, &other.0)
             }
@@ -61,7 +61,7 @@ macro_rules! counted_sender {
 macro_rules! weak_sender {
     ($weak:ident, $sender:ident, $shared:ident) => {
         impl<T> $sender<T> {
-            /// Makes a handle that does not keep the channel open.
+            /// Makes a weak sender, which does not keep the channel open.
             pub fn downgrade(&self) -> $weak<T> {
                 self.0.weak_senders.add();
                 $weak(self.0.clone())

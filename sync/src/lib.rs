@@ -24,15 +24,35 @@
 //! assert_eq!(total, 55);
 //! ```
 //!
+//! # Which to use
+//!
+//!
+//! | To | Use |
+//! |---|---|
+//! | send one value | [`oneshot`] |
+//! | queue messages for one receiver | [`mpsc`] |
+//! | share out messages among several receivers | [`mpmc`] |
+//! | give every message to every receiver | [`broadcast`] |
+//! | publish only the newest value | [`watch`] |
+//! | guard a value across an `await` | [`Mutex`], [`RwLock`] |
+//! | limit how many tasks do something at once | [`Semaphore`] |
+//! | wait for an event, or for other tasks | [`Notify`], [`Condvar`], [`Barrier`] |
+//! | make or set a value once | [`OnceCell`], [`SetOnce`] |
+//! | ask tasks to stop | [`CancellationToken`] |
+//!
 //! # Waiting
 //!
 //! Waiters are served in the order in which they were first polled, except that a running [`mpmc`]
-//! receiver may take a message first. Waiting allocates nothing once warm. Everything works under
-//! any executor. Under fred-executor, an operation that is ready at once spends the task's
-//! [budget](fred_executor::task::coop), so a loop over such operations cannot hold the thread. The
-//! `try_` forms spend none, and nor does the leader of a [`Barrier`] for several tasks.
+//! receiver may take a message first. Waiting reuses memory, so in a steady state it allocates
+//! nothing. Everything works under any executor.
 //!
-//! A task whose budget is spent still takes a lock, permit, channel slot or notification that is
+//! Under fred-executor, a task has a [budget](fred_executor::task::coop): after a number of
+//! operations that needed no wait, it is made to yield. So a loop over a busy channel cannot keep
+//! the thread. The `try_` methods spend none of the budget, and nor does the last task to arrive at
+//! a [`Barrier`] for several.
+//!
+//! A task whose budget is spent still takes a lock, permit, room in a channel or notification that
+//! is
 //! free, so nobody overtakes it. It can do that twice in one poll. The third time it yields first,
 //! and its wait starts when it is polled again.
 //!
@@ -46,7 +66,8 @@
 //!
 //! # Threads
 //!
-//! Only [`CancellationToken`] is `Send`. For values that cross threads, use
+//! Of the locks, channels and tokens, only [`CancellationToken`] is `Send`. For values that cross
+//! threads, use
 //! [async-channel](https://docs.rs/async-channel) and [async-lock](https://docs.rs/async-lock),
 //! which work under fred-executor as they are.
 //!
@@ -57,7 +78,8 @@
 //!
 //! # Features
 //!
-//! `time`, which is on by default, adds `send_timeout`. That alone needs fred-executor to run it.
+//! `time`, which is on by default, adds `send_timeout` to the bounded sender. It is the one method
+//! that works only under fred-executor.
 //!
 //! # Differences from tokio
 //!
@@ -94,7 +116,20 @@ mod shrink;
 mod wait;
 pub mod watch;
 
-/// The futures that have names.
+/// The futures of [`Notify`], for code that has to name or store one.
+///
+///
+/// ```
+/// use std::pin::pin;
+/// use fred_sync::{Notify, futures::Notified};
+///
+/// let notify = Notify::new();
+/// let notified: Notified<'_> = notify.notified();
+/// let mut notified = pin!(notified);
+/// assert!(!notified.as_mut().enable()); // It now has a place in the queue.
+/// notify.notify_one();
+/// assert!(notified.as_mut().enable());
+/// ```
 pub mod futures {
     pub use crate::notify::{Notified, OwnedNotified};
 }

@@ -44,13 +44,15 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     (Sender::from_shared(shared), Receiver(rx))
 }
 
-/// Makes a channel that only memory limits.
+/// Makes a channel with no limit on its messages, so that sending never waits.
 pub fn unbounded_channel<T>() -> (UnboundedSender<T>, Receiver<T>) {
     let (shared, rx) = channel::unbounded(&LABELS);
     (UnboundedSender::from_shared(shared), Receiver(rx))
 }
 
-/// Receives a share of the messages. Dropping the last closes the channel and drops what is queued.
+/// A receiving end of the channel. Clone it to share out the messages.
+///
+/// Dropping the last one closes the channel, and drops what is queued.
 ///
 /// A message wakes one waiting [`recv`](Self::recv). A `Stream` cannot tell that its `next()` was
 /// dropped, so the message also wakes each stream that waits ahead of that `recv`, or every stream
@@ -61,17 +63,19 @@ impl<T> Receiver<T> {
     /// Waits for a message. `None` means that no more can come.
     ///
     /// # Cancel safety
-    /// Dropping the future loses no message. If it had been woken for one, the next waiter is.
+    /// Dropping the future loses no message. If it had been woken for one, the next waiter is woken
+    /// instead.
     #[inline]
     pub fn recv(&self) -> impl Future<Output = Option<T>> {
         self.0.recv()
     }
 
-    /// Waits for a message, appends up to `limit` to `buffer`, and tells how many. Zero means that
-    /// no more can come, or that `limit` is zero.
+    /// Waits for a message, and then moves up to `limit` messages to the end of `buffer`.
+    ///
+    /// It returns how many it moved. Zero means that no more can come, or that `limit` is zero.
     ///
     /// # Cancel safety
-    /// As for [`recv`](Self::recv).
+    /// Dropping the future loses no message, and leaves `buffer` as it was.
     pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
         self.0.recv_many(buffer, limit)
     }
@@ -82,7 +86,9 @@ impl<T> Receiver<T> {
         self.0.try_recv()
     }
 
-    /// Makes sending fail. What is queued, or has a permit, can still be received.
+    /// Closes the channel for every receiver, so that sending fails.
+    ///
+    /// Messages that are queued, or that a [`Permit`] has room for, can still be received.
     pub fn close(&self) {
         self.0.close();
     }

@@ -6,12 +6,14 @@ use std::rc::Rc;
 use crate::guard::{expect_value, guard_traits, lock_traits, map_to};
 use crate::lock::Lock;
 
-/// The lock is held, or promised to a waiter.
+/// The error of a `try_` method of a lock that is held, or promised to a waiter.
 #[derive(Debug, thiserror::Error)]
 #[error("operation would block")]
 pub struct TryLockError(pub(crate) ());
 
-/// A lock that may be held across an `await`. Tasks get it in the order in which they asked.
+/// A lock that gives one task at a time access to a value, and may be held across an `await`.
+///
+/// Tasks get it in the order in which they asked.
 ///
 /// A panic while it is held unlocks it, and does not poison it. For a value that is never
 /// borrowed across an `await`, a `RefCell` is enough.
@@ -51,7 +53,9 @@ impl<T> Mutex<T> {
         }
     }
 
-    /// Waits for the lock. A task that already holds it waits for ever.
+    /// Waits for the lock, and returns a guard that unlocks when it is dropped.
+    ///
+    /// A task that already holds the lock waits for ever.
     ///
     /// # Cancel safety
     /// Dropping the future gives up its place. If it had been granted the lock, the next waiter
@@ -68,22 +72,25 @@ impl<T> Mutex<T> {
         Ok(self.guard())
     }
 
-    /// As [`lock`](Self::lock), for a guard that can move to another task.
+    /// Waits for the lock, and returns a guard that keeps the `Rc`, and so can move to another
+    /// task.
     ///
     /// # Cancel safety
-    /// As for `lock`.
+    /// Dropping the future gives up its place. If it had been granted the lock, the next waiter
+    /// gets it.
     pub async fn lock_owned(self: Rc<Self>) -> OwnedMutexGuard<T> {
         self.lock.acquire(|| {}).await;
         self.owned_guard()
     }
 
-    /// As [`try_lock`](Self::try_lock), for a guard that can move to another task.
+    /// Takes the lock if it is free, and returns a guard that keeps the `Rc`, and so can move to
+    /// another task.
     pub fn try_lock_owned(self: Rc<Self>) -> Result<OwnedMutexGuard<T>, TryLockError> {
         self.lock.try_acquire()?;
         Ok(self.owned_guard())
     }
 
-    /// The value, with no locking, as nobody else can reach it.
+    /// Borrows the value mutably. That needs no locking, as nobody else can reach the mutex.
     pub fn get_mut(&mut self) -> &mut T {
         expect_value(self.value.get_mut().as_mut())
     }
@@ -160,7 +167,8 @@ impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
 
 guard_traits!(mut MappedMutexGuard<'_, T>, ?Sized);
 
-/// Access to the value of a [`Mutex`], which it keeps alive. Dropping it unlocks.
+/// Access to the value of a [`Mutex`], through a guard that keeps the mutex alive. Dropping it
+/// unlocks.
 ///
 /// The value moves into the guard and back, so box a large one.
 #[must_use = "the mutex unlocks when this is dropped"]

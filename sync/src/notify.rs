@@ -12,7 +12,10 @@ use fred_executor::wait_queue::Woken;
 
 use crate::wait::NoDropTicket;
 
-/// Wakes one waiting task or all of them. It remembers one `notify_one` that found nobody waiting.
+/// A way to wake one waiting task, or all of them, without sending any data.
+///
+/// If [`notify_one`](Self::notify_one) finds nobody waiting, that is remembered, and the next wait
+/// ends at once. Several such calls count as one.
 ///
 /// ```
 /// # fred_executor::run(async {
@@ -32,7 +35,7 @@ pub struct Notify {
 }
 
 impl Notify {
-    /// Makes one with no notification remembered.
+    /// Makes a `Notify` with no notification remembered.
     pub const fn new() -> Self {
         Self {
             stored: Cell::new(false),
@@ -41,9 +44,11 @@ impl Notify {
         }
     }
 
-    /// Waits for a notification. The future sees every [`notify_waiters`](Self::notify_waiters)
-    /// from now on, but joins the queue for [`notify_one`](Self::notify_one) only when it is first
-    /// polled or [enabled](Notified::enable).
+    /// Waits for a notification.
+    ///
+    /// The future sees every [`notify_waiters`](Self::notify_waiters) from now on, but joins the
+    /// queue for [`notify_one`](Self::notify_one) only when it is first polled or
+    /// [enabled](Notified::enable).
     ///
     /// # Cancel safety
     /// Dropping the future gives up its place. If it had been chosen by `notify_one` or
@@ -53,10 +58,14 @@ impl Notify {
         Notified(Waiter::new(self))
     }
 
-    /// As [`notified`](Self::notified), for a future that keeps this alive.
+    /// Waits for a notification, with a future that keeps the `Rc`, and so can move to another
+    /// task.
+    ///
+    /// Otherwise it is [`notified`](Self::notified).
     ///
     /// # Cancel safety
-    /// As for `notified`.
+    /// Dropping the future gives up its place. If it had been chosen by `notify_one` or
+    /// `notify_last`, that call is made again.
     pub fn notified_owned(self: Rc<Self>) -> OwnedNotified {
         OwnedNotified(Waiter::new(self))
     }
@@ -69,14 +78,15 @@ impl Notify {
         }
     }
 
-    /// As [`notify_one`](Self::notify_one), but wakes the newest waiter.
+    /// Wakes the task that began to wait last or, if none waits, lets the next wait end at once.
     pub fn notify_last(&self) {
         if !self.queue.wake_last() {
             self.stored.set(true);
         }
     }
 
-    /// Completes every future that exists now. Nothing is remembered for later ones.
+    /// Ends the wait of every [`notified`](Self::notified) future that exists now, polled or not.
+    /// Nothing is remembered for later ones.
     pub fn notify_waiters(&self) {
         self.generation.update(|generation| generation + 1);
         self.queue.wake_all();

@@ -7,7 +7,9 @@ use fred_executor::task::coop;
 
 use crate::permits::Permits;
 
-/// A cell that is written once. One task at a time tries to make the value, while the others wait.
+/// A cell whose value is made once, by an async function.
+///
+/// One task at a time tries to make the value, while the others wait.
 ///
 /// ```
 /// # fred_executor::run(async {
@@ -75,17 +77,17 @@ impl<T> OnceCell<T> {
         self.get().is_some()
     }
 
-    /// The value, if it has one.
+    /// Borrows the value, if the cell has one.
     pub fn get(&self) -> Option<&T> {
         self.value.get()
     }
 
-    /// The value, if it has one.
+    /// Borrows the value mutably, if the cell has one.
     pub fn get_mut(&mut self) -> Option<&mut T> {
         self.value.get_mut()
     }
 
-    /// Gives it a value, unless it has one or a task is making one.
+    /// Puts `value` in the cell, unless it has one or a task is making one.
     pub fn set(&self, value: T) -> Result<(), SetError<T>> {
         if !self.initialized() && self.init_lock.available() == 0 {
             return Err(SetError::InitializingError(value));
@@ -94,8 +96,10 @@ impl<T> OnceCell<T> {
         set.map_err(SetError::AlreadyInitializedError)
     }
 
-    /// The value, which `make` makes if nobody has. A `make` that waits for this same cell
-    /// deadlocks.
+    /// Returns the value, and first calls `make` for it if the cell is empty.
+    ///
+    /// If another task is making the value, this waits for that task. A `make` that waits for this
+    /// same cell deadlocks.
     ///
     /// # Cancel safety
     /// If the future is dropped or `make` panics, the cell stays empty and the next waiter tries.
@@ -109,10 +113,13 @@ impl<T> OnceCell<T> {
         value
     }
 
-    /// As [`get_or_init`](Self::get_or_init). If `make` fails, the next waiter tries.
+    /// Returns the value, and first calls `make` for it if the cell is empty, or returns the error
+    /// of `make`.
+    ///
+    /// After an error the cell stays empty, and the next waiter tries.
     ///
     /// # Cancel safety
-    /// As for `get_or_init`.
+    /// If the future is dropped or `make` panics, the cell stays empty and the next waiter tries.
     pub async fn get_or_try_init<E, F, Fut>(&self, make: F) -> Result<&T, E>
     where
         F: FnOnce() -> Fut,

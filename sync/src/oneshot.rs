@@ -19,7 +19,17 @@ use self::error::{RecvError, TryRecvError};
 use crate::handles::debug_as_name;
 use crate::wait;
 
-/// Why receiving failed.
+/// The errors of receiving from a oneshot channel.
+///
+///
+/// ```
+/// use fred_sync::oneshot::{self, error::TryRecvError};
+///
+/// let (sender, mut receiver) = oneshot::channel::<u8>();
+/// assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
+/// drop(sender);
+/// assert_eq!(receiver.try_recv(), Err(TryRecvError::Closed));
+/// ```
 pub mod error {
     /// No value was sent, and none can be.
     #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -75,7 +85,7 @@ impl<T> Shared<T> {
     }
 }
 
-/// Makes a channel.
+/// Makes a channel for one value, and returns its two ends.
 #[inline]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
     let (shared, other) = Paired::new_with(Shared::new);
@@ -85,7 +95,7 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
     (Sender { shared }, receiver)
 }
 
-/// Sends the value. Dropping it unused makes the receiver fail.
+/// The sending end of a oneshot channel. Dropping it unused makes the receiver fail.
 pub struct Sender<T> {
     shared: Paired<Shared<T>>,
 }
@@ -114,7 +124,9 @@ impl<T> Sender<T> {
         .await;
     }
 
-    /// Polls as [`closed`](Self::closed) does. Only the newest waker is woken.
+    /// Polls for the receiver to be closed or gone.
+    ///
+    /// Only the waker of the latest call is woken.
     pub fn poll_closed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.shared.poll_closed(&self.shared.sender, cx)
     }
@@ -134,10 +146,12 @@ impl<T> Drop for Sender<T> {
     }
 }
 
-/// A future of the value. Dropping it closes the channel, and drops a value that was sent.
+/// The receiving end of a oneshot channel. Await it for the value.
+///
+/// Dropping it closes the channel, and drops a value that was sent.
 ///
 /// # Cancel safety
-/// Awaiting `&mut receiver` and giving up loses nothing.
+/// Await `&mut receiver` in a `select!`: if that loses, no value is lost.
 ///
 /// # Panics
 /// If it is polled once it [is terminated](Self::is_terminated).
@@ -148,7 +162,8 @@ pub struct Receiver<T> {
 }
 
 impl<T> Receiver<T> {
-    /// Makes sending fail. A value that was sent before can still be received.
+    /// Closes the channel, so that sending fails. A value that was sent before can still be
+    /// received.
     pub fn close(&mut self) {
         if let Some(shared) = &self.shared {
             shared.closed.set(true);
@@ -166,7 +181,7 @@ impl<T> Receiver<T> {
         self.terminate().ok_or(TryRecvError::Closed)
     }
 
-    /// Whether it has given its result.
+    /// Whether it has given its value or its final error, and so must not be polled again.
     pub fn is_terminated(&self) -> bool {
         self.shared.is_none()
     }

@@ -14,12 +14,12 @@ use crate::wait;
 
 pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
 
-/// The semaphore has been closed.
+/// The error of waiting for a permit of a semaphore that has been closed.
 #[derive(Debug, thiserror::Error)]
 #[error("semaphore closed")]
 pub struct AcquireError(());
 
-/// Why permits could not be had at once.
+/// Why a semaphore's permits could not be taken at once.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TryAcquireError {
     /// The semaphore has been closed.

@@ -5,9 +5,10 @@ use std::{fmt, mem, ptr};
 
 use crate::permits::{AcquireError, MAX_PERMITS, Permits, TryAcquireError};
 
-/// A count of permits that tasks wait for, in the order in which they asked.
+/// A store of permits, which limits how many tasks do something at once.
 ///
-/// A waiter that needs many permits holds back those behind it, even if they need few.
+/// Tasks get permits in the order in which they asked. So a waiter that needs many holds back those
+/// behind it, even if they need few.
 ///
 /// ```
 /// # fred_executor::run(async {
@@ -69,7 +70,7 @@ impl Semaphore {
     /// Waits for `count` permits. Fails once the semaphore is closed.
     ///
     /// # Cancel safety
-    /// As for [`acquire`](Self::acquire).
+    /// Dropping the future gives up its place, and passes on whatever it had been granted.
     #[inline]
     pub fn acquire_many(
         &self,
@@ -93,18 +94,20 @@ impl Semaphore {
         Ok(SemaphorePermit::new(self, count))
     }
 
-    /// As [`acquire`](Self::acquire), for a permit that can move to another task.
+    /// Waits for a permit that keeps the `Rc`, and so can move to another task. Fails once the
+    /// semaphore is closed.
     ///
     /// # Cancel safety
-    /// As for `acquire`.
+    /// Dropping the future gives up its place, and passes on whatever it had been granted.
     pub async fn acquire_owned(self: Rc<Self>) -> Result<OwnedSemaphorePermit, AcquireError> {
         self.acquire_many_owned(1).await
     }
 
-    /// As [`acquire_many`](Self::acquire_many), for permits that can move to another task.
+    /// Waits for `count` permits that keep the `Rc`, and so can move to another task. Fails once
+    /// the semaphore is closed.
     ///
     /// # Cancel safety
-    /// As for [`acquire`](Self::acquire).
+    /// Dropping the future gives up its place, and passes on whatever it had been granted.
     pub async fn acquire_many_owned(
         self: Rc<Self>,
         count: u32,
@@ -113,12 +116,13 @@ impl Semaphore {
         Ok(OwnedSemaphorePermit::new(self, count))
     }
 
-    /// As [`try_acquire`](Self::try_acquire), for a permit that can move to another task.
+    /// Takes a permit if one is available. It keeps the `Rc`, and so can move to another task.
     pub fn try_acquire_owned(self: Rc<Self>) -> Result<OwnedSemaphorePermit, TryAcquireError> {
         self.try_acquire_many_owned(1)
     }
 
-    /// As [`try_acquire_many`](Self::try_acquire_many), for permits that can move to another task.
+    /// Takes `count` permits if they are all available. They keep the `Rc`, and so can move to
+    /// another task.
     pub fn try_acquire_many_owned(
         self: Rc<Self>,
         count: u32,
@@ -127,7 +131,8 @@ impl Semaphore {
         Ok(OwnedSemaphorePermit::new(self, count))
     }
 
-    /// Makes every waiting and later acquisition fail. Permits that are held stay valid.
+    /// Closes the semaphore, so that every wait for permits fails, now and later. Permits that are
+    /// held stay valid.
     pub fn close(&self) {
         self.permits.close();
     }
@@ -185,7 +190,7 @@ macro_rules! permit {
                 Self { semaphore, count }
             }
 
-            /// Drops the permits without returning them.
+            /// Drops the permits without returning them, so that the semaphore has that many fewer.
             pub fn forget(mut self) {
                 self.count = 0;
             }

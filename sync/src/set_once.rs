@@ -24,7 +24,7 @@ pub struct SetOnce<T> {
     waiters: WaitQueue,
 }
 
-/// [`SetOnce::set`] found a value there already. The one that it was given is handed back.
+/// The error of [`SetOnce::set`] on a cell that has a value. It hands the new value back.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the cell is already set")]
 pub struct SetOnceError<T>(pub T);
@@ -51,24 +51,24 @@ impl<T> SetOnce<T> {
         self.get().is_some()
     }
 
-    /// The value, if it has one.
+    /// Borrows the value, if the cell has one.
     pub fn get(&self) -> Option<&T> {
         self.value.get()
     }
 
-    /// The value, if it has one.
+    /// Borrows the value mutably, if the cell has one.
     pub fn get_mut(&mut self) -> Option<&mut T> {
         self.value.get_mut()
     }
 
-    /// Gives it a value and wakes every waiter, unless it has one.
+    /// Puts `value` in the cell and wakes every waiter, or fails if the cell has a value already.
     pub fn set(&self, value: T) -> Result<(), SetOnceError<T>> {
         self.value.set(value).map_err(SetOnceError)?;
         self.waiters.wake_all();
         Ok(())
     }
 
-    /// Waits until it has a value.
+    /// Waits until the cell has a value, and borrows it.
     ///
     /// # Cancel safety
     /// Dropping the future loses nothing.

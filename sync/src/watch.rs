@@ -28,11 +28,20 @@ use self::error::{RecvError, SendError};
 use crate::handles::{HandleCount, counted_sender, debug_as_name};
 use crate::wait::{self, NoDropTicket};
 
-/// Why sending or receiving failed.
+/// The errors of a watch channel.
+///
+///
+/// ```
+/// use fred_sync::watch::{self, error::SendError};
+///
+/// let (sender, receiver) = watch::channel(1);
+/// drop(receiver);
+/// assert_eq!(sender.send(2), Err(SendError(2)));
+/// ```
 pub mod error {
     pub use crate::mpsc::error::SendError;
 
-    /// All senders are gone.
+    /// The error of a receiver whose senders are all gone.
     #[derive(Clone, Debug, thiserror::Error)]
     #[error("channel closed")]
     pub struct RecvError(pub(super) ());
@@ -91,7 +100,8 @@ impl<T> Deref for Ref<'_, T> {
     }
 }
 
-/// Replaces the value. Dropping the last one closes the channel.
+/// A sending end of a watch channel, which replaces the value. Dropping the last one closes the
+/// channel.
 ///
 /// # Panics
 /// Every way of sending panics while a [`Ref`] exists.
@@ -136,8 +146,9 @@ impl<T> Sender<T> {
         });
     }
 
-    /// As [`send_modify`](Self::send_modify), but tells the receivers only if `modify` returns
-    /// true. Returns what it returned.
+    /// Lets `modify` change the value in place, and tells the receivers only if it returns true.
+    ///
+    /// It returns what `modify` returned, and works even if there is no receiver.
     #[track_caller]
     pub fn send_if_modified<F: FnOnce(&mut T) -> bool>(&self, modify: F) -> bool {
         let modified = modify(&mut self.0.value.try_borrow_mut().expect(
@@ -193,7 +204,7 @@ impl<T: Default> Default for Sender<T> {
 
 counted_sender!(Sender, Shared);
 
-/// Reads the value and waits for changes.
+/// A receiving end of a watch channel, which reads the value and waits for changes.
 ///
 /// As a `Stream` it yields a clone of each value that it has not seen. To start with the present
 /// one, call [`mark_changed`](Self::mark_changed).
@@ -232,7 +243,7 @@ impl<T> Receiver<T> {
         self.shared.borrow(seen)
     }
 
-    /// Whether the value is unseen. Fails if all senders are gone, even then.
+    /// Whether this receiver has yet to see the value. Fails if all senders are gone, seen or not.
     pub fn has_changed(&self) -> Result<bool, RecvError> {
         if self.is_closed() {
             return Err(RecvError(()));
@@ -255,7 +266,9 @@ impl<T> Receiver<T> {
         self.mark_seen();
     }
 
-    /// Waits for an unseen value, and marks it as seen. Fails if none can come.
+    /// Waits for a value that this receiver has not seen, and marks it as seen.
+    ///
+    /// It fails if it has seen the value and all senders are gone.
     ///
     /// # Cancel safety
     /// Dropping the future marks nothing as seen.
@@ -293,7 +306,7 @@ impl<T> Receiver<T> {
         })
     }
 
-    /// Whether both belong to one channel.
+    /// Whether this and `other` receive from the same channel.
     pub fn same_channel(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.shared, &other.shared)
     }

@@ -7,7 +7,9 @@ use sealed::Query;
 
 use crate::blocking::spawn_blocking_for;
 
-/// What names one or more socket addresses: the same types as for [`std::net::ToSocketAddrs`].
+/// A value that names one or more socket addresses, such as `"example.com:80"` or a [`SocketAddr`].
+///
+/// It is implemented for the same types as [`std::net::ToSocketAddrs`].
 pub trait ToSocketAddrs: sealed::ToQuery {}
 
 impl<T: sealed::ToQuery + ?Sized> ToSocketAddrs for T {}
@@ -74,7 +76,10 @@ async fn resolve(query: Query) -> io::Result<Vec<SocketAddr>> {
     }
 }
 
-/// The addresses of `host`. A name is looked up as a blocking job; a literal address needs none.
+/// Looks up the socket addresses of a host and port, such as `"example.com:80"`.
+///
+/// A name is looked up in a [blocking job](crate::spawn_blocking), so other tasks run meanwhile. A
+/// literal address needs no job.
 pub async fn lookup_host(host: impl ToSocketAddrs) -> io::Result<impl Iterator<Item = SocketAddr>> {
     resolve(host.to_query()).await.map(Vec::into_iter)
 }

@@ -13,9 +13,10 @@ use super::evented::Evented;
 use super::non_blocking::NonBlocking;
 use super::registration::{Registration, current_reactor};
 
-/// Makes any descriptor that the system can watch async: a pipe, a terminal, a device.
+/// An async wrapper for a file descriptor that the system can watch, such as a pipe, a terminal or
+/// a device.
 ///
-/// A regular file is not one: use [`spawn_blocking`](crate::spawn_blocking) for those.
+/// The system cannot watch a regular file: use [`spawn_blocking`](crate::spawn_blocking) for those.
 ///
 /// ```
 /// use fred_executor::net::Async;
@@ -76,10 +77,15 @@ impl Drop for Watched {
 type Duplicate = mio::unix::pipe::Receiver;
 
 impl<T: AsFd> Async<T> {
-    /// Watches `inner`, and makes it non-blocking until this is dropped. This uses one more descriptor.
+    /// Wraps `inner`, and makes it non-blocking until the wrapper is dropped.
+    ///
+    /// The wrapper uses one more descriptor.
     ///
     /// A terminal or a standard stream is shared with `println!` and with the shell. So it is non-blocking
     /// only during each call that goes through this type, and not for one through [`get_ref`](Self::get_ref).
+    ///
+    /// # Panics
+    /// Outside an executor.
     #[track_caller]
     pub fn new(inner: T) -> io::Result<Self> {
         let duplicate = Duplicate::from(inner.as_fd().try_clone_to_owned()?);
@@ -126,31 +132,35 @@ impl<T> Async<T> {
             .await
     }
 
-    /// Calls `read` once. If that would block, [`readable`](Self::readable) waits again.
+    /// Calls `read` once, without waiting.
+    ///
+    /// If it fails with `WouldBlock`, the next [`readable`](Self::readable) waits for a new event.
     pub fn try_read_with<R>(&self, read: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
         self.0
             .waits()
             .try_io(Way::Read, || self.0.call(|| read(&self.1)))
     }
 
-    /// Calls `write` once. If that would block, [`writable`](Self::writable) waits again.
+    /// Calls `write` once, without waiting.
+    ///
+    /// If it fails with `WouldBlock`, the next [`writable`](Self::writable) waits for a new event.
     pub fn try_write_with<R>(&self, write: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
         self.0
             .waits()
             .try_io(Way::Write, || self.0.call(|| write(&self.1)))
     }
 
-    /// The value inside.
+    /// Borrows the wrapped value.
     pub fn get_ref(&self) -> &T {
         &self.1
     }
 
-    /// The value inside.
+    /// Borrows the wrapped value mutably.
     pub fn get_mut(&mut self) -> &mut T {
         &mut self.1
     }
 
-    /// The value inside, which blocks again if it did before.
+    /// Returns the wrapped value, which blocks again if it did before.
     pub fn into_inner(self) -> T {
         self.1
     }

@@ -7,16 +7,18 @@ use super::reactor::Reactor;
 use super::source::Sockets;
 use crate::scheduler::hooks::Hooks;
 
-/// How an executor does its sockets' I/O. See [`Builder::driver`](crate::Builder::driver).
+/// The way in which an executor does its sockets' I/O. Choose with
+/// [`Builder::driver`](crate::Builder::driver).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Driver {
     /// Asks the system which sockets are ready, and then makes a system call for each read and write.
     #[default]
     Mio,
-    /// Does the reads and writes of many TCP streams in one system call. It needs the Cargo feature
-    /// `io-uring` and Linux 6.1, and an executor that cannot have it uses `Mio`. The other kinds of socket
-    /// work as they do under `Mio`.
+    /// Uses Linux's io_uring to do the reads and writes of many TCP streams in one system call.
+    ///
+    /// It needs the Cargo feature `io-uring` and Linux 6.1, and an executor that cannot have it
+    /// uses `Mio`. The other kinds of socket work as they do under `Mio`.
     ///
     /// # Writes
     /// A task's small write is copied to a buffer, and returns before the system has the bytes.
@@ -35,9 +37,10 @@ pub enum Driver {
     /// when the executor has looked for them, and `into_std` fails if any are unread.
     ///
     /// # Other threads
-    /// Only the executor's own thread can use the ring. A stream goes back to being read as under `Mio`,
-    /// for good, when anything but a task's own waker waits to read it. If that wait is on another thread,
-    /// the change needs the executor to run, and the read fails if it has not within 5 seconds.
+    /// Only the executor's own thread can use its io_uring. If anything other than one of its
+    /// tasks, with that task's own waker, waits to read a stream, the stream goes back for good to
+    /// being read as under `Mio`. If that wait is on another thread, the change needs the executor
+    /// to run, and the read fails if it has not within 5 seconds.
     #[cfg(feature = "io-uring")]
     IoUring,
 }

@@ -19,13 +19,17 @@ macro_rules! transfer {
             self.0.waits.io(Way::$way, || $call).await
         }
 
-        #[doc = concat!("As [`", stringify!($name), "`](Self::", stringify!($name), "), but fails with `WouldBlock` where that waits.")]
+        $(#[$doc])*
+        ///
+        #[doc = concat!("Unlike [`", stringify!($name), "`](Self::", stringify!($name), "), it never waits, and fails with `WouldBlock` instead.")]
         pub fn $try_name(&self, $($argument: $type),*) -> std::io::Result<$output> {
             let $socket = &*self.0;
             self.0.waits.try_io(Way::$way, || $call)
         }
 
-        #[doc = concat!("As [`", stringify!($name), "`](Self::", stringify!($name), "), for use in a `poll` method.")]
+        $(#[$doc])*
+        ///
+        #[doc = concat!("Where [`", stringify!($name), "`](Self::", stringify!($name), ") would wait, it returns `Pending`, and wakes the waker of `cx` later.")]
         pub fn $poll_name(&self, cx: &mut Context<'_>, $($argument: $type),*) -> Poll<std::io::Result<$output>> {
             let $socket = &*self.0;
             self.0.waits.poll_io(Way::$way, cx, || $call)
@@ -46,14 +50,18 @@ macro_rules! socket {
                 $holder::new(reactor, socket, $labels).map(Self)$(.inspect($set_up))?
             }
 
-            /// Takes over a standard socket, and makes it non-blocking.
+            /// Takes over a socket of the standard library, and makes it non-blocking.
+            ///
+            /// # Panics
+            /// Outside an executor.
             #[track_caller]
             pub fn from_std(socket: $std) -> std::io::Result<Self> {
                 socket.set_nonblocking(true)?;
                 Self::register(<$inner>::from_std(socket))
             }
 
-            /// The standard socket, which is still non-blocking, and belongs to no executor.
+            /// Converts this to a socket of the standard library, which is still non-blocking, and
+            /// belongs to no executor.
             pub fn into_std(self) -> std::io::Result<$std> {
                 self.0.into_inner().map(Into::into)
             }
@@ -98,12 +106,12 @@ macro_rules! socket {
 /// Waiting for readiness, for use with the `try_` methods.
 macro_rules! readiness {
     ($poll_read:ident, $poll_write:ident) => {
-        /// As [`readable`](Self::readable), for use in a `poll` method.
+        /// Polls until a read may succeed, as [`readable`](Self::readable) waits.
         pub fn $poll_read(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
             self.0.waits.poll_ready(Way::Read, cx)
         }
 
-        /// As [`writable`](Self::writable), for use in a `poll` method.
+        /// Polls until a write may succeed, as [`writable`](Self::writable) waits.
         pub fn $poll_write(&self, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
             self.0.waits.poll_ready(Way::Write, cx)
         }
@@ -124,16 +132,18 @@ macro_rules! readiness {
 macro_rules! listener {
     ($listener:ident, $stream:ident, $address:ty) => {
         impl $listener {
-            /// Waits for a connection. The stream belongs to the current executor, or to the
-            /// listener's if there is none.
+            /// Waits for a connection, and returns its stream and the peer's address.
             ///
-            /// A connection that has failed while it was queued is skipped. Out of descriptors, this
-            /// fails, and the connection stays queued: wait a little before trying again.
+            /// The stream belongs to the current executor, or to the listener's if there is none.
+            ///
+            /// A connection that has failed while it was queued is skipped. If the process is out
+            /// of descriptors, this fails and the connection stays queued: wait a little before
+            /// trying again.
             pub async fn accept(&self) -> std::io::Result<($stream, $address)> {
                 self.0.waits.io(Way::Read, || self.accept_now()).await
             }
 
-            /// As [`accept`](Self::accept), for use in a `poll` method.
+            /// Polls for a connection, as [`accept`](Self::accept) waits for one.
             pub fn poll_accept(
                 &self,
                 cx: &mut Context<'_>,
@@ -175,12 +185,13 @@ macro_rules! stream {
                 self.try_write_vectored(&[IoSlice::new(buffer)])
             }
 
-            /// As [`try_write`](Self::try_write), from several buffers in one call.
+            /// Writes what fits from several buffers in one call, or fails with `WouldBlock`.
             pub fn try_write_vectored(&self, buffers: &[IoSlice<'_>]) -> std::io::Result<usize> {
                 self.0.waits.try_io(Way::Write, || self.0.write_now(buffers))
             }
 
-            /// A reader and a writer that borrow the stream. A reference to it is both.
+            /// Returns a reader and a writer that borrow the stream. Each is a plain reference to
+            /// it.
             ///
             /// With futures' `AsyncReadExt` in scope, `stream.split()` calls that trait's method,
             /// which takes the stream. Write `(&stream, &stream)` there.
@@ -188,7 +199,8 @@ macro_rules! stream {
                 (self, self)
             }
 
-            /// A reader and a writer that can go to different tasks, on any threads.
+            /// Splits the stream into a reader and a writer that can go to different tasks, on any
+            /// threads.
             pub fn into_split(self) -> (super::OwnedReadHalf<Self>, super::OwnedWriteHalf<Self>) {
                 super::split::split(self, |stream| _ = stream.shutdown(std::net::Shutdown::Write))
             }

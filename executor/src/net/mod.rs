@@ -1,18 +1,7 @@
-//! TCP, UDP and Unix sockets, and any other descriptor, with the traits of `futures::io`.
+//! Async TCP, UDP and Unix sockets, and [`Async`] for any other file descriptor.
 //!
-//! A socket belongs to the executor that was current when it was made, and making one outside an
-//! executor panics. Sockets, their halves and their futures are `Send` and `Sync`: any task may wait on
-//! one, on any thread and under any runtime.
+//! Streams are read and written through the traits of `futures::io`.
 //!
-//! The executor's own thread watches its sockets. If somebody other than its tasks waits for one, a
-//! helper thread is started, which takes over whenever the executor has not looked for 10 ms. Once the
-//! executor is gone, using its sockets is an error; `into_std` and `from_std` move one to another.
-//!
-//! Any number of tasks may wait on one socket, and each is woken. The `poll_` methods and the I/O traits
-//! cannot see a caller give up, so a read that timed out counts as a wait, in a dump and against a
-//! deadlock, until the socket has news or the task ends.
-//!
-//! Every `async` method is cancel safe: if its future is dropped, nothing was sent or received.
 //!
 //! ```
 //! use fred_executor::net::{TcpListener, TcpStream};
@@ -31,6 +20,30 @@
 //! })
 //! .unwrap();
 //! ```
+//!
+//! # Executors and threads
+//!
+//! A socket belongs to the executor that was current when it was made, and making one outside an
+//! executor panics. Once that executor is gone, using its sockets is an error. To move a socket to
+//! another executor, call `into_std` and then `from_std`.
+//!
+//! Sockets, their halves and their futures are `Send` and `Sync`: any task may wait on one, on any
+//! thread and under any runtime. The executor's own thread watches its sockets. If something other
+//! than its tasks waits for one, a helper thread is started, which takes over whenever the executor
+//! has not looked for 10 ms.
+//!
+//! # Waiting
+//!
+//! Any number of tasks may wait on one socket, and each is woken.
+//!
+//! The `poll_` methods and the I/O traits cannot tell when their caller gives up. So a read that
+//! has timed out still counts as a wait, until the socket has an event or the task ends. Meanwhile
+//! a [dump](crate::dump()) lists it, and it keeps a deadlock from being reported.
+//!
+//! # Cancel safety
+//!
+//! Every `async` method is cancel safe: if its future is dropped, no data was sent or received. The
+//! peer of a dropped `connect` may see a connection that closes at once.
 
 mod address;
 #[cfg(unix)]

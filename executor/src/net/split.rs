@@ -9,11 +9,13 @@ use futures_io::{AsyncRead, AsyncWrite};
 
 use super::TcpStream;
 
-/// The reading half of a stream. The stream is closed when both halves have been dropped.
+/// The reading half of a stream, from `into_split`. The stream is closed when both halves have been
+/// dropped.
 #[derive(Debug)]
 pub struct OwnedReadHalf<S = TcpStream>(Arc<S>);
 
-/// The writing half of a stream. Dropping it ends writing, so the other end reads to its end.
+/// The writing half of a stream, from `into_split`. Dropping it ends writing, so the peer reads the
+/// end of the stream.
 #[derive(Debug)]
 pub struct OwnedWriteHalf<S = TcpStream> {
     stream: Arc<S>,
@@ -32,7 +34,7 @@ pub(super) fn split<S>(stream: S, end_writing: fn(&S)) -> (OwnedReadHalf<S>, Own
 }
 
 impl<S> OwnedReadHalf<S> {
-    /// The whole stream again, unless `writer` is half of another.
+    /// Puts the two halves back together, or fails if `writer` is half of another stream.
     pub fn reunite(self, writer: OwnedWriteHalf<S>) -> Result<S, ReuniteError<S>> {
         if !Arc::ptr_eq(&self.0, &writer.stream) {
             return Err(ReuniteError(self, writer));
@@ -49,7 +51,7 @@ impl<S> OwnedWriteHalf<S> {
     }
 }
 
-/// Gives back two halves that are not of the same stream.
+/// The error of [`OwnedReadHalf::reunite`] for halves of different streams. It gives both back.
 #[derive(Debug, thiserror::Error)]
 #[error("these are halves of different streams: reunite the two that one `into_split` gave")]
 pub struct ReuniteError<S = TcpStream>(pub OwnedReadHalf<S>, pub OwnedWriteHalf<S>);

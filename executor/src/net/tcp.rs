@@ -107,7 +107,7 @@ impl TcpStream {
         self.0.waits.io(Way::Read, || self.0.peek(buffer)).await
     }
 
-    /// As [`peek`](Self::peek), for use in a `poll` method.
+    /// Polls for data, and copies it without taking it from the stream.
     pub fn poll_peek(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         self.0.waits.poll_io(Way::Read, cx, || self.0.peek(buffer))
     }
@@ -117,17 +117,19 @@ impl TcpStream {
         SockRef::from(self).linger()
     }
 
-    /// With zero, dropping the stream resets the connection, and discards what is unsent.
+    /// Sets how long closing the stream may wait for unsent bytes (`SO_LINGER`).
     ///
-    /// With a longer time, the drop blocks the whole thread until the peer has everything or the time is up.
+    /// With zero, dropping the stream resets the connection, and discards what is unsent. With a
+    /// longer time, the drop blocks the whole thread until the peer has everything or the time is
+    /// up.
     pub fn set_linger(&self, time: Option<Duration>) -> io::Result<()> {
         SockRef::from(self).set_linger(time)
     }
 
     forward! {
-        /// Whether small writes are sent at once.
+        /// Whether small writes are sent at once (`TCP_NODELAY`).
         fn nodelay() -> bool;
-        /// Has small writes sent at once, and not gathered.
+        /// Sets whether small writes are sent at once, and not gathered (`TCP_NODELAY`).
         fn set_nodelay(nodelay: bool) -> ();
         /// How many hops its packets may make.
         fn ttl() -> u32;
@@ -157,7 +159,7 @@ impl OwnedReadHalf<TcpStream> {
         self.as_ref().peek(buffer).await
     }
 
-    /// As [`peek`](Self::peek), for use in a `poll` method.
+    /// Polls for data, and copies it without taking it from the stream.
     pub fn poll_peek(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         self.as_ref().poll_peek(cx, buffer)
     }

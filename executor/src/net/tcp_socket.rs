@@ -86,13 +86,13 @@ impl TcpSocket {
         linger / set_linger: Option<Duration> = linger / set_linger;
     }
 
-    /// Has it use only the network interface of this name, or any again for `None`.
+    /// Restricts the socket to the network interface of this name. `None` lifts the restriction.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn bind_device(&self, interface: Option<&[u8]>) -> io::Result<()> {
         self.0.bind_device(interface)
     }
 
-    /// Gives it a local address. Port 0 means any free port.
+    /// Binds the socket to a local address. Port 0 means any free port.
     pub fn bind(&self, address: SocketAddr) -> io::Result<()> {
         self.0.bind(&address.into())
     }

@@ -31,7 +31,8 @@ impl UdpSocket {
         try_each(addresses, |address| ready(bind(address))).await
     }
 
-    /// Makes the first of the addresses that works the only one that it talks to.
+    /// Sets the one peer that the socket sends to and receives from: the first of the addresses
+    /// that works.
     pub async fn connect(&self, addresses: impl ToSocketAddrs) -> io::Result<()> {
         try_each(addresses, |address| ready(self.0.connect(address))).await
     }
@@ -46,14 +47,14 @@ impl UdpSocket {
         try_each(addresses, send).await
     }
 
-    /// As [`send_to`](Self::send_to), but fails with `WouldBlock` where that waits.
+    /// Sends a datagram to `address` without waiting, or fails with `WouldBlock`.
     pub fn try_send_to(&self, buffer: &[u8], address: SocketAddr) -> io::Result<usize> {
         self.0
             .waits
             .try_io(Way::Write, || self.0.send_to(buffer, address))
     }
 
-    /// As [`send_to`](Self::send_to), for use in a `poll` method.
+    /// Polls to send a datagram to `address`.
     pub fn poll_send_to(
         &self,
         cx: &mut Context<'_>,
@@ -66,7 +67,7 @@ impl UdpSocket {
     }
 
     transfer! {
-        /// As [`recv_from`](Self::recv_from), but leaves the datagram to be received again.
+        /// Copies the next datagram and its sender's address, and leaves it to be received again.
         Read fn peek_from / try_peek_from / poll_peek_from(buffer: &mut [u8]) -> (usize, SocketAddr) =
             |socket| super::calls::receive(buffer, |buffer| socket.peek_from(buffer));
     }
@@ -74,7 +75,7 @@ impl UdpSocket {
     forward! {
         /// Whether it may send to a broadcast address.
         fn broadcast() -> bool;
-        /// Lets it send to a broadcast address.
+        /// Sets whether it may send to a broadcast address.
         fn set_broadcast(on: bool) -> ();
         /// How many hops its packets may make.
         fn ttl() -> u32;

@@ -34,7 +34,7 @@ impl UnixListener {
         Self::bind_addr(&address_of(path.as_ref())?)
     }
 
-    /// As [`bind`](Self::bind), at an address.
+    /// Listens at `address`, which may be a path or an abstract name.
     #[track_caller]
     pub fn bind_addr(address: &SocketAddr) -> io::Result<Self> {
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
@@ -65,7 +65,7 @@ impl UnixStream {
         Self::connect_addr(&address).await
     }
 
-    /// As [`connect`](Self::connect), to an address.
+    /// Connects to the listener at `address`. If that listener's queue is full, this waits.
     pub async fn connect_addr(address: &SocketAddr) -> io::Result<Self> {
         let address = raw_address(address)?;
         let stream = Self::from_std(Socket::new(Domain::UNIX, Type::STREAM, None)?.into())?;
@@ -75,7 +75,7 @@ impl UnixStream {
         Ok(stream)
     }
 
-    /// Who the process at the other end was when it connected.
+    /// The user, group and process at the other end, as they were when the connection was made.
     pub fn peer_cred(&self) -> io::Result<UCred> {
         let (uid, gid, pid) =
             crate::raw::sockets::peer_credentials(std::os::fd::AsFd::as_fd(self))?;
@@ -121,7 +121,7 @@ impl UnixDatagram {
         Self::bind_addr(&address_of(path.as_ref())?)
     }
 
-    /// As [`bind`](Self::bind), to an address.
+    /// Binds to `address`, which may be a path or an abstract name.
     #[track_caller]
     pub fn bind_addr(address: &SocketAddr) -> io::Result<Self> {
         Self::from_std(std_net::UnixDatagram::bind_addr(address)?)
@@ -140,7 +140,7 @@ impl UnixDatagram {
         Ok((Self::register(one)?, Self::register(other)?))
     }
 
-    /// Makes the socket at `path` the only one that it talks to.
+    /// Sets the one peer that the socket sends to and receives from: the socket at `path`.
     pub fn connect(&self, path: impl AsRef<Path>) -> io::Result<()> {
         SockRef::from(self).connect(&SockAddr::unix(path)?)
     }
@@ -155,7 +155,7 @@ impl UnixDatagram {
             .await
     }
 
-    /// As [`send_to`](Self::send_to), but fails with `WouldBlock` where that waits.
+    /// Sends a datagram to the socket at `path` without waiting, or fails with `WouldBlock`.
     pub fn try_send_to(&self, buffer: &[u8], path: impl AsRef<Path>) -> io::Result<usize> {
         let address = SockAddr::unix(path)?;
         self.0
@@ -164,7 +164,7 @@ impl UnixDatagram {
     }
 }
 
-/// Who is at the other end of a [`UnixStream`].
+/// The credentials of the process at the other end of a [`UnixStream`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct UCred {
     uid: u32,

@@ -10,7 +10,9 @@ use super::outcome::{Outcome, RawHandle};
 use super::task::PoolRef;
 use crate::base::{Id, IgnorePoison};
 
-/// Aborts a pool task from any thread. It cannot read the result, and dropping it does nothing.
+/// A handle that can abort a pool task from any thread, but cannot take its result.
+///
+/// Dropping it does nothing.
 ///
 /// ```
 /// let pool = fred_executor::pool::Pool::builder().build()?;
@@ -28,7 +30,10 @@ pub struct AbortHandle {
 }
 
 impl AbortHandle {
-    /// As [`JoinHandle::abort`](super::JoinHandle::abort).
+    /// Cancels the task, unless it has finished.
+    ///
+    /// A worker drops the task's future later, never inside this call. See
+    /// [`JoinHandle::abort`](super::JoinHandle::abort).
     pub fn abort(&self) {
         self.task.iter().for_each(|task| task.abort());
     }

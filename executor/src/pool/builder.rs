@@ -13,17 +13,20 @@ use super::task::PoolRef;
 use crate::base::OnPanic;
 use crate::policy;
 
-/// Which of a worker's ready tasks of one priority runs next.
+/// The order in which a worker runs its ready tasks of equal priority.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Order {
-    /// The one that became ready first.
+    /// The task that became ready first runs next.
     #[default]
     Fifo,
-    /// The one that a pool task most recently spawned or woke, so trees run depth first and keep
-    /// few tasks alive. Yields, timers and whatever comes from outside the pool's tasks join a
-    /// queue behind the stack, which is served when the stack is empty and once every 61 polls.
-    /// A task that wakes itself in its first poll, other than by our yields, stays on top.
+    /// The task that a pool task most recently spawned or woke runs next, so trees run depth first
+    /// and keep few tasks alive.
+    ///
+    /// The ready tasks form a stack. One that yields, or that is spawned or woken from outside the
+    /// pool's tasks, as by a timer, joins a queue instead. That queue is served when the stack is
+    /// empty, and once every 61 polls. A task that wakes itself in its first poll, other than by
+    /// this crate's yields, stays on top.
     Lifo,
 }
 
@@ -65,52 +68,56 @@ pub struct Builder {
 }
 
 impl Pool {
-    /// Starts from the default settings.
+    /// Returns a [`Builder`] with the default settings.
     pub fn builder() -> Builder {
         Builder::default()
     }
 }
 
 impl Builder {
-    /// How many threads run tasks. The default is [`thread::available_parallelism`].
+    /// Sets how many threads run tasks. The default is [`thread::available_parallelism`].
     pub fn workers(mut self, workers: usize) -> Self {
         self.workers = Some(workers);
         self
     }
 
-    /// The order within a priority: [`policy::Fifo`], which is the default, or [`policy::Lifo`].
+    /// Sets the order of tasks of equal priority: [`policy::Fifo`], which is the default, or
+    /// [`policy::Lifo`].
     pub fn policy(mut self, order: impl Into<Order>) -> Self {
         self.order = order.into();
         self
     }
 
-    /// What a task's panic does if its handle is dropped unread. The default, [`OnPanic::Stop`],
-    /// shuts the pool down.
+    /// Sets what happens when a task panics and nobody reads that from its handle. The default,
+    /// [`OnPanic::Stop`], shuts the pool down.
     pub fn on_unobserved_panic(mut self, action: OnPanic) -> Self {
         self.on_panic = action;
         self
     }
 
-    /// As an executor's [`quantum`](crate::Builder::quantum).
+    /// Sets about how long a task runs before a [`checkpoint`](crate::checkpoint) makes it yield.
+    /// The default is 1 ms.
     pub fn quantum(mut self, quantum: Duration) -> Self {
         self.quantum = Some(quantum);
         self
     }
 
-    /// The size of each worker's stack, in bytes. The default is that of [`std::thread`].
+    /// Sets the size of each worker's stack, in bytes. The default is that of [`std::thread`].
     pub fn thread_stack_size(mut self, bytes: usize) -> Self {
         self.stack_size = Some(bytes);
         self
     }
 
-    /// How long the pool's [shutdown](super#shutdown) may take, whatever starts it. By default it
-    /// takes as long as it needs. See [`Pool::shutdown_timeout`] for what happens when time is up.
+    /// Limits how long the pool's [shutdown](super#shutdown) may take, whatever starts it.
+    ///
+    /// By default it takes as long as it needs. See [`Pool::shutdown_timeout`] for what happens
+    /// when time is up.
     pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
         self.shutdown_timeout = Some(timeout);
         self
     }
 
-    /// Starts the workers.
+    /// Makes the pool, and starts its workers.
     ///
     /// # Errors
     /// If `workers` is not between 1 and 65,535, or the system refuses a thread. No thread is left.

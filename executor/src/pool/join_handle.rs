@@ -13,7 +13,9 @@ use super::outcome::RawHandle;
 use super::worker;
 use crate::base::{Id, IgnorePoison, JoinError};
 
-/// A future of the result of a pool task. It is `Send`, and any executor may await it.
+/// A handle to a pool task. Await it for the task's result.
+///
+/// It is `Send`, and any executor may await it.
 ///
 /// Dropping it detaches the task. An unread panic follows the pool's
 /// [`on_unobserved_panic`](super::Builder::on_unobserved_panic); once the pool is gone, the drop
@@ -53,7 +55,7 @@ impl<T> JoinHandle<T> {
     /// Cancels the task, unless it has finished.
     ///
     /// A worker soon drops its future, however low its priority is, and never inside this call. A
-    /// task that is being polled runs on until it next suspends.
+    /// task that is being polled runs on until that poll returns.
     pub fn abort(&self) {
         match &**self.state.lock().ignore_poison() {
             State::Owned(raw, waker) => abort::abort(raw, waker),

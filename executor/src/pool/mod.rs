@@ -1,4 +1,6 @@
-//! Worker threads that share `Send` tasks by priority: the way to outgrow one core.
+//! A group of threads that share out `Send` tasks, for work that needs more than one core.
+//!
+//! The group is a [`Pool`], and each of its threads is a *worker*.
 //!
 //! ```
 //! use fred_executor::policy::Lifo;
@@ -23,7 +25,8 @@
 //! Each worker runs an [`Executor`](crate::Executor) of its own, so a pool task may use
 //! [`yield_now`](crate::yield_now), [`exit`](crate::exit), [`current`](crate::current),
 //! [`checkpoint`](crate::checkpoint), task-locals and timers. [`stop`](crate::stop) ends the whole
-//! pool. Sockets and fred-sync's types are not `Send`: use them in a task from [`spawn_pinned`].
+//! pool. A pool task may use sockets, which are `Send`. The locks and channels of fred-sync are
+//! not: use them in a *pinned* task, which [`spawn_pinned`] starts and which stays on one worker.
 //! The plain [`spawn`](crate::spawn) starts a task that stays on the worker that it was called on.
 //!
 //! # Which task runs next
@@ -46,10 +49,12 @@
 //!
 //! [`dump`](crate::dump()), [`stats`](crate::stats()) and [interrupts](crate::interrupt) belong to
 //! the executor of the worker that they are used on. It knows the tasks that stay on that worker,
-//! but a dump shows all those of [`spawn`] as its one main task. A pool reports no deadlocks.
+//! but a dump shows the tasks of [`pool::spawn`](spawn) only as its one main task. A pool reports
+//! no deadlocks.
 //!
-//! A handler is told of the pool task that it interrupts on its worker, and may fail it. Masks go
-//! with their task, and any [`Interrupter`](crate::interrupt::Interrupter) fails any pool task.
+//! An interrupt's handler is told which pool task it interrupted on its worker, and may fail it. A
+//! task's [masks](crate::interrupt::mask()) move with it between workers, and any
+//! [`Interrupter`](crate::interrupt::Interrupter) can fail any pool task.
 //!
 //! # Shutdown
 //!

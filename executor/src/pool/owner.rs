@@ -10,11 +10,13 @@ use super::spawner::Spawner;
 use super::task::PoolRef;
 use crate::base::{Failures, RunError, discard, output_of};
 
-/// Worker threads that share tasks. It spawns through the methods of [`Spawner`].
+/// A group of worker threads that share out tasks.
 ///
-/// Dropping it [shuts it down](super#shutdown) and joins the workers. If a panic is still unobserved
-/// by then, the drop prints it. Dropped by one of its own tasks or blocking jobs, it cannot wait,
-/// and does not.
+/// It dereferences to a [`Spawner`], whose methods start the tasks.
+///
+/// Dropping it [shuts it down](super#shutdown) and waits for the workers to end. If a panic is
+/// still unobserved by then, the drop prints it. If one of its own tasks or blocking jobs drops it,
+/// the drop does not wait.
 ///
 /// ```
 /// let pool = fred_executor::pool::Pool::builder().workers(2).build()?;
@@ -27,7 +29,7 @@ pub struct Pool {
     pub(super) threads: Vec<thread::JoinHandle<()>>,
 }
 
-/// What became of a pool's tasks.
+/// How many of a pool's tasks finished, and how many were cancelled, by the end of its shutdown.
 ///
 /// It counts those from `spawn` and `spawn_pinned`, but not the main task, nor those that the plain
 /// [`spawn`](crate::spawn) started on a worker.
@@ -60,10 +62,12 @@ impl Pool {
         self.spawner.clone()
     }
 
-    /// Runs `main` on the workers and waits for it. When it ends, the pool shuts down.
+    /// Runs `main` on the workers, and then shuts the pool down. Returns the output and a
+    /// [`Report`].
     ///
     /// # Panics
-    /// As [`Running::join`] does.
+    /// If `main` panics; if the pool ends early, as [`RunError`] lists; and where
+    /// [`shutdown`](Self::shutdown) does.
     #[track_caller]
     pub fn run<F>(self, main: F) -> (F::Output, Report)
     where
@@ -112,7 +116,8 @@ impl Pool {
         }
     }
 
-    /// Shuts down as dropping it does, and says what became of the tasks.
+    /// [Shuts the pool down](super#shutdown), waits for the workers, and says what became of the
+    /// tasks.
     ///
     /// # Errors
     /// If the pool had ended early, or a panic is still unobserved.
@@ -128,7 +133,9 @@ impl Pool {
         Ok(self.report(abandoned_workers))
     }
 
-    /// As [`shutdown`](Self::shutdown), but waits for at most `timeout`, whatever the builder said.
+    /// Shuts the pool down, and waits for the workers for at most `timeout`.
+    ///
+    /// It is [`shutdown`](Self::shutdown) with this limit in place of the builder's.
     ///
     /// A worker that is still in a poll after half of that time no longer keeps the others from
     /// dropping the remaining tasks. One that has not ended when time is up, because of a poll, a
@@ -216,7 +223,9 @@ impl fmt::Debug for Pool {
     }
 }
 
-/// A pool that is running its main task. It spawns through the methods of [`Spawner`].
+/// A pool that is running its main task, from [`Pool::start`].
+///
+/// It dereferences to a [`Spawner`], whose methods start more tasks.
 ///
 /// Dropping it drops the pool, which cancels the main task with the rest.
 #[must_use = "dropping this shuts the pool down: call `join` to wait for the main task"]
@@ -246,7 +255,11 @@ impl<T> Running<T> {
         }
     }
 
-    /// As [`join`](Self::join), but a pool that ends early gives an error.
+    /// Waits until the pool has shut down, and returns the main task's output or the reason why the
+    /// pool ended early.
+    ///
+    /// # Panics
+    /// If the main task panics, and where [`Pool::shutdown`] does.
     #[track_caller]
     pub fn try_join(mut self) -> (Result<T, RunError>, Report) {
         self.pool.expect_outside("join");

@@ -9,7 +9,9 @@ use crate::base::{Identity, drop_quietly, output_of};
 use crate::task::RemoteHandle;
 use crate::wait::{Events, current_poll};
 
-/// As [`Spawner::spawn_pinned`], on the pool that this thread works for.
+/// Starts a task that stays on one worker of the current pool, and so need not be `Send`.
+///
+/// `make` builds the future on that worker. See [`Spawner::spawn_pinned`].
 ///
 /// # Panics
 /// Outside a pool.
@@ -23,8 +25,9 @@ where
 }
 
 impl Spawner {
-    /// Starts a task whose future need not be `Send`: `make` builds it on one worker, where it
-    /// stays. The workers get such tasks in rotation.
+    /// Starts a task that stays on one worker, and so need not be `Send`.
+    ///
+    /// `make` builds the future on that worker. The workers get such tasks in rotation.
     ///
     /// ```
     /// use std::rc::Rc;
@@ -47,7 +50,7 @@ impl Spawner {
         self.spawn_pinned_on(self.shared.next_worker_to_pin(), make)
     }
 
-    /// As [`spawn_pinned`](Self::spawn_pinned), on the worker with this index.
+    /// Starts a task that stays on the worker with this index, where `make` builds its future.
     ///
     /// # Panics
     /// Unless `worker` is below [`workers`](Self::workers).

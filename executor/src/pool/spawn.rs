@@ -42,7 +42,9 @@ where
 }
 
 impl Spawner {
-    /// As [`spawn`], on this pool.
+    /// Starts a task on this pool, and returns the handle to its result.
+    ///
+    /// Any worker may run it, at once. It runs whether or not the handle is kept.
     #[inline]
     #[track_caller]
     pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
@@ -85,26 +87,30 @@ pub struct TaskBuilder {
 }
 
 impl TaskBuilder {
-    /// A task with no name, which inherits its priority.
+    /// Makes the settings of a task that has no name, and inherits its priority.
     #[inline]
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// What errors and traces call the task.
+    /// Sets the name by which errors and traces call the task.
     pub fn name(mut self, name: impl Into<Box<str>>) -> Self {
         self.name = Some(Arc::new(name.into()));
         self
     }
 
-    /// How urgent the task and its children are. Higher runs first. A task that inherits from none
-    /// has 128.
+    /// Sets the task's priority. The highest runs first.
+    ///
+    /// The task's children inherit it. A task with nothing to inherit has 128.
     pub fn priority(mut self, priority: u8) -> Self {
         self.priority = Some(priority);
         self
     }
 
-    /// As [`spawn`], with these settings.
+    /// Starts a task with these settings, on the pool that this thread works for.
+    ///
+    /// # Panics
+    /// Outside a pool.
     #[inline]
     #[track_caller]
     pub fn spawn<F>(self, future: F) -> JoinHandle<F::Output>
@@ -120,7 +126,7 @@ impl TaskBuilder {
         handle
     }
 
-    /// As [`Spawner::spawn`], with these settings.
+    /// Starts a task with these settings on `pool`, from any thread.
     #[track_caller]
     pub fn spawn_on<F>(self, future: F, pool: &Spawner) -> JoinHandle<F::Output>
     where

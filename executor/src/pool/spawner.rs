@@ -5,7 +5,7 @@ use std::fmt;
 use super::task::PoolRef;
 use super::worker;
 
-/// Spawns on a pool from any thread. It does not keep the pool running.
+/// A handle that spawns on a pool from any thread. It does not keep the pool running.
 ///
 /// Once the pool has begun to shut down, a new task is cancelled without being polled, and its
 /// handle says so.

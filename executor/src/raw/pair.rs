@@ -15,7 +15,7 @@ const SIZES: usize = 16;
 /// A thread keeps at most this much of each size, so a burst leaves little behind.
 const KEPT_BYTES: usize = 64 * 1024;
 
-/// One of two handles to a value, which is dropped with the second.
+/// One of two handles that share a value. The value is dropped once both are.
 ///
 /// It is an `Rc` for the two ends of a short-lived channel. For values under 256 bytes, each thread
 /// keeps up to 64 KiB of freed memory of each size, so making a pair seldom calls the allocator.

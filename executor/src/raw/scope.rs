@@ -11,7 +11,10 @@ use super::storage::{Owner, Storage};
 use super::task_ref::{OutputRef, TaskRef};
 use crate::base::discard;
 
-/// Spawns tasks that may borrow. See [`Executor::scope`](crate::Executor::scope).
+/// A handle that spawns tasks that may borrow local variables.
+///
+/// [`scope`](crate::scope()) and [`Executor::scope`](crate::Executor::scope) lend one to their
+/// body.
 ///
 /// As with [`std::thread::Scope`], `'scope` is how long the scope's tasks may run, and `'env` is how
 /// long the data that they borrow lasts.

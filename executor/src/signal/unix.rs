@@ -30,7 +30,7 @@ pub struct SignalKind(c_int);
 
 macro_rules! kinds {
     ($($name:ident: $constant:ident),*) => {$(
-        #[doc = concat!("`", stringify!($constant), "`.")]
+        #[doc = concat!("The signal `", stringify!($constant), "`.")]
         pub const fn $name() -> Self {
             Self(consts::$constant)
         }

@@ -66,7 +66,7 @@ impl Instant {
         Self { nanos }
     }
 
-    /// The same time as a standard instant.
+    /// Converts an instant of the standard library to this type.
     #[inline]
     pub fn from_std(instant: platform::Instant) -> Self {
         let epoch = Self { nanos: 0 };
@@ -76,7 +76,7 @@ impl Instant {
         }
     }
 
-    /// The same time as a standard instant.
+    /// Converts this to an instant of the standard library.
     ///
     /// # Panics
     /// If it lies too far in the past for the platform's instants.
@@ -101,7 +101,8 @@ impl Instant {
         (*self >= earlier).then(|| Duration::from_nanos(self.nanos.abs_diff(earlier.nanos)))
     }
 
-    /// The same as [`duration_since`](Self::duration_since).
+    /// How long after `earlier` this is, or zero if it is before: the same as
+    /// [`duration_since`](Self::duration_since).
     pub fn saturating_duration_since(&self, earlier: Self) -> Duration {
         self.duration_since(earlier)
     }

@@ -10,7 +10,7 @@ use super::{Instant, Sleep, sleep, sleep_until};
 /// A tick this late or less is not missed.
 const TOLERANCE: Duration = Duration::from_millis(5);
 
-/// Ticks at once, and then every `period`.
+/// Makes an [`Interval`] that ticks at once, and then every `period`.
 ///
 /// # Panics
 /// If `period` is zero.
@@ -30,7 +30,7 @@ pub fn interval(period: Duration) -> Interval {
     Interval::new(sleep(Duration::ZERO), period)
 }
 
-/// Ticks at `start`, and then every `period`.
+/// Makes an [`Interval`] that ticks at `start`, and then every `period`.
 ///
 /// # Panics
 /// If `period` is zero.
@@ -48,11 +48,13 @@ pub enum MissedTickBehavior {
     Burst,
     /// Ticks a whole period after the late tick, and counts from there.
     Delay,
-    /// Leaves the missed ticks out, and keeps to the first schedule.
+    /// Leaves the missed ticks out, and keeps to the original schedule.
     Skip,
 }
 
-/// Ticks at a steady period. It is a `Stream` of the times at which the ticks were due.
+/// A timer that ticks at a steady period, made by [`interval`] or [`interval_at`].
+///
+/// It is also a `Stream` of the times at which the ticks were due.
 #[derive(Debug)]
 pub struct Interval {
     next: Sleep,
@@ -82,7 +84,9 @@ impl Interval {
         poll_fn(|cx| self.poll_tick(cx)).await
     }
 
-    /// Polls as [`tick`](Self::tick) does. Only the newest waker is woken.
+    /// Polls for the next tick, and gives the time at which it was due.
+    ///
+    /// Only the waker of the latest call is woken.
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         ready!(Pin::new(&mut self.next).poll(cx));
         let (due, now) = (self.next.deadline(), Instant::now());

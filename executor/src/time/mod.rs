@@ -1,9 +1,11 @@
 //! Sleeps, timeouts and intervals, on a real, a virtual or a manual [`Clock`].
 //!
 //! Timers are exact to the nanosecond and never early, and equal deadlines fire in the order in
-//! which their timers were made. While tasks are running, due timers fire within 61 polls, and
-//! after every poll that is known to be slow, or that spends its whole budget. `Duration::MAX`
-//! means never, wherever it is given.
+//! which their timers were made. `Duration::MAX` means never, wherever it is given.
+//!
+//! A timer cannot cut a poll short. While tasks are running, a timer that is due fires within 61
+//! polls. It also fires after any poll that is known to be slow, or that spends its whole
+//! [budget](crate::task::coop).
 //!
 //! ```
 //! use std::time::Duration;
@@ -37,7 +39,17 @@ pub use std::time::Duration;
 pub use timeout::{Timeout, timeout, timeout_at};
 pub(crate) use timers::Timers;
 
-/// The errors of this module.
+/// The error of a timeout.
+///
+///
+/// ```
+/// use std::io;
+/// use fred_executor::time::{Duration, error::Elapsed, timeout};
+///
+/// let endless = std::future::pending::<()>();
+/// let elapsed: Elapsed = fred_executor::run(timeout(Duration::ZERO, endless)).unwrap_err();
+/// assert_eq!(io::Error::from(elapsed).kind(), io::ErrorKind::TimedOut);
+/// ```
 pub mod error {
     pub use super::timeout::Elapsed;
 }

@@ -6,9 +6,10 @@ use super::{Clock, Timers};
 use crate::scheduler::hooks::OwnedHooks;
 use crate::task::{guest, yield_now};
 
-/// Stops the current executor's clock, which is [virtual](Clock::Virtual) from then on: it moves by
-/// [`advance`], and jumps to the next deadline whenever all tasks wait. So no timeout ends a task that
-/// never waits.
+/// Stops the current executor's clock, so that a test need not wait for its timers.
+///
+/// The clock is [virtual](Clock::Virtual) from then on: it moves by [`advance`], and jumps to the
+/// next timer whenever all tasks wait. So no timeout ends a task that never waits.
 ///
 /// # Panics
 /// Outside an executor; if the clock is virtual or manual already; and on a pool's worker.
@@ -53,8 +54,10 @@ fn change_clock(caller: &'static str, from: Clock, to: Clock, remedy: &str) {
     timers.set_clock(executor.get(), to);
 }
 
-/// Moves a paused, virtual or manual clock forward in one step, wakes the tasks whose timers are then
-/// due, and yields once. To let each of those run at its own deadline, [`sleep`](super::sleep()) instead.
+/// Moves a paused, virtual or manual clock forward by `duration`, in one step.
+///
+/// It wakes the tasks whose timers are then due, and yields once. To let each of those run at its
+/// own deadline, [`sleep`](super::sleep()) instead.
 ///
 /// # Panics
 /// If it is polled outside an executor, or on the real clock.

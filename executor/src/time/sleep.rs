@@ -15,7 +15,8 @@ use crate::wait::Wakeup;
 
 /// Waits until `duration` has passed since this call.
 ///
-/// A sleep made outside any executor, and then polled on a simulated clock, counts from that poll.
+/// If the sleep is made outside any executor, and then polled on a virtual or manual clock, it
+/// counts from that poll.
 ///
 /// ```
 /// use fred_executor::time::{Duration, Instant, sleep};
@@ -52,11 +53,11 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 
 /// The future of [`sleep`] and [`sleep_until`]. It is `Send`, `Sync` and `Unpin`.
 ///
-/// It arms a timer on whichever of our executors polls it. Dropping it, on any thread, disarms
-/// that. Neither allocates once the executor is warm.
+/// It sets a timer on whichever of this crate's executors polls it. Dropping it, on any thread,
+/// removes that timer. Timers reuse their memory, so in a steady state neither allocates.
 ///
 /// # Panics
-/// If it is polled outside our executors.
+/// If it is polled outside this crate's executors.
 ///
 /// # Cancel safety
 /// Await `&mut sleep` in a `select!`: if that loses, the deadline stands.
@@ -70,7 +71,7 @@ pub struct Sleep {
 }
 
 impl Sleep {
-    /// When it ends.
+    /// The time at which the sleep ends.
     pub fn deadline(&self) -> Instant {
         self.entry.deadline
     }
@@ -80,7 +81,8 @@ impl Sleep {
         self.deadline() != Instant::NEVER && self.deadline() <= Instant::now()
     }
 
-    /// Changes the deadline, also after it has passed. A task that waits for it keeps waiting.
+    /// Changes the deadline, even if the old one has passed. A task that is waiting then waits for
+    /// the new one.
     pub fn reset(mut self: Pin<&mut Self>, deadline: Instant) {
         let mut wakeup = None;
         self.disarm(true, |taken| wakeup = Some(taken));

@@ -8,13 +8,14 @@ use std::{error, fmt, io};
 use super::{Instant, Sleep, sleep, sleep_until};
 use crate::task::coop;
 
-/// Gives up on `future` once `duration` has passed since this call.
+/// Waits for `future`, but gives up with [`Elapsed`] once `duration` has passed since this call.
 ///
-/// The future is polled first, so a result that is ready beats the deadline. The timeout fires
-/// even when the task has no budget left, but it cannot interrupt a poll.
+/// The future is polled first, so a result that is ready beats the deadline. The timeout cannot cut
+/// a poll short, but it does fire if the future keeps using up the task's
+/// [budget](crate::task::coop).
 ///
 /// # Cancel safety
-/// That of `future`, which is dropped with the timeout.
+/// It is as cancel safe as `future`, which is dropped with it.
 ///
 /// ```
 /// use fred_executor::time::{Duration, timeout};
@@ -34,7 +35,9 @@ pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoF
     }
 }
 
-/// As [`timeout`], with a deadline.
+/// Waits for `future`, but gives up with [`Elapsed`] at `deadline`.
+///
+/// Otherwise it is [`timeout`].
 pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
     Timeout {
         future: future.into_future(),
@@ -56,17 +59,17 @@ pin_project_lite::pin_project! {
 }
 
 impl<F> Timeout<F> {
-    /// The future inside.
+    /// Borrows the wrapped future.
     pub fn get_ref(&self) -> &F {
         &self.future
     }
 
-    /// The future inside.
+    /// Borrows the wrapped future mutably.
     pub fn get_mut(&mut self) -> &mut F {
         &mut self.future
     }
 
-    /// The future inside, with no deadline any more.
+    /// Returns the wrapped future, which then has no deadline.
     pub fn into_inner(self) -> F {
         self.future
     }
@@ -101,7 +104,7 @@ impl<F: Future> Future for Timeout<F> {
     }
 }
 
-/// A [`timeout`] has passed.
+/// The error of a [`timeout`] whose deadline came before its future had finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Elapsed(());
 

@@ -10,7 +10,7 @@ use super::data::Store;
 use super::list::{self, List};
 use super::nodes::{self, Node};
 
-/// How a waiter was woken.
+/// Which method of a [`WaitQueue`] woke a waiter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Woken {
@@ -23,7 +23,9 @@ pub enum Woken {
     Last,
 }
 
-/// A place in a [`WaitQueue`]. The default ticket is idle: it has no place.
+/// A waiter's place in a [`WaitQueue`].
+///
+/// A ticket that has no place, such as the default one, is *idle*.
 ///
 /// Dropping a ticket does not give its place up. The future that holds it must call
 /// [`WaitQueue::cancel`] when it is dropped.
@@ -47,10 +49,12 @@ impl fmt::Debug for Ticket {
     }
 }
 
-/// A queue that tasks on one thread suspend on: FRED's thread queue.
+/// A fair queue in which tasks on one thread wait until they are woken.
 ///
-/// Waiters are woken first in, first out. Joining and leaving take constant time, and allocate
-/// nothing once warm. It works under any executor.
+/// Locks and channels are built on it. It is what the FRED model calls a thread queue.
+///
+/// Waiters are woken first in, first out. Joining and leaving take constant time, and reuse memory,
+/// so in a steady state they allocate nothing. It works under any executor.
 ///
 /// A wake-up with nobody waiting is not remembered, so wait in a loop on your own condition:
 ///
@@ -71,7 +75,7 @@ impl fmt::Debug for Ticket {
 /// });
 /// ```
 ///
-/// To build a primitive of your own, keep a [`Ticket`] in its future, and use
+/// To build a lock or channel of your own, keep a [`Ticket`] in its future, and use
 /// [`enqueue`](Self::enqueue), [`poll`](Self::poll), [`cancel`](Self::cancel) and
 /// [`wake_front_if`](Self::wake_front_if). Each waiter then carries a `T`, such as how many
 /// permits it needs. A new queue allocates nothing if `T` is `()` or `usize`.
@@ -101,7 +105,7 @@ impl WaitQueue {
 }
 
 impl<T> WaitQueue<T> {
-    /// Makes an empty queue that diagnostics call `label`.
+    /// Makes an empty queue that a [dump](crate::dump()) calls `label`.
     pub const fn labelled(label: &'static str) -> Self {
         Self {
             list: List::new(label),
@@ -109,7 +113,7 @@ impl<T> WaitQueue<T> {
         }
     }
 
-    /// How many wait and have not been woken.
+    /// How many waiters are in the queue, not counting those that have been woken.
     #[inline]
     pub fn len(&self) -> usize {
         self.list.len()
@@ -136,7 +140,7 @@ impl<T> WaitQueue<T> {
         waits
     }
 
-    /// Wakes all who wait now, in order, and tells how many they were.
+    /// Wakes every waiter, in order, and returns how many there were.
     #[inline]
     pub fn wake_all(&self) -> usize {
         if self.is_empty() {
@@ -163,7 +167,9 @@ impl<T> WaitQueue<T> {
         })
     }
 
-    /// Joins the back of the queue with `data`, to be woken through `waker`.
+    /// Adds a waiter that carries `data` to the back of the queue, and returns its ticket.
+    ///
+    /// It will be woken through `waker`.
     #[inline(always)]
     pub fn enqueue(&self, data: T, waker: &Waker) -> Ticket {
         Ticket(Some(self.list.push(self.data.put(data), waker)))
@@ -178,8 +184,10 @@ impl<T> WaitQueue<T> {
         self.node_of(ticket).woken.get().is_some()
     }
 
-    /// Once the ticket has been woken, gives its data back and leaves the ticket idle. Until
-    /// then, makes the waker of `cx` the one to wake.
+    /// Polls for the ticket to be woken.
+    ///
+    /// Once it has been, this returns its data and how it was woken, and leaves the ticket idle.
+    /// Until then, it makes the waker of `cx` the one to wake.
     ///
     /// # Panics
     /// If the ticket is idle, or belongs to another queue.
@@ -198,8 +206,9 @@ impl<T> WaitQueue<T> {
         Poll::Ready((self.data.take(word), woken))
     }
 
-    /// Gives up the ticket's place and leaves it idle. Returns its data and, if it had been woken,
-    /// how; or `None` if it was idle already.
+    /// Gives up the ticket's place, and leaves it idle.
+    ///
+    /// Returns its data and, if it had been woken, how; or `None` if it was idle already.
     ///
     /// # Panics
     /// If the ticket belongs to another queue.
@@ -227,14 +236,16 @@ impl<T> WaitQueue<T> {
         )
     }
 
-    /// Records that the running task holds what the waiters want, so that diagnostics can name
-    /// cycles. This lasts until [`clear_holder`](Self::clear_holder), or until a waiter is woken.
+    /// Records that the running task holds what the waiters want, such as a lock.
+    ///
+    /// A [dump](crate::dump()) can then name tasks that wait for each other. The record lasts until
+    /// [`clear_holder`](Self::clear_holder), or until a waiter is woken.
     #[inline]
     pub fn set_holder(&self) {
         self.list.set_holder(current_poll::id());
     }
 
-    /// Undoes [`set_holder`](Self::set_holder).
+    /// Forgets the task that [`set_holder`](Self::set_holder) recorded.
     #[inline]
     pub fn clear_holder(&self) {
         self.list.set_holder(None);
@@ -257,8 +268,10 @@ impl<T> fmt::Debug for WaitQueue<T> {
 }
 
 impl WaitQueue<usize> {
-    /// For waiters that each carry an amount that they lack: pays up to `amount` to the one at
-    /// the front, and wakes it if it then lacks nothing. Returns what is left of `amount`.
+    /// Gives up to `amount` to the waiter at the front, and returns what is left over.
+    ///
+    /// It is for queues such as a semaphore's, where a waiter's data is how much it still needs.
+    /// The waiter is woken once that reaches zero.
     #[inline(always)]
     pub fn pay_front(&self, mut amount: usize) -> usize {
         self.list.wake_front_if(Woken::Alone, |node| {

@@ -19,8 +19,8 @@ const FOREIGN: Key = Key(2);
 /// A place for one waiter, such as the only receiver of a channel.
 ///
 /// It costs much less than a [`WaitQueue`](crate::WaitQueue), as it keeps no order and needs no
-/// ticket. As with that, the wait shows in dumps, does not keep a deadlock from being reported, and
-/// allocates nothing once warm. It works under any executor.
+/// ticket. As with a queue, the wait shows in a [dump](crate::dump()), does not keep a deadlock
+/// from being reported, and allocates nothing in a steady state. It works under any executor.
 ///
 /// A wake-up with nobody waiting is not remembered, so test your own condition first:
 ///
@@ -63,8 +63,9 @@ impl WaitSlot {
         }
     }
 
-    /// Makes `waker` the one to wake, in place of any other. Diagnostics call the slot by the
-    /// `label` of its first wait.
+    /// Makes `waker` the one to wake, in place of any other.
+    ///
+    /// A dump calls the slot by the `label` of its first wait.
     ///
     /// A future that is dropped while it waits should call [`clear`](Self::clear).
     #[inline(always)]

@@ -1,4 +1,16 @@
-//! Why sending or receiving failed.
+//! The errors of a broadcast channel.
+//!
+//!
+//! ```
+//! use fred_sync::broadcast::{self, error::TryRecvError};
+//!
+//! let (sender, mut receiver) = broadcast::channel(1);
+//! sender.send("old").unwrap();
+//! sender.send("new").unwrap();
+//! assert_eq!(receiver.try_recv(), Err(TryRecvError::Lagged(1)));
+//! assert_eq!(receiver.try_recv(), Ok("new"));
+//! assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
+//! ```
 
 pub use crate::mpsc::error::SendError;
 

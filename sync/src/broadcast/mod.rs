@@ -51,11 +51,15 @@ pub fn channel<T: Clone>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     (sender, receiver)
 }
 
-/// Sends to every receiver. Dropping the last one ends the stream of messages.
+/// A sending end of a broadcast channel. Dropping the last one ends the stream of messages.
 pub struct Sender<T>(Rc<Shared<T>>);
 
 impl<T> Sender<T> {
-    /// As [`channel`], with no receiver yet.
+    /// Makes a channel that keeps `capacity` messages, rounded up to a power of two, and has no
+    /// receiver yet.
+    ///
+    /// # Panics
+    /// If `capacity` is zero or above `usize::MAX / 2`.
     #[track_caller]
     pub fn new(capacity: usize) -> Self {
         assert!(
@@ -73,7 +77,8 @@ impl<T> Sender<T> {
         }))
     }
 
-    /// Sends a message, and tells to how many receivers. Hands it back if there are none.
+    /// Sends a message to every receiver, and returns how many there are. If there is none, the
+    /// error hands the message back.
     pub fn send(&self, message: T) -> Result<usize, SendError<T>> {
         let receivers = self.receiver_count();
         if receivers == 0 {
@@ -116,7 +121,9 @@ impl<T> Sender<T> {
 counted_sender!(Sender, Shared);
 weak_sender!(WeakSender, Sender, Shared);
 
-/// Receives every message. Dropping it drops those that were kept for it alone.
+/// A receiving end of a broadcast channel, which gets every message.
+///
+/// Dropping it drops the messages that were kept for it alone.
 ///
 /// As a `Stream` it yields [`RecvError::Lagged`] as an item, and ends when the channel is closed.
 pub struct Receiver<T> {
@@ -156,7 +163,7 @@ impl<T> Receiver<T> {
         self.sender_strong_count() == 0
     }
 
-    /// Whether both belong to one channel.
+    /// Whether this and `other` receive from the same channel.
     pub fn same_channel(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.shared, &other.shared)
     }
@@ -179,6 +186,9 @@ impl<T> Receiver<T> {
 
 impl<T: Clone> Receiver<T> {
     /// Waits for the next message.
+    ///
+    /// It fails with [`RecvError::Lagged`] if messages were overwritten unread, and with
+    /// [`RecvError::Closed`] once no more can come.
     ///
     /// # Cancel safety
     /// Dropping the future loses no message.

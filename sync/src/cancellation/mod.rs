@@ -12,7 +12,9 @@ use std::task::Poll;
 
 use self::node::Node;
 
-/// Tells tasks to stop. It is `Send` and `Sync`, so another thread can cancel.
+/// A shared flag that tasks can wait for, used to ask them to stop.
+///
+/// It is `Send` and `Sync`, so another thread can cancel it.
 ///
 /// Clones share one state. Dropping a token cancels nothing. As any thread might cancel, a task
 /// that waits for a token is never reported as deadlocked.
@@ -63,19 +65,21 @@ impl CancellationToken {
         self.0.cancelled().await;
     }
 
-    /// As [`cancelled`](Self::cancelled), for a future that owns the token.
+    /// Waits until the token is cancelled, with a future that owns it, and so can be spawned.
     ///
     /// # Cancel safety
-    /// As for `cancelled`.
+    /// Dropping the future loses nothing.
     pub async fn cancelled_owned(self) {
         self.cancelled().await;
     }
 
-    /// Runs `future` until it ends, or drops it and returns `None` once the token is cancelled.
-    /// It is not polled after that.
+    /// Runs `future` until it finishes or the token is cancelled.
+    ///
+    /// If the token is cancelled first, `future` is dropped without another poll, and the result is
+    /// `None`.
     ///
     /// # Cancel safety
-    /// That of `future`.
+    /// It is as cancel safe as `future`.
     pub async fn run_until_cancelled<F: Future>(&self, future: F) -> Option<F::Output> {
         let (mut future, mut cancelled) = (pin!(future), pin!(self.0.cancelled()));
         poll_fn(|cx| {
@@ -89,10 +93,13 @@ impl CancellationToken {
         .await
     }
 
-    /// As [`run_until_cancelled`](Self::run_until_cancelled), for a future that owns the token.
+    /// Runs `future` until it finishes, or gives `None` once the token is cancelled.
+    ///
+    /// It is [`run_until_cancelled`](Self::run_until_cancelled) with a future that owns the token,
+    /// and so can be spawned.
     ///
     /// # Cancel safety
-    /// That of `future`.
+    /// It is as cancel safe as `future`.
     pub async fn run_until_cancelled_owned<F: Future>(self, future: F) -> Option<F::Output> {
         self.run_until_cancelled(future).await
     }

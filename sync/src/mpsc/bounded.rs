@@ -7,7 +7,9 @@ use super::permit::{OwnedPermit, Permit, PermitIterator};
 use super::sender::sender;
 use crate::channel::Channel;
 
-/// Sends to a bounded channel. Dropping the last one ends the stream of messages.
+/// A sending end of a bounded channel, which waits when the channel is full.
+///
+/// Dropping the last one ends the stream of messages.
 pub struct Sender<T>(pub(super) Rc<Channel<T>>);
 
 impl<T> Sender<T> {
@@ -21,14 +23,17 @@ impl<T> Sender<T> {
         self.0.send(message)
     }
 
-    /// As [`send`](Self::send), but hands the message back if there is still no room after `timeout`,
-    /// on the executor's clock.
+    /// Waits for room for at most `timeout`, and queues a message.
+    ///
+    /// If the time runs out, on the executor's clock, or the channel is closed, the error hands the
+    /// message back.
     ///
     /// # Panics
     /// If it has to wait outside an executor.
     ///
     /// # Cancel safety
-    /// As for `send`.
+    /// Dropping the future drops the message unsent, and passes on any room that it had been
+    /// granted.
     ///
     /// ```
     /// use fred_sync::mpsc::{self, error::SendTimeoutError};
@@ -62,7 +67,8 @@ impl<T> Sender<T> {
         self.0.try_send(message)
     }
 
-    /// Waits for room for one message, and keeps it. Fails if the channel is closed.
+    /// Waits for room for one message, and returns a [`Permit`] that keeps it. Fails if the channel
+    /// is closed.
     ///
     /// # Cancel safety
     /// Dropping the future gives up its place, and passes on any room that it had been granted.
@@ -71,11 +77,12 @@ impl<T> Sender<T> {
         Ok(Permit(&self.0))
     }
 
-    /// As [`reserve`](Self::reserve), for `count` messages. Fails also if the channel could never
-    /// hold as many.
+    /// Waits for room for `count` messages, and returns a [`Permit`] for each.
+    ///
+    /// It fails if the channel is closed, or could never hold that many.
     ///
     /// # Cancel safety
-    /// As for `reserve`.
+    /// Dropping the future gives up its place, and passes on any room that it had been granted.
     pub async fn reserve_many(&self, count: usize) -> Result<PermitIterator<'_, T>, SendError<()>> {
         if count > self.max_capacity() {
             return Err(SendError(()));
@@ -84,22 +91,24 @@ impl<T> Sender<T> {
         Ok(PermitIterator::new(&self.0, count))
     }
 
-    /// As [`reserve`](Self::reserve), for a permit that can move to another task.
+    /// Waits for room for one message, and returns a permit that owns this sender, and so can move
+    /// to another task. Fails if the channel is closed.
     ///
     /// # Cancel safety
-    /// As for `reserve`. The sender is dropped with the future.
+    /// Dropping the future drops the sender, and passes on any room that it had been granted.
     pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
         self.0.reserve(1).await?;
         Ok(OwnedPermit::new(self))
     }
 
-    /// Keeps room for one message, if there is any.
+    /// Keeps room for one message, if there is any now, and returns its [`Permit`].
     pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
         self.0.try_reserve(1, ())?;
         Ok(Permit(&self.0))
     }
 
-    /// Keeps room for `count` messages, if there is as much.
+    /// Keeps room for `count` messages, if there is that much now, and returns a [`Permit`] for
+    /// each.
     pub fn try_reserve_many(
         &self,
         count: usize,
@@ -111,7 +120,9 @@ impl<T> Sender<T> {
         Ok(PermitIterator::new(&self.0, count))
     }
 
-    /// As [`try_reserve`](Self::try_reserve), for a permit that can move to another task.
+    /// Keeps room for one message, if there is any now, in a permit that owns this sender.
+    ///
+    /// The error hands the sender back.
     pub fn try_reserve_owned(self) -> Result<OwnedPermit<T>, TrySendError<Self>> {
         let reserved = self.0.try_reserve(1, self.clone());
         reserved.map(OwnedPermit::new)

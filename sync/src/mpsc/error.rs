@@ -1,10 +1,21 @@
-//! Why sending or receiving failed.
+//! The errors of `mpsc` and `mpmc` channels. A failed send hands its message back.
+//!
+//!
+//! ```
+//! use fred_sync::mpsc::{self, error::TrySendError};
+//!
+//! let (sender, receiver) = mpsc::channel(1);
+//! sender.try_send('a').unwrap();
+//! assert_eq!(sender.try_send('b'), Err(TrySendError::Full('b')));
+//! drop(receiver);
+//! assert_eq!(sender.try_send('c'), Err(TrySendError::Closed('c')));
+//! ```
 
 use std::fmt;
 
 use crate::handles::debug_as_name;
 
-/// Nobody can receive the message, which is handed back.
+/// The error of a send that nobody can receive. It hands the message back.
 #[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("channel closed")]
 pub struct SendError<T>(pub T);

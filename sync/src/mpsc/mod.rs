@@ -5,6 +5,20 @@
 //!
 //! When the last sender is dropped, the receiver gets what is queued and then `None`. When the
 //! receiver is dropped, so are the queued messages, and sending fails.
+//!
+//!
+//! ```
+//! # fred_executor::run(async {
+//! let (sender, mut receiver) = fred_sync::mpsc::channel(1);
+//! fred_executor::spawn(async move {
+//!     sender.send("first").await.unwrap();
+//!     sender.send("second").await.unwrap(); // This waits for room.
+//! });
+//! assert_eq!(receiver.recv().await, Some("first"));
+//! assert_eq!(receiver.recv().await, Some("second"));
+//! assert_eq!(receiver.recv().await, None);
+//! # });
+//! ```
 
 mod bounded;
 pub mod error;
@@ -36,7 +50,7 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     (Sender::from_shared(shared), Receiver(rx))
 }
 
-/// Makes a channel that only memory limits.
+/// Makes a channel with no limit on its messages, so that sending never waits.
 pub fn unbounded_channel<T>() -> (UnboundedSender<T>, UnboundedReceiver<T>) {
     let (shared, rx) = channel::unbounded(&LABELS);
     (UnboundedSender::from_shared(shared), UnboundedReceiver(rx))

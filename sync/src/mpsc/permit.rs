@@ -7,7 +7,9 @@ use super::Sender;
 use crate::channel::Channel;
 use crate::handles::debug_as_name;
 
-/// Room for one message. Dropping it gives the room back.
+/// Room that has been reserved in a channel, so that one message can be sent without waiting.
+///
+/// Dropping it gives the room back.
 #[must_use = "the room goes back when this is dropped"]
 pub struct Permit<'a, T>(pub(super) &'a Channel<T>);
 
@@ -76,7 +78,9 @@ impl<T> OwnedPermit<T> {
         Self { sender, used }
     }
 
-    /// As [`Permit::send`], and returns the sender.
+    /// Queues a message, even if the channel has been closed since, and returns the sender.
+    ///
+    /// If no receiver is left, the message is dropped.
     pub fn send(mut self, message: T) -> Sender<T> {
         self.used = true;
         self.sender.0.push_reserved(message);
@@ -88,7 +92,7 @@ impl<T> OwnedPermit<T> {
         self.sender.clone()
     }
 
-    /// Whether both are for one channel.
+    /// Whether this and `other` have room in the same channel.
     pub fn same_channel(&self, other: &Self) -> bool {
         self.same_channel_as_sender(&other.sender)
     }

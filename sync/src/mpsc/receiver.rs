@@ -9,10 +9,11 @@ use super::error::TryRecvError;
 use crate::channel::Rx;
 use crate::handles::debug_as_name;
 
-/// Receives from a bounded channel. Dropping it closes the channel and drops what is queued.
+/// The receiving end of a bounded channel. Dropping it closes the channel and drops what is queued.
 pub struct Receiver<T>(pub(super) Rx<T>);
 
-/// Receives from an unbounded channel. Dropping it closes the channel and drops what is queued.
+/// The receiving end of an unbounded channel. Dropping it closes the channel and drops what is
+/// queued.
 pub struct UnboundedReceiver<T>(pub(super) Rx<T>);
 
 impl<T> Receiver<T> {
@@ -75,8 +76,10 @@ macro_rules! receiver {
                 self.0.recv_alone()
             }
 
-            /// Waits for a message, appends up to `limit` to `buffer`, and tells how many. Zero
-            /// means that no more can come, or that `limit` is zero.
+            /// Waits for a message, and then moves up to `limit` messages to the end of `buffer`.
+            ///
+            /// It returns how many it moved. Zero means that no more can come, or that `limit` is
+            /// zero.
             ///
             /// # Cancel safety
             /// Dropping the future loses no message, and leaves `buffer` as it was.
@@ -94,13 +97,18 @@ macro_rules! receiver {
                 self.0.try_recv()
             }
 
-            /// Polls as [`recv`](Self::recv) does. Only the newest waker is woken.
+            /// Polls for the next message. `None` means that no more can come.
+            ///
+            /// Only the waker of the latest call is woken.
             #[inline]
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
                 self.0.poll_recv_alone(cx)
             }
 
-            /// Polls as [`recv_many`](Self::recv_many) does. Only the newest waker is woken.
+            /// Polls for up to `limit` messages, moves them to the end of `buffer`, and gives their
+            /// number. See [`recv_many`](Self::recv_many).
+            ///
+            /// Only the waker of the latest call is woken.
             pub fn poll_recv_many(
                 &mut self,
                 cx: &mut Context<'_>,
@@ -110,7 +118,10 @@ macro_rules! receiver {
                 self.0.poll_recv_many_alone(cx, buffer, limit)
             }
 
-            /// Makes sending fail. What is queued, or has a permit, can still be received.
+            /// Closes the channel, so that sending fails.
+            ///
+            /// Messages that are queued, or that a [`Permit`](super::Permit) has room for, can
+            /// still be received.
             pub fn close(&mut self) {
                 self.0.close();
             }

@@ -6,7 +6,8 @@ use super::error::SendError;
 use super::sender::sender;
 use crate::channel::Channel;
 
-/// Sends to an unbounded channel. Dropping the last one ends the stream of messages.
+/// A sending end of an unbounded channel, which never waits. Dropping the last one ends the stream
+/// of messages.
 pub struct UnboundedSender<T>(Rc<Channel<T>>);
 
 impl<T> UnboundedSender<T> {

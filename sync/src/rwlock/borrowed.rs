@@ -56,7 +56,7 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
         }
     }
 
-    /// As [`map`](Self::map), but gives the guard back if there is no such part.
+    /// Narrows the guard to a part of the value, or gives the guard back if `part` returns `None`.
     pub fn try_map<F, U: ?Sized>(this: Self, part: F) -> Result<RwLockReadGuard<'a, U>, Self>
     where
         F: FnOnce(&T) -> Option<&U>,

@@ -90,37 +90,41 @@ impl<T> RwLock<T> {
         Ok(RwLockWriteGuard::new(self))
     }
 
-    /// As [`read`](Self::read), for a guard that can move to another task.
+    /// Waits for shared access, and returns a guard that keeps the `Rc`, and so can move to another
+    /// task.
     ///
     /// # Cancel safety
-    /// As for `read`.
+    /// Dropping the future gives up its place, and passes on whatever it had been granted.
     pub async fn read_owned(self: Rc<Self>) -> OwnedRwLockReadGuard<T> {
         self.permits.acquire(1, drop).await;
         OwnedRwLockReadGuard::new(self)
     }
 
-    /// As [`write`](Self::write), for a guard that can move to another task.
+    /// Waits for exclusive access, and returns a guard that keeps the `Rc`, and so can move to
+    /// another task.
     ///
     /// # Cancel safety
-    /// As for `write`.
+    /// Dropping the future gives up its place, and lets in the readers that it held back.
     pub async fn write_owned(self: Rc<Self>) -> OwnedRwLockWriteGuard<T> {
         self.permits.acquire(self.max_readers, drop).await;
         OwnedRwLockWriteGuard::new(self)
     }
 
-    /// As [`try_read`](Self::try_read), for a guard that can move to another task.
+    /// Takes shared access if no writer holds the lock or waits for it. The guard keeps the `Rc`,
+    /// and so can move to another task.
     pub fn try_read_owned(self: Rc<Self>) -> Result<OwnedRwLockReadGuard<T>, TryLockError> {
         self.try_acquire(1)?;
         Ok(OwnedRwLockReadGuard::new(self))
     }
 
-    /// As [`try_write`](Self::try_write), for a guard that can move to another task.
+    /// Takes exclusive access if the lock is free. The guard keeps the `Rc`, and so can move to
+    /// another task.
     pub fn try_write_owned(self: Rc<Self>) -> Result<OwnedRwLockWriteGuard<T>, TryLockError> {
         self.try_acquire(self.max_readers)?;
         Ok(OwnedRwLockWriteGuard::new(self))
     }
 
-    /// The value, with no locking, as nobody else can reach it.
+    /// Borrows the value mutably. That needs no locking, as nobody else can reach the lock.
     pub fn get_mut(&mut self) -> &mut T {
         unique_mut(self.value.get_mut())
     }
