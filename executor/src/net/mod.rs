@@ -2,7 +2,6 @@
 //!
 //! Streams are read and written through the traits of `futures::io`.
 //!
-//!
 //! ```
 //! use fred_executor::net::{TcpListener, TcpStream};
 //! use futures::{AsyncReadExt, AsyncWriteExt};
