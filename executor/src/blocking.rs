@@ -13,8 +13,10 @@ use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, OwnedHooks};
 use crate::task::RemoteHandle;
 use crate::task::remote_handle::{BlockingJob, Promise};
 
-/// Runs `job` on a thread of the `blocking` crate's pool, which has up to 500 unless the
-/// environment variable `BLOCKING_MAX_THREADS` says otherwise.
+/// Runs a blocking function on another thread, so that this executor's tasks can go on.
+///
+/// Such a call is a *blocking job*. The threads are the `blocking` crate's pool, which has up to 500
+/// unless the environment variable `BLOCKING_MAX_THREADS` says otherwise.
 ///
 /// The handle is `Send`, and gets its result whatever the executor's thread is doing. A panic goes
 /// to the handle, like a task's. If the handle is dropped, the job still runs: `run_all` and
@@ -30,6 +32,7 @@ use crate::task::remote_handle::{BlockingJob, Promise};
 /// # Panics
 /// Outside an executor.
 ///
+/// # Example
 /// ```
 /// fred_executor::run(async {
 ///     let size = fred_executor::spawn_blocking(|| std::fs::read("Cargo.toml").map(|bytes| bytes.len()));

@@ -1,8 +1,8 @@
 //! A fast single-threaded async executor, with a scheduling policy for each workload.
 //!
-//! An executor runs futures as *tasks*, many on one thread. [`run`] starts one, [`spawn`] adds a
-//! task, and the task's [`JoinHandle`] gives its result. Tasks need not be `Send`, and those in a
-//! [`scope`] may borrow. A [`policy`] decides which ready task runs next.
+//! An executor runs futures as *tasks*, many on one thread. [`run`] starts an executor, [`spawn`]
+//! adds a task, and the task's [`JoinHandle`] gives its result. Tasks need not be `Send`, and those
+//! in a [`scope`] may borrow. A [`policy`] decides which ready task runs next.
 //!
 //! The design brings the FRED model of threads to futures: the four calls [`spawn`], [`yield_now`],
 //! [`exit`] and [`current`], on tasks that live in a slab, a store whose places are allocated ahead
@@ -28,7 +28,6 @@
 //! ```
 //!
 //! # Words used in these pages
-//!
 //!
 //! | Word | Meaning |
 //! |---|---|

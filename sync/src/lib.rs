@@ -26,7 +26,6 @@
 //!
 //! # Which to use
 //!
-//!
 //! | To | Use |
 //! |---|---|
 //! | send one value | [`oneshot`] |
@@ -117,7 +116,6 @@ mod wait;
 pub mod watch;
 
 /// The futures of [`Notify`], for code that has to name or store one.
-///
 ///
 /// ```
 /// use std::pin::pin;

@@ -21,7 +21,6 @@ use crate::wait;
 
 /// The errors of receiving from a oneshot channel.
 ///
-///
 /// ```
 /// use fred_sync::oneshot::{self, error::TryRecvError};
 ///

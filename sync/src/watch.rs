@@ -30,7 +30,6 @@ use crate::wait::{self, NoDropTicket};
 
 /// The errors of a watch channel.
 ///
-///
 /// ```
 /// use fred_sync::watch::{self, error::SendError};
 ///

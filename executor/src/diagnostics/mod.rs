@@ -8,7 +8,6 @@
 //!
 //! A *dump* is a list of every task and what it waits for. The report of a deadlock has one:
 //!
-//!
 //! ```
 //! use fred_executor::{Executor, RunError, task};
 //!
@@ -21,7 +20,7 @@
 //!
 //! # When a deadlock is reported
 //!
-//! A deadlock is reported only when it is certain: no task is ready, and none of these is left.
+//! A deadlock is reported only when it is certain. No task is ready, and none of these is left:
 //!
 //! - an unfinished task whose waker was ever cloned, as other crates' channels and
 //!   `FuturesUnordered` do;
@@ -50,6 +49,7 @@ pub(crate) use watchdog::WatchdogSettings;
 /// # Panics
 /// Outside an executor.
 ///
+/// # Example
 /// ```
 /// use fred_executor::diagnostics::Wait;
 /// use fred_executor::{dump, run, spawn, yield_now};

@@ -53,6 +53,7 @@ impl Executor {
     /// # Panics
     /// If the executor is on the real clock.
     ///
+    /// # Example
     /// ```
     /// use fred_executor::Executor;
     /// use fred_executor::time::{Clock, Duration, sleep};

@@ -97,6 +97,7 @@ impl Executor {
 /// # Cancel safety
 /// Dropping it loses nothing.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{Executor, next_tick};
 ///

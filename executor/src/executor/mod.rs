@@ -38,6 +38,7 @@ pub use stats::{Stats, stats};
 /// If `future` panics, or if the run ends early for a reason that [`RunError`] lists, such as a
 /// deadlock. [`Executor::try_run`] returns those reasons as errors.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{run, spawn};
 ///
@@ -54,6 +55,7 @@ pub fn run<T: 'static>(future: impl Future<Output = T>) -> T {
 /// # Panics
 /// Outside an executor.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{Executor, RunError, stop};
 ///
@@ -86,7 +88,6 @@ fn set_default_policy(core: &Core, policy: AnyPolicy) {
 /// Owns a set of tasks, and polls them on the thread that made it.
 ///
 /// Tasks make progress only during a *run*, which is a call of one of these:
-///
 ///
 /// | Method | Returns when |
 /// |---|---|
@@ -198,6 +199,7 @@ impl Executor {
     /// If `future` panics; if the run ends early, as [`RunError`] lists; inside a task of this
     /// executor; and on the web, if it would have to sleep.
     ///
+    /// # Example
     /// ```
     /// let executor = fred_executor::Executor::new();
     /// let mut log = Vec::new();

@@ -40,6 +40,7 @@ impl Executor {
     /// # Cancel safety
     /// Dropping it drops `future`. The other tasks stay for the next run.
     ///
+    /// # Example
     /// ```
     /// use fred_executor::{Executor, spawn};
     ///

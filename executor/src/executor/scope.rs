@@ -14,6 +14,7 @@ use crate::task::Scope;
 /// # Panics
 /// If `body` panics, or if the run ends early for a reason that [`RunError`] lists.
 ///
+/// # Example
 /// ```
 /// let mut halves = [0, 0];
 /// fred_executor::scope(async |scope| {
@@ -52,6 +53,7 @@ impl Executor {
     /// executor; and on the web, if it would have to sleep. The scoped tasks that are left have
     /// been dropped by then.
     ///
+    /// # Example
     /// ```
     /// use fred_executor::{Executor, Scope, policy};
     ///

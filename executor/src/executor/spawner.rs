@@ -54,6 +54,7 @@ impl Spawner {
     /// # Panics
     /// Outside an executor.
     ///
+    /// # Example
     /// ```
     /// use fred_executor::{Spawner, run};
     ///

@@ -29,6 +29,7 @@ pub enum Alarm {
 /// # Panics
 /// Outside an executor, or if the period of [`Alarm::Every`] is zero.
 ///
+/// # Example
 /// ```
 /// use fred_executor::interrupt::{self, Action, Alarm, Signal};
 /// use fred_executor::time::{Clock, Duration};

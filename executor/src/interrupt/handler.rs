@@ -118,6 +118,7 @@ pub fn set_handler(signal: Signal, handler: impl FnMut(&Interrupt) -> Action + '
 /// # Panics
 /// Outside an executor.
 ///
+/// # Example
 /// ```
 /// use fred_executor::interrupt::{self, Signal};
 /// use fred_executor::{Executor, RunError, stop};

@@ -24,6 +24,7 @@ use crate::wait::current_poll;
 /// # Panics
 /// Outside a task.
 ///
+/// # Example
 /// ```
 /// use std::{cell::Cell, rc::Rc};
 /// use fred_executor::interrupt::{self, Action, Signal};

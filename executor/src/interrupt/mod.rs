@@ -89,6 +89,7 @@ pub fn raise(signal: Signal) {
 /// # Panics
 /// If it is polled outside a task.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{Executor, RunError, interrupt};
 ///

@@ -15,7 +15,6 @@
 //! [`set_policy`](crate::set_policy), or for a subtree of tasks with a [`Lane`](crate::Lane). To see
 //! which suits your work, measure it with [`compare_policies`](crate::testing::compare_policies).
 //!
-//!
 //! ```
 //! use std::cell::RefCell;
 //! use fred_executor::{Executor, policy};

@@ -24,6 +24,7 @@ use crate::base::{Id, IgnorePoison, JoinError};
 /// # Cancel safety
 /// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.
 ///
+/// # Example
 /// ```
 /// let pool = fred_executor::pool::Pool::builder().build()?;
 /// let stuck = pool.spawn(std::future::pending::<()>());

@@ -24,6 +24,7 @@ use crate::raw::fits_in_block;
 /// # Panics
 /// Outside a pool.
 ///
+/// # Example
 /// ```
 /// use fred_executor::pool::{self, Pool};
 ///

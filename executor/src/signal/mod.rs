@@ -54,6 +54,7 @@ pub(crate) use listeners::ListenerKind;
 /// A Ctrl-C that nobody has heard is [kept for the next listener](self#ctrl-c), so a loop may call
 /// this afresh each time round. A second Ctrl-C in the same gap between two calls ends the process.
 ///
+/// # Example
 /// ```no_run
 /// fred_executor::run(async {
 ///     fred_executor::signal::ctrl_c().await.unwrap();

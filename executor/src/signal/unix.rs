@@ -1,6 +1,5 @@
 //! Listening for any Unix signal.
 //!
-//!
 //! ```
 //! use fred_executor::signal::unix::{SignalKind, signal};
 //!

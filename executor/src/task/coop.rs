@@ -8,7 +8,6 @@
 //! crates' channels spend none, unless they are wrapped in [`cooperative`]. There is no limit
 //! inside [`unconstrained`], or under another crate's executor.
 //!
-//!
 //! ```
 //! use fred_executor::{run, spawn, task::coop};
 //!
@@ -158,6 +157,7 @@ pub fn has_budget_remaining() -> bool {
 /// # Cancel safety
 /// It is as cancel safe as `future`, which is not polled while the budget is spent.
 ///
+/// # Example
 /// ```
 /// use fred_executor::task::coop::cooperative;
 /// use futures::StreamExt;

@@ -16,6 +16,7 @@ use crate::wait::current_poll;
 /// # Panics
 /// Outside a task.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{current, run, spawn};
 ///
@@ -42,6 +43,7 @@ pub fn try_current() -> Option<Task> {
 /// # Panics
 /// Outside a task.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{run, spawn, task};
 ///

@@ -34,6 +34,7 @@ impl<T> Returns for fn() -> T {
 /// [`block_on`](crate::Executor::block_on) or [`run_until`](crate::Executor::run_until), in the
 /// body of a scope, and in a scoped task. The main task of [`run`](crate::run) may exit.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{exit, run};
 ///

@@ -22,6 +22,7 @@ use crate::wait::{Wakeup, current_poll, waker};
 /// # Cancel safety
 /// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{run, spawn};
 ///

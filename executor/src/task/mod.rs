@@ -7,7 +7,6 @@
 //! - Inside a task, [`current`] says which one it is, [`yield_now`] and [`checkpoint`] let the
 //!   others run, and [`exit`] ends it.
 //!
-//!
 //! ```
 //! use fred_executor::{run, task};
 //!

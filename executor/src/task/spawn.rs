@@ -17,6 +17,7 @@ use crate::scheduler::{Core, context};
 /// # Panics
 /// Outside an executor, or if it is at its [`max_tasks`](crate::Builder::max_tasks).
 ///
+/// # Example
 /// ```
 /// use std::rc::Rc;
 /// use fred_executor::{run, spawn};
@@ -69,6 +70,7 @@ fn spawn_on_current<F: Future<Output: 'static> + 'static>(future: F) -> JoinHand
 /// # Panics
 /// Outside an executor.
 ///
+/// # Example
 /// ```
 /// use fred_executor::{Executor, try_spawn};
 ///

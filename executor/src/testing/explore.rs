@@ -42,6 +42,7 @@ pub fn explore<F: Future<Output = ()> + 'static>(test: impl FnMut() -> F) {
 /// # Panics
 /// At the first seed that fails.
 ///
+/// # Example
 /// ```
 /// let prices = [3, 4];
 /// fred_executor::testing::explore_scoped(async |scope| {

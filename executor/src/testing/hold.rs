@@ -13,6 +13,7 @@ use crate::scheduler::hooks::OwnedHooks;
 /// # Panics
 /// Outside an executor.
 ///
+/// # Example
 /// ```
 /// use fred_executor::time::{Clock, Duration, timeout};
 /// use fred_executor::{Executor, testing};

@@ -15,6 +15,7 @@ const TOLERANCE: Duration = Duration::from_millis(5);
 /// # Panics
 /// If `period` is zero.
 ///
+/// # Example
 /// ```
 /// use fred_executor::Executor;
 /// use fred_executor::time::{Clock, Duration, interval};

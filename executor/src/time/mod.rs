@@ -41,7 +41,6 @@ pub(crate) use timers::Timers;
 
 /// The error of a timeout.
 ///
-///
 /// ```
 /// use std::io;
 /// use fred_executor::time::{Duration, error::Elapsed, timeout};

@@ -14,6 +14,7 @@ use crate::task::{guest, yield_now};
 /// # Panics
 /// Outside an executor; if the clock is virtual or manual already; and on a pool's worker.
 ///
+/// # Example
 /// ```
 /// use fred_executor::time::{self, Duration, Instant, sleep};
 ///

@@ -14,9 +14,13 @@ use crate::task::coop;
 /// a poll short, but it does fire if the future keeps using up the task's
 /// [budget](crate::task::coop).
 ///
+/// # Panics
+/// If `future` has to wait outside this crate's executors.
+///
 /// # Cancel safety
 /// It is as cancel safe as `future`, which is dropped with it.
 ///
+/// # Example
 /// ```
 /// use fred_executor::time::{Duration, timeout};
 ///

@@ -1,6 +1,5 @@
 //! The errors of a broadcast channel.
 //!
-//!
 //! ```
 //! use fred_sync::broadcast::{self, error::TryRecvError};
 //!

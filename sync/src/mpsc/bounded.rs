@@ -35,6 +35,7 @@ impl<T> Sender<T> {
     /// Dropping the future drops the message unsent, and passes on any room that it had been
     /// granted.
     ///
+    /// # Example
     /// ```
     /// use fred_sync::mpsc::{self, error::SendTimeoutError};
     ///

@@ -1,6 +1,5 @@
 //! The errors of `mpsc` and `mpmc` channels. A failed send hands its message back.
 //!
-//!
 //! ```
 //! use fred_sync::mpsc::{self, error::TrySendError};
 //!

@@ -6,7 +6,6 @@
 //! When the last sender is dropped, the receiver gets what is queued and then `None`. When the
 //! receiver is dropped, so are the queued messages, and sending fails.
 //!
-//!
 //! ```
 //! # fred_executor::run(async {
 //! let (sender, mut receiver) = fred_sync::mpsc::channel(1);
