@@ -9,6 +9,10 @@ use fred_executor::net;
 /// A source of connections for [`serve`](crate::serve): a TCP or Unix listener, or one of your own.
 ///
 /// In an `Arc`, one listener can feed a server on each of a pool's workers.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a listener that fred-hyper can accept from",
+    note = "use `fred_executor::net::TcpListener`, whose `from_std` takes over a standard one"
+)]
 pub trait Listener: 'static {
     /// A connection.
     type Stream: 'static;

@@ -100,7 +100,8 @@ impl<L: Listener, S, T> Serve<L, S, T> {
     ///
     /// An HTTP/1 connection that has been upgraded, as for a WebSocket, belongs to the task that took
     /// it. The server neither waits for it nor closes it. To say goodbye on it, give that task the
-    /// same signal, and await the task afterwards.
+    /// same signal, and await the task afterwards. An upgraded HTTP/2 stream counts as a request in
+    /// flight.
     ///
     /// ```
     /// # #[fred_executor::main]
@@ -199,6 +200,9 @@ impl<L: Listener, S, T> Serve<L, S, T> {
 
     /// How long a connection may be unable to write a single byte, because its client does not read.
     /// The default is 60 seconds, and `None` is no limit.
+    ///
+    /// It watches the connection, and not the window of each HTTP/2 stream. Like the other deadlines,
+    /// it ends with an upgrade from HTTP/1.
     pub fn write_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
         self.settings.write_timeout = limit.into().unwrap_or(Duration::MAX);
         self

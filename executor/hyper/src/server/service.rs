@@ -15,6 +15,7 @@ use crate::BoxError;
     message = "`{Self}` is not a service that answers HTTP requests",
     note = "pass a tower or hyper service from `Request<hyper::body::Incoming>` to a `Response`",
     note = "for an async function, pass `hyper::service::service_fn(function)`",
+    note = "the response's body must be a `Body`, such as `String` or `http_body_util::Full`, and not `&str`",
     note = "for axum, pass the `Router` itself, after `with_state` and without `into_make_service`"
 )]
 pub trait IntoService<Kind> {
