@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -14,7 +14,7 @@ use super::chunk::ChunkPtr;
 use super::header::{Header, NewTask, Stage};
 use super::payload::{Vtable, address_of, class_of, read_output};
 use super::storage::{BARE_CLASS, Owner, Storage};
-use crate::base::{ExecutorId, FlagCell, Id, JoinError};
+use crate::base::{ExecutorId, FlagCell, Id, JoinError, Payload};
 
 /// Keeps a task's block, as an `Rc` would. A task has a handful at most.
 pub(crate) struct TaskRef(NonNull<Header>);
@@ -48,7 +48,11 @@ impl Storage {
     ) -> (TaskRef, OutputRef<F::Output>) {
         let class = const { class_of::<F>() };
         // One count for the future, and one for each reference.
-        let block = self.occupy(class, vtable, Stage::Future, 3, new_task);
+        let occupy = || self.occupy(class, vtable, Stage::Future, 3, new_task);
+        let block = match catch_unwind(AssertUnwindSafe(occupy)) {
+            Ok(block) => block,
+            Err(panic) => drop_and_resume([future], panic),
+        };
         // SAFETY: rule 5: the class has room for an `F`, and the stage names it.
         unsafe { address_of::<F>(block).write(future) };
         let output = OutputRef {
@@ -92,6 +96,15 @@ impl Storage {
         }
         block
     }
+}
+
+/// Does what unwinding would, but to a moved copy, so that nothing needs the original's address and
+/// the compiler can build a future in its block. One that is written to the stack field by field,
+/// and then copied, stalls store forwarding.
+#[cold]
+#[inline(never)]
+fn drop_and_resume<F>(_future: [F; 1], panic: Payload) -> ! {
+    resume_unwind(panic)
 }
 
 impl TaskRef {

@@ -30,14 +30,14 @@ use crate::scheduler::{Core, context};
 #[inline(always)]
 #[track_caller]
 pub fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
-    // Moving a larger future into the closure would copy it, which costs more than the closure saves.
-    if const { size_of::<F>() > 128 } {
+    // A larger future is copied whatever we do, and each move of it takes stack in a debug build.
+    if const { size_of::<F>() > 1024 } {
         return spawn_on_current(future);
     }
     let location = Location::caller();
     // A refusal is left to `spawn_with_care`, as a panic in a closure cannot name the caller's line.
     if !context::with_running(|core| core.is_some_and(Core::admits_quickly)) {
-        return spawn_with_care(future);
+        return spawn_with_care([future]);
     }
     // This is inlined, as copying a future that has just been written field by field stalls store forwarding.
     context::with_running(
@@ -49,9 +49,12 @@ pub fn spawn<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::O
     )
 }
 
+/// The array is a moved copy, so that the caller's future needs no address of its own.
 #[cold]
 #[track_caller]
-fn spawn_with_care<F: Future<Output: 'static> + 'static>(future: F) -> JoinHandle<F::Output> {
+fn spawn_with_care<F: Future<Output: 'static> + 'static>(
+    [future]: [F; 1],
+) -> JoinHandle<F::Output> {
     spawn_on_current(future)
 }
 
