@@ -110,10 +110,16 @@ impl TaskQueue {
     }
 
     /// Gives back memory, as other buffers do.
+    #[inline]
     pub fn trim(&self, keep: usize) {
         if let Some(size) = trimmed_size(self.capacity(), self.len(), keep) {
-            self.edit(|tasks| tasks.shrink_to(size));
+            self.shrink_to(size);
         }
+    }
+
+    #[cold]
+    fn shrink_to(&self, size: usize) {
+        self.edit(|tasks| tasks.shrink_to(size));
     }
 
     pub fn swap(&self, other: &Self) {

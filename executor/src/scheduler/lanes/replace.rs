@@ -36,8 +36,17 @@ impl Lanes {
     }
 
     /// Makes the changes that have been asked for, and tells whether there were any.
+    #[inline]
     pub(in crate::scheduler) fn apply_policy_changes(&self, core: &Core) -> bool {
-        let had_any = !self.policy_changes.borrow().is_empty();
+        let has_any = !self.policy_changes.borrow().is_empty();
+        if has_any {
+            self.change_policies(core);
+        }
+        has_any
+    }
+
+    #[cold]
+    fn change_policies(&self, core: &Core) {
         while let Some((lane, policy)) = { self.policy_changes.borrow_mut().pop_front() } {
             let Some(policy) = policy else {
                 let is_live = |token: &Token| task_of(core, token, Flags::IN_POLICY).is_some();
@@ -56,7 +65,6 @@ impl Lanes {
                 _ => self.reorder(core, &lane, held, policy),
             }
         }
-        had_any
     }
 
     /// Takes a lane's tasks back from a faulty policy, and ends the run.
