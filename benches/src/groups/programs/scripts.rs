@@ -7,8 +7,8 @@ use fastrand::Rng;
 use fred_executor::Executor;
 
 use super::TWICE;
-use crate::row::{Entry, Row};
-use crate::runtimes::{Monoio, Nexus, Runtime, Tokio, self_wake};
+use crate::row::{Entry, Row, Target};
+use crate::runtimes::{Fred, Monoio, Nexus, Runtime, Tokio, self_wake};
 use crate::workload::{Outcome, Scale, Work, sum_below};
 
 const MAP_SIDE: i32 = 64;
@@ -17,7 +17,11 @@ pub fn row() -> Row {
     let about = "`size` scripts walk, rest, end and are replaced, each taking one step in each \
                  of `repeats` frames";
     Row::new("game-scripts", about, Scale::new(50_000, 200))
-        .ours(vec![Entry::new("fred", "host", on_fred)], TWICE)
+        .ours(vec![Entry::new("fred", "host", on_fred::<NextTick>)], TWICE)
+        .ours(
+            vec![Entry::new("fred-yield", "host", on_fred::<Fred>)],
+            Target::None,
+        )
         .peers([
             Entry::new("compio", "host", on_compio),
             Entry::new("smol", "host", on_smol),
@@ -124,9 +128,9 @@ impl Frames for NextTick {
     }
 }
 
-fn on_fred(scale: Scale) -> Outcome {
+fn on_fred<F: Frames>(scale: Scale) -> Outcome {
     let executor = Executor::new();
-    let spawn = |character: Character| drop(executor.spawn(character.patrol::<NextTick>()));
+    let spawn = |character: Character| drop(executor.spawn(character.patrol::<F>()));
     play(scale, spawn, || executor.tick().expect("a task failed"))
 }
 
