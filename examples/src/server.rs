@@ -50,11 +50,8 @@ pub fn stop_request() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Ends at Ctrl-C.
+/// Never ends, as signals need Unix. Ctrl-C ends the process at once.
 #[cfg(not(unix))]
 pub fn stop_request() -> io::Result<impl Future<Output = ()>> {
-    Ok(async {
-        let pressed = fred_executor::signal::ctrl_c().await;
-        pressed.expect("Ctrl-C can be listened for");
-    })
+    Ok(std::future::pending())
 }
