@@ -16,6 +16,7 @@ pub(crate) struct Identity {
 
 impl Identity {
     /// A new identity, for work that is not one of an executor's tasks.
+    #[inline]
     pub fn new(name: Option<Arc<str>>, location: &'static Location<'static>) -> Self {
         let id = Id::next();
         Self { id, name, location }

@@ -1,6 +1,6 @@
 //! The pool task that a worker is polling.
 //!
-//! async-task does not let a future read its own task's metadata, so it is copied here first.
+//! What the task's own code may ask about is copied here from its metadata, before each poll.
 
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Waker;
 
 use super::queues::default_priority;
-use super::task::{CompactIdentity, Metadata, Name};
-use crate::base::Id;
+use super::task::Metadata;
+use crate::base::{Id, Identity};
 use crate::task::guest::Guest;
 
 bitflags::bitflags! {
@@ -25,8 +25,6 @@ bitflags::bitflags! {
         const NAMED = 1 << 3;
         /// The task has a [`Guest`].
         const GUEST = 1 << 4;
-        /// The guest was made in this poll, so the task's metadata does not have it yet.
-        const NEW_GUEST = 1 << 5;
     }
 }
 
@@ -34,7 +32,7 @@ pub(super) struct CurrentTask {
     flags: Cell<PollFlags>,
     id: Cell<Id>,
     location: Cell<&'static Location<'static>>,
-    name: RefCell<Option<Name>>,
+    name: RefCell<Option<Arc<str>>>,
     queued_at: Cell<u8>,
     /// This stays after the poll, with its task's id, for the handlers that run between polls.
     guest: RefCell<Option<(Id, Arc<Guest>)>>,
@@ -64,31 +62,24 @@ impl CurrentTask {
         self.changes_seen.replace(changes) != changes
     }
 
-    /// Whether the task may have been aborted between its pick and its poll. Such an abort finds the
-    /// task still queued, so its wake-up has no effect and must be repeated.
-    #[inline]
-    pub fn may_have_missed_abort(&self) -> bool {
-        self.changes.load(Ordering::Relaxed) != self.changes_seen.get()
-    }
-
     #[inline(always)]
     pub fn begin(&self, task: &Metadata, cancel: bool) {
-        self.id.set(task.identity.id);
-        self.location.set(task.identity.location);
+        self.id.set(task.id);
+        self.location.set(task.location);
         self.queued_at.set(task.queued_at());
         let mut flags = PollFlags::POLLING;
         flags.set(PollFlags::CANCEL, cancel || task.is_aborted());
         self.flags.set(flags);
-        if let Some(name) = &task.identity.name {
+        if let Some(name) = task.name() {
             self.set_name(name);
         }
-        if let Some(guest) = task.guest.get() {
+        if let Some(guest) = task.guest() {
             self.set_guest(guest);
         }
     }
 
     #[cold]
-    fn set_name(&self, name: &Name) {
+    fn set_name(&self, name: &Arc<str>) {
         self.name.replace(Some(Arc::clone(name)));
         self.set(PollFlags::NAMED);
     }
@@ -116,10 +107,10 @@ impl CurrentTask {
         self.flags.update(|flags| flags | flag);
     }
 
-    pub fn identity(&self) -> CompactIdentity {
+    pub fn identity(&self) -> Identity {
         let name = self.name.borrow().clone();
         let (id, location) = (self.id.get(), self.location.get());
-        CompactIdentity { id, location, name }
+        Identity { id, location, name }
     }
 
     /// The priority that a task spawned now inherits.
@@ -150,22 +141,24 @@ impl CurrentTask {
     #[cold]
     pub fn make_guest(&self) -> Arc<Guest> {
         self.guest().unwrap_or_else(|| {
-            let (identity, changes) = (self.identity().expand(), Arc::clone(&self.changes));
+            let (identity, changes) = (self.identity(), Arc::clone(&self.changes));
             let guest = Arc::new(Guest::new(identity, self.queued_at.get(), changes));
             self.set_guest(&guest);
-            self.set(PollFlags::NEW_GUEST);
             guest
         })
     }
 
     /// Gives the task, which is suspending, a guest that can wake it.
     #[cold]
-    pub fn keep_guest(&self, waker: &Waker) {
-        let guest = self.make_guest();
-        if self.has(PollFlags::NEW_GUEST) {
+    pub fn keep_guest(&self, task: &Metadata, waker: &Waker) {
+        if task.guest().is_none() {
+            let guest = self.make_guest();
+            task.set_guest(Arc::clone(&guest));
             guest.set_waker(Some(waker.clone()));
-            // The task's metadata, where the guest must go, can be reached only as the task is queued.
-            waker.wake_by_ref();
+            // A failure that came before the waker has woken nobody.
+            if guest.must_fail() {
+                waker.wake_by_ref();
+            }
         }
     }
 
@@ -190,7 +183,7 @@ impl CurrentTask {
             {
                 worker,
                 task.id = self.id.get().as_u64(),
-                task.name = self.identity().expand().name.as_deref(),
+                task.name = self.identity().name.as_deref(),
                 task.priority = self.queued_at.get(),
             },
             "{}",

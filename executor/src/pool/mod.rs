@@ -71,7 +71,7 @@
 //   idle, sweep, queues, queues::local   the ready tasks, and the workers that wait for them
 //   shutdown, shared, task               what all threads share
 //   current, worker                      one worker
-//   outcome, harness, driver, thread     running tasks
+//   harness, driver, thread              running tasks
 //   abort, join_handle, spawner, spawn, pinned, owner, builder   the public types
 //
 // Nothing outside imports the pool. It is reached through `task::guest::Runner` and an `EventSource`.
@@ -85,7 +85,6 @@ mod idle;
 mod join_handle;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
-mod outcome;
 mod owner;
 mod pinned;
 mod queues;

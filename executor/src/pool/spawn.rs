@@ -3,18 +3,16 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use async_task::WithInfo;
 use futures_task::{FutureObj, Spawn};
 
 use super::harness::Harness;
 use super::join_handle::JoinHandle;
-use super::outcome::Outcome;
 use super::queues::default_priority;
 use super::spawner::{Spawner, no_pool};
-use super::task::{CompactIdentity, Metadata, Name, Runnable};
+use super::task::{self, Metadata, Runnable};
 use super::worker::{self, Worker};
-use crate::base::{JoinError, drop_quietly};
-use crate::raw::fits_in_block;
+use crate::base::{Identity, JoinError, drop_quietly};
+use crate::raw::{fits_in_block, send_task};
 
 /// Starts a task on the pool that this thread works for, and returns the handle to its result.
 ///
@@ -83,7 +81,7 @@ impl Spawn for Spawner {
 #[derive(Clone, Debug, Default)]
 #[must_use = "call `spawn` to start the task"]
 pub struct TaskBuilder {
-    name: Option<Name>,
+    name: Option<Arc<str>>,
     priority: Option<u8>,
 }
 
@@ -96,7 +94,7 @@ impl TaskBuilder {
 
     /// Sets the name by which errors and traces call the task.
     pub fn name(mut self, name: impl Into<Box<str>>) -> Self {
-        self.name = Some(Arc::new(name.into()));
+        self.name = Some(Arc::from(name.into()));
         self
     }
 
@@ -137,7 +135,7 @@ impl TaskBuilder {
         if worker::is_in(pool) {
             return self.spawn(future);
         }
-        let identity = CompactIdentity::new(location, self.name);
+        let identity = Identity::new(self.name, location);
         let priority = self.priority.unwrap_or(default_priority());
         let (metadata, open) = (
             Metadata::new(pool.clone(), identity, priority),
@@ -156,7 +154,7 @@ impl TaskBuilder {
     #[inline(always)]
     fn metadata(self, worker: &Worker, location: &'static Location<'static>) -> Metadata {
         let priority = self.priority.unwrap_or_else(|| worker.current.priority());
-        let identity = CompactIdentity::new(location, self.name);
+        let identity = Identity::new(self.name, location);
         Metadata::new(worker.pool.clone(), identity, priority)
     }
 }
@@ -166,30 +164,23 @@ fn create<F>(future: F, metadata: Metadata) -> (Runnable, JoinHandle<F::Output>)
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
-    let builder = async_task::Builder::new().metadata(metadata);
-    let schedule = WithInfo(worker::schedule);
     // A large future is boxed first, as each wrapper would copy it on the stack once more.
-    let (task, raw) = if const { fits_in_block::<F>() } {
-        builder.spawn(|_| Harness::new(future), schedule)
+    let (task, output) = if const { fits_in_block::<F>() } {
+        send_task::new(metadata, Harness::new(future))
     } else {
-        let future = Box::pin(future);
-        builder.spawn(|_| Harness::new(future), schedule)
+        send_task::new(metadata, Harness::new(Box::pin(future)))
     };
-    let handle = JoinHandle::new(raw, task.waker());
-    (task, handle)
+    (task, JoinHandle(output))
 }
 
 /// The handle of a task that came after the pool had closed.
 #[cold]
 fn cancelled<T: Send + 'static>(metadata: Metadata) -> JoinHandle<T> {
-    let (pool, identity) = (&metadata.pool, &metadata.identity);
-    pool.count(true);
-    let error = JoinError::new(identity.expand(), None);
-    let outcome = Outcome::new(Err(error), pool, || identity.clone());
-    let builder = async_task::Builder::new().metadata(metadata);
-    let (task, raw) = builder.spawn(|_| std::future::ready(outcome), drop);
-    task.run();
-    JoinHandle::new(raw, std::task::Waker::noop().clone())
+    metadata.pool.count(true);
+    let error = JoinError::new(metadata.identity(), None);
+    let (task, output) = task::ready(metadata, Err(error));
+    _ = task.poll();
+    JoinHandle(output)
 }
 
 #[inline(never)]

@@ -1,19 +1,20 @@
 //! A worker's state, and how it queues, picks and runs one task.
 
 use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::Arc;
 use std::task::Waker;
 
-use async_task::ScheduleInfo;
 use crossbeam_utils::CachePadded;
 
 use super::current::{CurrentTask, PollFlags};
 use super::queues::local::{LocalQueues, Position};
 use super::shared::WorkerShared;
 use super::task::{self, PoolRef, Runnable};
-use crate::base::Key;
+use crate::base::{JoinError, Key};
 use crate::raw::ScopedLocal;
+use crate::raw::send_task::Polled;
 use crate::scheduler::hooks::{self, Hooks, OwnedHooks};
 use crate::wait::{Events, current_poll};
 
@@ -40,11 +41,10 @@ pub fn current_worker() -> Option<usize> {
     with(|worker| worker.map(|worker| worker.index))
 }
 
-/// Queues a task that has been woken.
+/// Queues a task that has been woken between two polls.
 #[inline(never)]
-pub(super) fn schedule(task: Runnable, info: ScheduleInfo) {
+pub(super) fn schedule(task: Runnable) {
     with(|worker| match worker {
-        Some(worker) if info.woken_while_running => worker.requeue(task),
         Some(worker) if ptr::eq(&*worker.pool, &*task.metadata().pool) => worker.enqueue(task),
         _ => schedule_from_outside(task),
     });
@@ -127,18 +127,25 @@ impl Worker {
     /// Queues the task that was woken during the poll that has just ended.
     #[inline(always)]
     fn requeue(&self, task: Runnable) {
-        let (current, mut position) = (&self.current, Position::Last);
-        if current.has(PollFlags::NEW_GUEST | PollFlags::FIRST_POLL) {
-            if let Some(guest) = current.guest() {
-                task.metadata().guest.get_or_init(|| guest);
-            }
-            // `FuturesUnordered` wakes itself when it has polled each child once. Were its task to
-            // go behind for that, a tree of them would spread breadth first.
-            if current.has(PollFlags::FIRST_POLL) && !current_poll::has(Events::FOREIGN_YIELD) {
-                position = self.position;
-            }
-        }
+        // `FuturesUnordered` wakes itself when it has polled each child once. Were its task to go
+        // behind for that, a tree of them would spread breadth first.
+        let keeps_place =
+            self.current.has(PollFlags::FIRST_POLL) && !current_poll::has(Events::FOREIGN_YIELD);
+        let position = if keeps_place {
+            self.position
+        } else {
+            Position::Last
+        };
         self.queues.push(task, position);
+    }
+
+    /// Wakes whoever awaits the task that has just ended. A waker's panic counts as that task's.
+    #[inline(never)]
+    fn wake_joiner(&self, joiner: Waker) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| joiner.wake())) {
+            let error = JoinError::new(self.current.identity(), Some(panic));
+            self.pool.report_unobserved(error);
+        }
     }
 
     /// The next task to poll.
@@ -159,7 +166,11 @@ impl Worker {
             self.current.trace(self.index);
         }
         hooks::begin_guest_poll(self.key.get());
-        task.run();
+        match task.poll() {
+            Polled::Woken(task) => self.requeue(task),
+            Polled::Done(Some(joiner)) => self.wake_joiner(joiner),
+            Polled::Suspended | Polled::Done(None) => {}
+        }
         self.current.end();
     }
 }

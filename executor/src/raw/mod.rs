@@ -79,6 +79,24 @@
 //!
 //! `uring/` has rules of its own.
 //!
+//! The pool's tasks move between threads, so each is an allocation of its own, in `send_task`. Of
+//! the rules above only 15 applies to them, and these do:
+//!
+//! 19. **References hold a `Send` task.** Its state counts each `SendTask` and each waker, but for
+//!     the one that a poll is lent. Only a reference makes another, and the last frees the block
+//!     with whatever it holds. Each points at the whole block, whose header comes first and whose
+//!     vtable is that of its type. A count that would overflow aborts the process.
+//! 20. **The stage has one user.** There is at most one `Runnable`: only the wake that finds none
+//!     of `SCHEDULED`, `RUNNING` and `DONE` makes one, or else the poll that ends with `SCHEDULED`
+//!     set. The stage is its poll's while `RUNNING` is set. After `DONE` it is the handle's, or
+//!     that poll's if `HANDLE` was clear by then. A body is never moved once it is in its block.
+//! 21. **The joiner has one user.** Its place is the handle's while `JOINER` is clear. Only the
+//!     handle changes that flag, and never after `DONE`. If it is set then, the place goes to the
+//!     thread that set `DONE`.
+//! 22. **All of it may cross threads.** A task is made only of `Send + Sync` metadata, a `Send` body
+//!     and a `Send` output, all `'static`. Its `OutputHandle<T, _>` is made with it, for a body
+//!     whose output is `T`, and is invariant in `T`.
+//!
 //! Recycling hides a use after free from sanitizers. With `--cfg fred_no_recycle`, every block
 //! is an allocation of its own, freed as soon as it is vacant.
 
@@ -94,6 +112,8 @@ mod payload;
 mod queue;
 mod scope;
 mod scoped_local;
+#[cfg(feature = "pool")]
+pub(crate) mod send_task;
 #[cfg(all(unix, feature = "net"))]
 pub(crate) mod sockets;
 mod storage;

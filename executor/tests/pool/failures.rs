@@ -123,3 +123,23 @@ fn an_abandoned_worker_prints_its_failures() {
         pool.shutdown_timeout(Duration::ZERO).unwrap();
     });
 }
+
+#[test]
+fn the_panic_of_a_joiners_waker_is_not_lost_and_neither_is_the_result() {
+    struct Bomb;
+    impl std::task::Wake for Bomb {
+        fn wake(self: std::sync::Arc<Self>) {
+            throw("bad waker");
+        }
+    }
+    let pool = pool(1);
+    let release = block_a_worker(&pool);
+    let (mut handle, waker) = (pool.spawn(async { 7 }), std::sync::Arc::new(Bomb).into());
+    let cx = &mut std::task::Context::from_waker(&waker);
+    assert!(std::pin::Pin::new(&mut handle).poll(cx).is_pending());
+    drop(release);
+    wait_until(|| handle.is_finished());
+    assert_eq!(handle.join().unwrap(), 7);
+    let error = pool.shutdown().unwrap_err();
+    assert!(error.to_string().contains("bad waker"), "{error}");
+}

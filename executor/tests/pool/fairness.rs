@@ -85,3 +85,34 @@ fn moving_tasks_between_queues_does_not_bury_those_of_a_blocked_worker() {
     });
     blocker.join().unwrap().unwrap();
 }
+
+#[test]
+fn a_worker_with_a_long_queue_takes_over_the_tasks_of_a_blocked_one() {
+    let (pool, polls) = (pool(2), Counter::default());
+    let other = block_a_worker(&pool);
+    let (start, started) = mpsc::channel();
+    let count = polls.clone();
+    let blocker = async move {
+        drop(other);
+        started.recv().unwrap();
+        let seen = count.clone();
+        let child = pool::spawn(async move { seen.get() });
+        let spawned_at = count.get();
+        wait_until(|| child.is_finished());
+        child.await.unwrap().saturating_sub(spawned_at)
+    };
+    let blocker = pool.spawn(blocker);
+    pool.spawn(async move {
+        for _ in 0..10_000 {
+            let polls = polls.clone();
+            pool::spawn(async move {
+                loop {
+                    polls.add();
+                    yield_now().await;
+                }
+            });
+        }
+        start.send(()).unwrap();
+    });
+    assert!(blocker.join().unwrap() <= 3 * 61 * 61);
+}

@@ -73,3 +73,15 @@ fn handles_do_not_keep_a_dead_pools_queues() {
         assert!(kept < 8 * KIB, "they kept {kept} bytes");
     });
 }
+
+#[test]
+fn a_task_is_one_small_allocation_and_its_handle_is_a_pointer() {
+    assert_eq!(size_of::<pool::JoinHandle<String>>(), size_of::<usize>());
+    pool(1).run(async {
+        let meter = counting::Meter::start();
+        let handle = pool::spawn(async { 7_u64 });
+        let _button = handle.abort_handle();
+        assert_eq!(meter.calls(), 1);
+        assert!(meter.bytes() <= 104, "{} bytes", meter.bytes());
+    });
+}

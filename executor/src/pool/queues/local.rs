@@ -7,7 +7,7 @@ use std::{array, iter};
 
 use crossbeam_deque::{Steal, Worker as Deque};
 
-use super::{Level, Queued, Queues, Stealers, default_priority};
+use super::{LONG_DEQUE, Level, Queued, Queues, Stealers, default_priority};
 use crate::mailbox::Address;
 use crate::pool::idle::PRIORITIES;
 use crate::pool::sweep::SweepTimer;
@@ -199,8 +199,10 @@ impl<T: Queued> LocalQueues<T> {
         self.maintain();
         self.take_injected(own);
         own.fair_picks_until_steal.update(|left| left - 1);
-        // Each steal in the middle of a tree starts another subtree, so there they are rarer.
-        if own.stack.len() <= 1 || own.fair_picks_until_steal.get() == 0 {
+        // Each steal in the middle of a tree starts another subtree, and each into a long queue
+        // scatters tasks that lie together in memory. So there they are rarer.
+        let is_light = own.stack.len() <= 1 && own.queue.len() < LONG_DEQUE;
+        if is_light || own.fair_picks_until_steal.get() == 0 {
             own.fair_picks_until_steal.set(FAIR_PICK_INTERVAL);
             if let Some((victim, theirs)) = own.victims().next()
                 && own.is_stuck(victim, theirs)
