@@ -274,3 +274,39 @@ fn a_dump_names_the_wait_and_a_later_deadlock_is_still_reported() {
     drop(release);
     assert!(matches!(executor.run_all(), Err(RunError::Deadlock(_))));
 }
+
+#[test]
+fn no_job_waits_for_another_to_end() {
+    const JOBS: usize = 40;
+    crate::support::watched(|| {
+        run(async {
+            let all = Arc::new(std::sync::Barrier::new(JOBS));
+            for _ in 0..3 {
+                let jobs = [(); JOBS].map(|()| {
+                    let all = Arc::clone(&all);
+                    spawn_blocking(move || all.wait())
+                });
+                futures::future::try_join_all(jobs).await.unwrap();
+            }
+        });
+    });
+}
+
+#[test]
+fn jobs_start_in_order_and_leave_turns_to_other_users_of_their_threads() {
+    crate::support::child::passes_in_child_with(&[("BLOCKING_MAX_THREADS", "1")], || {
+        let started = Arc::new(AtomicUsize::new(0));
+        run(async {
+            let (_first, release) = running_job();
+            for index in 0..2000 {
+                let started = Arc::clone(&started);
+                spawn_blocking(move || assert_eq!(started.fetch_add(1, SeqCst), index));
+            }
+            let seen = Arc::clone(&started);
+            let other = blocking::unblock(move || seen.load(SeqCst));
+            drop(release);
+            assert!(other.await < 1000);
+        });
+        assert_eq!(started.load(SeqCst), 2000);
+    });
+}

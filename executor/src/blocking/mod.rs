@@ -1,5 +1,7 @@
 //! Calls that block, run on other threads.
 
+mod queue;
+
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::rc::Rc;
@@ -74,7 +76,7 @@ pub(crate) fn spawn_blocking_for<T: Send + 'static>(
     });
     job.promise.bind_job(job.clone());
     jobs.register(Arc::downgrade(&job) as _);
-    ::blocking::unblock(move || job.run()).detach();
+    queue::push(job);
     handle
 }
 
