@@ -3,17 +3,17 @@
 mod queue;
 
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::{io, thread};
 
-use crate::base::{FailReason, Identity, IgnorePoison, JoinError, Key, Trim, Wait};
+use crate::base::{FailReason, IgnorePoison, JoinError, Key, Trim, Wait};
 use crate::mailbox::{KeepAlive, KeepAliveCount};
 use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, OwnedHooks};
 use crate::task::RemoteHandle;
-use crate::task::remote_handle::{BlockingJob, Promise};
+use crate::task::remote_handle::{BlockingJob, Origin, Promise};
 
 /// Runs a blocking function on another thread, so that this executor's tasks can go on.
 ///
@@ -54,17 +54,15 @@ pub(crate) fn spawn_blocking_for<T: Send + 'static>(
     caller: &'static str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> RemoteHandle<T> {
-    static NAME: LazyLock<Arc<str>> = LazyLock::new(|| "blocking job".into());
     let executor = OwnedHooks::current(caller);
     let hooks = executor.get();
-    let identity = Identity::new(Some(Arc::clone(&NAME)), Location::caller());
-    let (promise, handle) = RemoteHandle::new(hooks.address(), hooks.on_panic(), identity, true);
+    let jobs = hooks.source_or(|| Rc::new(Jobs::new(hooks)));
+    let (promise, handle) = RemoteHandle::new(&jobs.origin);
     if let Err(error) = check_for_a_thread() {
         let error = FailReason::new(error.into()).into_error(promise.identity());
         promise.resolve(Err(error));
         return handle;
     }
-    let jobs = hooks.source_or(Rc::<Jobs>::default);
     let holds = [
         hooks.hold_clock(),
         jobs.unfinished.borrow().acquire(hooks.address()),
@@ -141,8 +139,8 @@ fn check_for_a_thread() -> io::Result<()> {
 }
 
 /// One executor's blocking jobs.
-#[derive(Default)]
 struct Jobs {
+    origin: Arc<Origin>,
     /// Held by each job that shutdown has yet to wait for.
     unfinished: RefCell<KeepAliveCount>,
     /// Held by each job whose handle has no result yet.
@@ -152,6 +150,15 @@ struct Jobs {
 }
 
 impl Jobs {
+    fn new(executor: Hooks<'_>) -> Self {
+        Self {
+            origin: Origin::of_jobs(executor),
+            unfinished: RefCell::default(),
+            unanswered: KeepAliveCount::default(),
+            all: RefCell::default(),
+        }
+    }
+
     fn register(&self, job: Weak<dyn BlockingJob>) {
         let mut all = self.all.borrow_mut();
         if all.len() == all.capacity() {

@@ -1,5 +1,6 @@
 //! The executor, as its owner sees it.
 
+mod arrival;
 mod builder;
 mod enter;
 mod features;

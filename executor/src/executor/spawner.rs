@@ -1,19 +1,18 @@
 //! Spawning on an executor from any thread.
 
-use std::cell::Cell;
 use std::convert::identity;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use futures_task::{FutureObj, Spawn};
 
 use super::Executor;
-use crate::base::{Identity, OnPanic, Refusal, SpawnError, TableIndex, drop_quietly, output_of};
-use crate::mailbox::{KeepAlive, Urgency};
-use crate::scheduler::{Collector, Core, Joiner, context};
-use crate::task::remote_handle::Promise;
-use crate::task::{JoinHandle, RemoteHandle};
+use super::arrival::Arrival;
+use crate::base::{Refusal, SpawnError, output_of};
+use crate::mailbox::KeepAlive;
+use crate::scheduler::{Core, context};
+use crate::task::RemoteHandle;
+use crate::task::remote_handle::{Origin, Promise};
 
 impl Executor {
     /// A handle that spawns on this executor from any thread.
@@ -38,14 +37,14 @@ impl Executor {
 #[derive(Clone)]
 pub struct Spawner {
     keep_alive: KeepAlive,
-    on_panic: OnPanic,
+    origin: Arc<Origin>,
 }
 
 impl Spawner {
     fn new(core: &Core) -> Self {
         Self {
             keep_alive: core.hooks().keep_alive(),
-            on_panic: core.hooks().on_panic(),
+            origin: Origin::of_tasks(core.hooks()),
         }
     }
 
@@ -108,55 +107,27 @@ impl Spawner {
         S: Send + 'static,
         F: Future<Output: Send + 'static> + 'static,
     {
-        let (executor, location) = (self.keep_alive.executor(), Location::caller());
-        let identity = Identity::new(None, location);
-        let (promise, handle) = RemoteHandle::new(executor, self.on_panic, identity, false);
+        let (executor, (promise, handle)) = (self.keep_alive.executor(), self.new_handle());
+        let arrival = Arrival {
+            value,
+            into_future,
+            promise,
+        };
         // A flood of new tasks must not keep the executor from polling those that it has.
-        let sent = executor.post(Urgency::WithinTurn, (value, promise), |(value, promise)| {
-            context::message(move |core| arrive(core, into_future(value), location, promise))
-        });
-        sent.map(|()| handle).map_err(|(value, _)| value)
+        let sent = executor.post_batched(arrival);
+        sent.map(|()| handle).map_err(|arrival| arrival.value)
+    }
+
+    /// The two ends of the result of a task that the caller spawns.
+    #[track_caller]
+    pub(crate) fn new_handle<T>(&self) -> (Promise<T>, RemoteHandle<T>) {
+        RemoteHandle::new(&self.origin)
     }
 }
 
 fn gone<F>(future: Box<F>) -> SpawnError<F> {
     let refusal = Refusal::Gone;
     SpawnError { future, refusal }
-}
-
-/// Spawns a future that has come by mail.
-fn arrive<F: Future<Output: 'static> + 'static>(
-    core: &Core,
-    future: F,
-    location: &'static Location<'static>,
-    promise: Promise<F::Output>,
-) {
-    let mut new_task = match core.admit() {
-        Ok(new_task) => new_task,
-        Err(refusal) => {
-            drop_quietly(future);
-            let failed = AssertUnwindSafe(|| promise.fail(catch_unwind(|| refusal.raise()).err()));
-            return catch_unwind(failed).unwrap_or_else(drop_quietly);
-        }
-    };
-    new_task.location = location;
-    let handle = JoinHandle::new(core.spawn(future, new_task));
-    promise.bind(handle.abort_handle());
-    let task = handle.task_ref().clone();
-    let relay = Rc::new(Relay(Cell::new(Some((handle, promise)))));
-    core.extras()
-        .set_joiner(&task, Some(Joiner::Collector(relay, TableIndex::NONE)));
-}
-
-/// Carries a result from a local handle to a remote one.
-struct Relay<T>(Cell<Option<(JoinHandle<T>, Promise<T>)>>);
-
-impl<T> Collector for Relay<T> {
-    fn finished(&self, _: TableIndex) {
-        if let Some((handle, promise)) = self.0.take() {
-            promise.resolve(handle.take_result());
-        }
-    }
 }
 
 impl Spawn for Spawner {

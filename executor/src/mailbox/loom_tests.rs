@@ -73,7 +73,7 @@ fn a_message_that_races_with_close_is_returned_to_one_side() {
         let refused = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&refused);
         let sender = send(&mailbox, move |mailbox| {
-            let posted = mailbox.post(Urgency::BeforeNextPoll, Some(1), (), |()| Box::new(|| {}));
+            let posted = mailbox.post(Some(1), (), |()| Box::new(|| {}));
             if posted.is_err() {
                 counter.fetch_add(1, SeqCst);
             }

@@ -8,6 +8,7 @@ mod alarm;
 mod keep_alive;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
+mod message;
 mod registry;
 mod ticker;
 
@@ -27,11 +28,10 @@ use crate::base::platform::IS_WEB;
 use crate::base::{IgnorePoison, Key};
 pub(crate) use alarm::Alarm;
 pub(crate) use keep_alive::{KeepAlive, KeepAliveCount};
+pub(crate) use message::{Batched, Message};
 pub(crate) use registry::{Address, find, is_in_blocking_job};
 pub(crate) use ticker::Ticks;
 
-/// Work for the executor's thread, run between polls with the executor current. It must not panic.
-pub(crate) type Message = Box<dyn FnOnce() + Send>;
 pub(crate) type Callback = Arc<dyn Fn() + Send + Sync>;
 
 /// Repeated wake-ups are merged when the list reaches this length, or twice what the last merge left.
@@ -80,16 +80,10 @@ enum Sleeper {
     InHost(Waker),
 }
 
-/// How soon a message must run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Urgency {
-    BeforeNextPoll,
-    /// It runs as a wake-up would: before the next poll, or within a turn if there is a burst.
-    WithinTurn,
-}
-
 pub(crate) fn is_burst(wakes: &[Key], messages: &[Message]) -> bool {
-    wakes.len() + messages.len() > 1
+    // Two messages are enough to tell.
+    let posts: usize = messages.iter().take(2).map(|it| it.posts()).sum();
+    wakes.len() + posts > 1
 }
 
 impl Mailbox {
@@ -158,23 +152,38 @@ impl Mailbox {
         self.announce(state, is_urgent);
     }
 
-    /// Posts the message made from `value`, which must be quick and must not panic. Gives the value
-    /// back if the mailbox is closed, or is no longer in the `generation` given.
+    /// Posts the message made from `value`, which must be quick and must not panic, to run before
+    /// the next poll. Gives the value back if the mailbox is closed, or is no longer in the
+    /// `generation` given.
     pub fn post<T>(
         &self,
-        urgency: Urgency,
         generation: Option<u64>,
         value: T,
         message: impl FnOnce(T) -> Message,
     ) -> Result<(), T> {
-        let mut state = self.lock();
-        if !state.open || generation.is_some_and(|generation| generation != state.generation) {
+        let Some(mut state) = self.lock_if_open(generation) else {
             return Err(value);
-        }
+        };
         state.messages.push(message(value));
-        let is_urgent = urgency == Urgency::BeforeNextPoll || !state.is_burst;
+        self.announce(state, true);
+        Ok(())
+    }
+
+    /// As `post`, for a value that is delivered as a wake-up would be: before the next poll, or
+    /// within a turn if there is a burst.
+    pub fn post_batched<T: Batched>(&self, generation: Option<u64>, value: T) -> Result<(), T> {
+        let Some(mut state) = self.lock_if_open(generation) else {
+            return Err(value);
+        };
+        message::add_to_batch(&mut state.messages, value);
+        let is_urgent = !state.is_burst;
         self.announce(state, is_urgent);
         Ok(())
+    }
+
+    fn lock_if_open(&self, generation: Option<u64>) -> Option<MutexGuard<'_, State>> {
+        let state = self.lock();
+        (state.open && generation.is_none_or(|it| it == state.generation)).then_some(state)
     }
 
     /// Makes the run loop read the mailbox before its next poll, though there may be nothing in it.
@@ -317,19 +326,43 @@ impl Mailbox {
 mod tests {
     use super::*;
 
+    struct NewTask;
+
+    impl Batched for NewTask {
+        fn deliver(_: Vec<Self>) {}
+    }
+
+    fn post_task(mailbox: &Mailbox) {
+        assert!(mailbox.post_batched(None, NewTask).is_ok());
+    }
+
+    fn post_closure(mailbox: &Mailbox) {
+        mailbox.post(None, (), |()| Box::new(|| {})).unwrap();
+    }
+
     #[test]
     fn in_a_burst_a_new_task_waits_for_the_turn_and_other_messages_do_not() {
         let mailbox = Mailbox::default();
         mailbox.open();
-        let is_urgent_after = |urgency| {
-            let posted = mailbox.post(urgency, None, (), |()| Box::new(|| {}));
-            posted.unwrap();
+        let is_urgent_after = |post: fn(&Mailbox)| {
+            post(&mailbox);
             mailbox.is_urgent()
         };
-        assert!(is_urgent_after(Urgency::WithinTurn) && is_urgent_after(Urgency::WithinTurn));
-        assert_eq!(mailbox.take(&mut Vec::new()).len(), 2);
-        assert!(!is_urgent_after(Urgency::WithinTurn) && mailbox.has_mail());
-        assert!(is_urgent_after(Urgency::BeforeNextPoll));
+        assert!(is_urgent_after(post_task) && is_urgent_after(post_task));
+        mailbox.take(&mut Vec::new());
+        assert!(!is_urgent_after(post_task) && mailbox.has_mail());
+        assert!(is_urgent_after(post_closure));
+    }
+
+    #[test]
+    fn a_batch_ends_when_it_is_full_or_another_message_comes() {
+        let mailbox = Mailbox::default();
+        mailbox.open();
+        (0..70).for_each(|_| post_task(&mailbox));
+        post_closure(&mailbox);
+        post_task(&mailbox);
+        let messages = mailbox.take(&mut Vec::new());
+        assert!(messages.iter().map(|it| it.posts()).eq([64, 6, 1, 1]));
     }
 
     #[test]

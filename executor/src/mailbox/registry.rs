@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
-use super::{Mailbox, Message, Urgency};
+use super::{Batched, Mailbox, Message};
 use crate::base::{ExecutorId, IgnorePoison};
 
 static MAILBOXES: boxcar::Vec<Mailbox> = boxcar::Vec::new();
@@ -109,18 +109,16 @@ impl Address {
     }
 
     pub fn is_open(self) -> bool {
-        let state = self.mailbox.lock();
-        state.open && state.generation == self.generation
+        self.mailbox.lock_if_open(Some(self.generation)).is_some()
     }
 
     /// As [`Mailbox::post`], to this executor only.
-    pub fn post<T>(
-        self,
-        urgency: Urgency,
-        value: T,
-        message: impl FnOnce(T) -> Message,
-    ) -> Result<(), T> {
-        self.mailbox
-            .post(urgency, Some(self.generation), value, message)
+    pub fn post<T>(self, value: T, message: impl FnOnce(T) -> Message) -> Result<(), T> {
+        self.mailbox.post(Some(self.generation), value, message)
+    }
+
+    /// As [`Mailbox::post_batched`], to this executor only.
+    pub fn post_batched<T: Batched>(self, value: T) -> Result<(), T> {
+        self.mailbox.post_batched(Some(self.generation), value)
     }
 }

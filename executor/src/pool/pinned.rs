@@ -1,11 +1,10 @@
 //! Tasks that stay on one worker, and so need not be `Send`.
 
-use std::panic::Location;
 use std::thread;
 
 use super::spawner::Spawner;
 use super::task::PoolRef;
-use crate::base::{Identity, drop_quietly, output_of};
+use crate::base::{drop_quietly, output_of};
 use crate::task::RemoteHandle;
 use crate::wait::{Events, current_poll};
 
@@ -62,7 +61,7 @@ impl Spawner {
     {
         let pool = &self.shared;
         let executor = pool.workers.get(worker).and_then(|it| it.executor.get());
-        let Some((address, spawner)) = executor else {
+        let Some((_, spawner)) = executor else {
             panic!(
                 "this pool has no worker {worker}: give an index below {}",
                 self.workers()
@@ -78,14 +77,14 @@ impl Spawner {
             counter.has_returned = true;
             output
         };
-        let location = Location::caller();
-        spawner.spawn_with(make).unwrap_or_else(|refused| {
-            drop_quietly(refused);
-            let identity = Identity::new(None, location);
-            let (promise, handle) = RemoteHandle::new(*address, pool.on_panic, identity, false);
-            promise.fail(None);
-            handle
-        })
+        let refused = match spawner.spawn_with(make) {
+            Ok(handle) => return handle,
+            Err(refused) => refused,
+        };
+        drop_quietly(refused);
+        let (promise, handle) = spawner.new_handle();
+        promise.fail(None);
+        handle
     }
 }
 

@@ -76,10 +76,7 @@ pub(crate) fn with_executor(id: ExecutorId, act: impl FnOnce(&Core) + Send + 'st
     match current() {
         Some(core) if core.id.get() == id => act(&core),
         // If the mailbox is closed, whatever `act` was about is gone too.
-        _ => {
-            _ = mailbox::find(id)
-                .map(|mailbox| mailbox.post(mailbox::Urgency::BeforeNextPoll, None, act, message))
-        }
+        _ => _ = mailbox::find(id).map(|mailbox| mailbox.post(None, act, message)),
     }
 }
 
@@ -94,7 +91,12 @@ pub(crate) fn with_task(task: TaskAddress, act: impl FnOnce(&Core, TaskRef) + Se
 
 /// Mail that calls `act` with the executor that reads it.
 pub(crate) fn message(act: impl FnOnce(&Core) + Send + 'static) -> Message {
-    Box::new(|| act(&current().expect("an executor is current while it reads its mail")))
+    Box::new(|| act(&mail_reader()))
+}
+
+/// The executor that is reading its mail.
+pub(crate) fn mail_reader() -> Rc<Core> {
+    current().expect("an executor is current while it reads its mail")
 }
 
 /// Makes an executor current until it is dropped.

@@ -37,7 +37,7 @@ impl Mail {
         wakes.drain(..).for_each(|key| core.wake_key(key));
         wakes.trim(core.settings.capacity);
         self.wakes.set(wakes);
-        messages.into_iter().for_each(|message| message());
+        messages.into_iter().for_each(|message| message.deliver());
     }
 
     /// The host's wake-ups go by mail. This lets them in before a task that it spawns after them.
@@ -52,6 +52,6 @@ impl Mail {
     pub fn close(&self, core: &Core) {
         self.wakes.take();
         let messages = core.address.mailbox.close();
-        messages.into_iter().for_each(|message| message());
+        messages.into_iter().for_each(|message| message.deliver());
     }
 }

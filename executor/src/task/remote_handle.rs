@@ -1,17 +1,19 @@
 //! A task's result, carried to another thread.
 
+use std::panic::Location;
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::task::{Context, Poll};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::task::{Context, Poll, Wake, Waker};
 use std::{fmt, mem};
 
-use super::{AbortHandle, JoinError};
+use super::JoinError;
 use crate::base::{
-    Failures, Identity, IgnorePoison, Key, OnPanic, Payload, drop_in_order, failure_in,
+    Failures, Id, Identity, IgnorePoison, Key, OnPanic, Payload, TaskAddress, drop_in_order,
+    failure_in,
 };
 use crate::mailbox::{self, Address};
-use crate::scheduler::context;
-use crate::scheduler::hooks;
+use crate::scheduler::hooks::{self, Hooks};
+use crate::scheduler::{Core, context};
 use crate::wait::Wakeup;
 
 /// A handle to a task or a blocking job on another thread. Await it for the result.
@@ -24,36 +26,65 @@ use crate::wait::Wakeup;
 /// # Cancel safety
 /// Await `&mut handle` in a `select!`: if that loses, the result stays in the handle.
 pub struct RemoteHandle<T> {
-    shared: Arc<Shared<T>>,
+    /// This is `None` once the result has been read.
+    shared: Option<Arc<Shared<T>>>,
 }
 
-struct Shared<T> {
-    state: Mutex<State<T>>,
-    finish: Condvar,
+/// What all the tasks of a spawner have in common, or all the blocking jobs of an executor.
+pub(crate) struct Origin {
     /// This executor is told of a failure that goes unread.
     executor: Address,
     on_panic: OnPanic,
-    is_job: bool,
-    /// [`dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
-    dispose: fn(Result<T, JoinError>, Arc<Self>),
+    has_jobs: bool,
+}
+
+impl Origin {
+    pub fn of_tasks(executor: Hooks<'_>) -> Arc<Self> {
+        Self::new(executor, false)
+    }
+
+    pub fn of_jobs(executor: Hooks<'_>) -> Arc<Self> {
+        Self::new(executor, true)
+    }
+
+    fn new(executor: Hooks<'_>, has_jobs: bool) -> Arc<Self> {
+        Arc::new(Self {
+            executor: executor.address(),
+            on_panic: executor.on_panic(),
+            has_jobs,
+        })
+    }
+}
+
+/// Each of its cache lines goes to the other thread and back, so it is kept small.
+struct Shared<T> {
+    state: Mutex<State<T>>,
+    origin: Arc<Origin>,
+    location: &'static Location<'static>,
 }
 
 struct State<T> {
-    result: Option<Result<T, JoinError>>,
-    finished: bool,
-    detached: bool,
-    /// Whether a thread waits in `join`.
-    joining: bool,
-    waker: Option<Wakeup>,
-    aborted: bool,
-    identity: Identity,
-    /// What `abort` acts on. It is set from the spawn until the work has finished.
-    work: Option<Work>,
+    id: Id,
+    /// Whether `abort` was called before the task had reached its executor.
+    missed_abort: bool,
+    stage: Stage<T>,
 }
 
+enum Stage<T> {
+    Unfinished(Work, Option<Wakeup>),
+    /// The function is [`dispose`], which needs a `T: 'static` that `Drop` cannot ask for.
+    Finished(Result<T, JoinError>, Dispose<T>),
+    /// The handle has read the result, or has been dropped.
+    Detached,
+}
+
+type Dispose<T> = fn(Result<T, JoinError>, Arc<Shared<T>>);
+
+/// What `abort` acts on.
 #[derive(Clone)]
 enum Work {
-    Task(AbortHandle),
+    InTheMail,
+    Task(Key),
     Blocking(Arc<dyn BlockingJob>),
 }
 
@@ -69,19 +100,55 @@ pub(crate) trait BlockingJob: Send + Sync {
 impl<T> Shared<T> {
     /// Drops a result that nobody will read, and reports its failure. Any thread may call this.
     fn drop_result(&self, result: Result<T, JoinError>) {
-        let Some(error) = failure_in(result, || self.lock().identity.clone()) else {
+        let Some(error) = failure_in(result, || self.identity()) else {
             return;
         };
-        if let Err(error) = hooks::post(self.executor, error, |hooks, error| {
-            hooks.report_unread(error)
-        }) {
+        let (executor, on_panic) = (self.origin.executor, self.origin.on_panic);
+        if let Err(error) = hooks::post(executor, error, |hooks, error| hooks.report_unread(error))
+        {
             // The executor may be closing on this very thread.
-            hooks::with_current(|hooks| {
-                match hooks.filter(|hooks| hooks.address() == self.executor) {
+            hooks::with_current(
+                |hooks| match hooks.filter(|hooks| hooks.address() == executor) {
                     Some(hooks) => hooks.report_unread(error),
-                    None => drop(Failures::from_iter(self.on_panic.ends_run(error))),
-                }
-            });
+                    None => drop(Failures::from_iter(on_panic.ends_run(error))),
+                },
+            );
+        }
+    }
+
+    fn identity(&self) -> Identity {
+        Identity {
+            id: self.lock().id,
+            name: self.origin.has_jobs.then(|| "blocking job".into()),
+            location: self.location,
+        }
+    }
+
+    /// A waker as the handle keeps it.
+    fn wakeup(&self, waker: &Waker) -> Wakeup {
+        // An executor reports no deadlock while one of its own jobs owes a result. So that job may
+        // wake the task without a clone of its waker, which would rule out reports for good.
+        let is_own = |core: &Core| core.hooks().address() == self.origin.executor;
+        if self.origin.has_jobs && context::with_running(|core| core.is_some_and(is_own)) {
+            Wakeup::new(waker)
+        } else {
+            Wakeup::Foreign(waker.clone())
+        }
+    }
+
+    /// Takes the result, or else keeps `wakeup`, if there is one, in place of any earlier one.
+    fn take_result(&self, mut wakeup: Option<Wakeup>) -> Option<Result<T, JoinError>> {
+        // The spare waker is dropped after the unlock, as it is an argument.
+        let stage = &mut self.lock().stage;
+        if let Stage::Unfinished(_, kept) = stage {
+            if wakeup.is_some() {
+                mem::swap(kept, &mut wakeup);
+            }
+            return None;
+        }
+        match mem::replace(stage, Stage::Detached) {
+            Stage::Finished(result, _) => Some(result),
+            _ => unreachable!("a handle that has detached is gone"),
         }
     }
 
@@ -97,40 +164,42 @@ fn dispose<T: 'static>(result: Result<T, JoinError>, shared: Arc<Shared<T>>) {
 /// The task's end of a [`RemoteHandle`].
 pub(crate) struct Promise<T>(Arc<Shared<T>>);
 
-impl<T> Promise<T> {
-    /// Says which task `abort` aborts.
-    pub fn bind(&self, task: AbortHandle) {
+impl<T: 'static> Promise<T> {
+    /// Says which task `abort` aborts, and tells whether it has been called already.
+    #[must_use]
+    pub fn bind(&self, task: TaskAddress) -> bool {
         let mut state = self.0.lock();
-        state.identity.id = task.id();
-        if state.aborted {
-            drop(state);
-            task.abort();
-        } else {
-            state.work = Some(Work::Task(task));
+        state.id = task.id;
+        if let Stage::Unfinished(work, _) = &mut state.stage {
+            *work = Work::Task(task.key);
         }
+        state.missed_abort
+    }
+
+    pub fn location(&self) -> &'static Location<'static> {
+        self.0.location
     }
 
     pub fn identity(&self) -> Identity {
-        self.0.lock().identity.clone()
+        self.0.identity()
+    }
+
+    /// Once this is false, any abort that the handle posted before its drop is in the mailbox.
+    pub fn has_handle(&self) -> bool {
+        !matches!(self.0.lock().stage, Stage::Detached)
     }
 
     /// Hands the result over, or applies the executor's rule if the handle is gone.
     pub fn resolve(&self, result: Result<T, JoinError>) {
         let mut state = self.0.lock();
-        state.finished = true;
-        let _work = state.work.take();
-        if state.detached {
+        if !matches!(state.stage, Stage::Unfinished(..)) {
             drop(state);
             return self.0.drop_result(result);
         }
-        state.result = Some(result);
-        let (waker, joining) = (state.waker.take(), state.joining);
+        let before = mem::replace(&mut state.stage, Stage::Finished(result, dispose));
         drop(state);
-        if joining {
-            self.0.finish.notify_one();
-        }
-        if let Some(waker) = waker {
-            waker.wake();
+        if let Stage::Unfinished(_, Some(wakeup)) = before {
+            wakeup.wake();
         }
     }
 
@@ -140,7 +209,7 @@ impl<T> Promise<T> {
     }
 
     pub fn bind_job(&self, job: Arc<dyn BlockingJob>) {
-        self.0.lock().work = Some(Work::Blocking(job));
+        self.0.lock().stage = Stage::Unfinished(Work::Blocking(job), None);
     }
 
     /// Drops a result that has come after the handle was given another.
@@ -149,57 +218,60 @@ impl<T> Promise<T> {
     }
 
     pub fn waiter(&self) -> Option<Key> {
-        self.0.lock().waker.as_ref()?.key()
+        match &self.0.lock().stage {
+            Stage::Unfinished(_, wakeup) => wakeup.as_ref()?.key(),
+            _ => None,
+        }
     }
 }
 
 impl<T> RemoteHandle<T> {
-    pub(crate) fn new(
-        executor: Address,
-        on_panic: OnPanic,
-        identity: Identity,
-        is_job: bool,
-    ) -> (Promise<T>, Self)
-    where
-        T: 'static,
-    {
+    #[track_caller]
+    pub(crate) fn new(origin: &Arc<Origin>) -> (Promise<T>, Self) {
         let shared = Arc::new(Shared {
             state: Mutex::new(State {
-                result: None,
-                finished: false,
-                detached: false,
-                joining: false,
-                waker: None,
-                aborted: false,
-                identity,
-                work: None,
+                id: Id::next(),
+                missed_abort: false,
+                stage: Stage::Unfinished(Work::InTheMail, None),
             }),
-            finish: Condvar::new(),
-            executor,
-            on_panic,
-            is_job,
-            dispose,
+            origin: Arc::clone(origin),
+            location: Location::caller(),
         });
-        (Promise(Arc::clone(&shared)), Self { shared })
+        let promise = Promise(Arc::clone(&shared));
+        let shared = Some(shared);
+        (promise, Self { shared })
+    }
+
+    fn shared(&self) -> &Shared<T> {
+        let again = "this `RemoteHandle` has already given its result: await it only once";
+        self.shared.as_deref().expect(again)
     }
 
     /// Cancels a task, as [`JoinHandle::abort`](super::JoinHandle::abort) does. A blocking job that
     /// has not started is dropped inside this call; one that has runs on, and its result is given up.
     pub fn abort(&self) {
-        let mut state = self.shared.lock();
-        state.aborted = true;
-        let work = state.work.clone();
-        drop(state);
-        match work {
-            Some(Work::Task(task)) => task.abort(),
-            Some(Work::Blocking(job)) => job.abort(),
-            None => {}
+        let Some(shared) = &self.shared else { return };
+        let mut state = shared.lock();
+        let (id, Stage::Unfinished(work, _)) = (state.id, &state.stage) else {
+            return;
+        };
+        match work.clone() {
+            Work::InTheMail => state.missed_abort = true,
+            Work::Task(key) => {
+                drop(state);
+                context::with_task(TaskAddress { key, id }, Core::abort);
+            }
+            Work::Blocking(job) => {
+                drop(state);
+                job.abort();
+            }
         }
     }
 
     /// Whether the result is ready. A task's future has been dropped by then.
     pub fn is_finished(&self) -> bool {
-        self.shared.lock().finished
+        let is_ready = |shared: &Arc<Shared<T>>| matches!(shared.lock().stage, Stage::Finished(..));
+        self.shared.as_ref().is_none_or(is_ready)
     }
 
     /// Blocks this thread until the task has finished.
@@ -208,72 +280,81 @@ impl<T> RemoteHandle<T> {
     /// If it would block the thread of the task's own executor, which could then never run it.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
-        let state = self.shared.lock();
-        let (is_finished, work) = (state.finished, state.work.clone());
-        drop(state);
-        let is_task = !matches!(work, Some(Work::Blocking(_)));
-        let _blocked = is_task.then(|| super::guest::block_on_task_of(self.shared.executor));
-        match work {
-            // The job may be queued for the very thread that is about to wait for it.
-            Some(Work::Blocking(job)) if mailbox::is_in_blocking_job() => job.run(),
-            Some(Work::Blocking(_)) => {}
-            _ => assert!(
-                is_finished || !self.shared.executor.is_on_this_thread(),
-                "`join` would block the thread that has to run the task: `.await` the handle \
-                 instead, or pass it to `Executor::block_on`"
-            ),
+        let shared = self.shared();
+        let executor = shared.origin.executor;
+        let work = match &shared.lock().stage {
+            Stage::Unfinished(work, _) => Some(work.clone()),
+            _ => None,
+        };
+        let _blocked = match work {
+            None => None,
+            Some(Work::Blocking(job)) => {
+                // The job may be queued for the very thread that is about to wait for it.
+                if mailbox::is_in_blocking_job() {
+                    job.run();
+                }
+                None
+            }
+            Some(Work::InTheMail | Work::Task(_)) => {
+                assert!(
+                    !executor.is_on_this_thread(),
+                    "`join` would block the thread that has to run the task: `.await` the handle \
+                     instead, or pass it to `Executor::block_on`"
+                );
+                super::guest::block_on_task_of(executor)
+            }
+        };
+        let latch = Arc::new(Latch::default());
+        loop {
+            match shared.take_result(Some(Wakeup::Foreign(Arc::clone(&latch).into()))) {
+                Some(result) => return result,
+                None => latch.0.wait(),
+            };
         }
-        let mut state = self.shared.lock();
-        state.joining = true;
-        let state = self
-            .shared
-            .finish
-            .wait_while(state, |state| !state.finished);
-        state.ignore_poison().take_result()
     }
 }
 
-impl<T> State<T> {
-    fn take_result(&mut self) -> Result<T, JoinError> {
-        self.result
-            .take()
-            .expect("this `RemoteHandle` has already given its result: await it only once")
+/// Wakes the thread in `join`, which leaves that thread's own `park` token alone.
+#[derive(Default)]
+struct Latch(OnceLock<()>);
+
+impl Wake for Latch {
+    fn wake(self: Arc<Self>) {
+        _ = self.0.set(());
     }
 }
 
 impl<T> Future for RemoteHandle<T> {
     type Output = Result<T, JoinError>;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        // An executor reports no deadlock while one of its own jobs owes a result. So that job may
-        // wake the task without a clone of its waker, which would rule out reports for good.
-        let is_own_job = self.shared.is_job
-            && context::with_running(|core| {
-                core.is_some_and(|core| core.hooks().address() == self.shared.executor)
-            });
-        // This is declared before the guard, so that a spare waker is dropped after the unlock.
-        let mut waker = Some(if is_own_job {
-            Wakeup::new(cx.waker())
-        } else {
-            Wakeup::Foreign(cx.waker().clone())
-        });
-        let mut state = self.shared.lock();
-        if state.finished {
-            return Poll::Ready(state.take_result());
-        }
-        mem::swap(&mut state.waker, &mut waker);
-        Poll::Pending
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let shared = self.shared();
+        // The first look spares a result that is ready the clone of a waker.
+        let wait = || shared.take_result(Some(shared.wakeup(cx.waker())));
+        let Some(result) = shared.take_result(None).or_else(wait) else {
+            return Poll::Pending;
+        };
+        self.shared = None;
+        Poll::Ready(result)
     }
 }
 
 impl<T> Drop for RemoteHandle<T> {
     fn drop(&mut self) {
-        let mut state = self.shared.lock();
-        state.detached = true;
-        let (result, _waker, _work) = (state.result.take(), state.waker.take(), state.work.take());
-        drop(state);
-        if let Some(result) = result.filter(|result| mem::needs_drop::<T>() || result.is_err()) {
-            (self.shared.dispose)(result, Arc::clone(&self.shared));
+        let Some(shared) = self.shared.take() else {
+            return;
+        };
+        let stage = mem::replace(&mut shared.lock().stage, Stage::Detached);
+        let executor = shared.origin.executor;
+        match stage {
+            Stage::Finished(result, dispose) if mem::needs_drop::<T>() || result.is_err() => {
+                dispose(result, shared);
+            }
+            // Without this handle, a sleeping executor may be in a deadlock that it can now prove.
+            Stage::Unfinished(Work::Task(_), _) if !executor.is_on_this_thread() => {
+                executor.unpark();
+            }
+            _ => {}
         }
     }
 }
@@ -285,3 +366,6 @@ impl<T> fmt::Debug for RemoteHandle<T> {
             .finish()
     }
 }
+
+#[cfg(all(test, target_pointer_width = "64"))]
+static_assertions::const_assert!(size_of::<Shared<u64>>() <= 88);

@@ -22,6 +22,11 @@ pub(crate) trait Collector {
     fn waiter(&self) -> Option<Key> {
         None
     }
+
+    /// Whether another thread could abort this task through the collector.
+    fn may_abort_remotely(&self, _: TableIndex) -> bool {
+        false
+    }
 }
 
 /// Who is told when a task finishes.
@@ -173,13 +178,12 @@ impl Extras {
         flag
     }
 
-    /// Whether an unfinished task has an `AbortHandle`, which any thread might use.
+    /// Whether an unfinished task has a handle with which any thread might abort it.
     pub(super) fn has_abort_handles(&self) -> bool {
-        let entries = self.entries.borrow();
-        let mut flags = entries
-            .iter()
-            .filter_map(|(_, entry)| entry.finished.as_ref());
-        flags.any(FlagOwner::is_shared)
+        self.entries.borrow().iter().any(|(_, entry)| {
+            entry.finished.as_ref().is_some_and(FlagOwner::is_shared)
+                || matches!(&entry.joiner, Some(Joiner::Collector(it, at)) if it.may_abort_remotely(*at))
+        })
     }
 
     pub(super) fn trim(&self, capacity: usize) {

@@ -18,7 +18,7 @@ use crate::base::platform::Instant;
 use crate::base::{
     Dump, ExecutorId, FailReason, Flags, Id, JoinError, Key, OnPanic, RunError, TaskAddress,
 };
-use crate::mailbox::{Address, KeepAlive, KeepAliveCount, Urgency};
+use crate::mailbox::{Address, KeepAlive, KeepAliveCount};
 use crate::policy::AnyPolicy;
 use crate::wait::{QueueId, current_poll};
 pub(super) use observers::Observers;
@@ -77,7 +77,7 @@ pub(crate) fn post<T: Send + 'static>(
     value: T,
     act: fn(Hooks<'_>, T),
 ) -> Result<(), T> {
-    executor.post(Urgency::BeforeNextPoll, value, |value| {
+    executor.post(value, |value| {
         context::message(move |core| act(Hooks(core), value))
     })
 }

@@ -163,6 +163,16 @@ fn the_report_comes_when_another_thread_drops_the_last_way_to_abort() {
 }
 
 #[test]
+fn a_remote_handle_that_may_yet_abort_causes_no_report() {
+    let executor = Executor::new();
+    let spawn = |_| executor.spawner().spawn(pending::<()>()).unwrap();
+    let handles = [(); 3].map(spawn);
+    later(move || handles.into_iter().for_each(|handle| handle.abort()));
+    executor.run_until_stalled().unwrap();
+    executor.run_all().unwrap();
+}
+
+#[test]
 fn the_handles_of_finished_tasks_hide_no_deadlock() {
     let executor = Executor::new();
     let _finished = executor.spawn(async {}).abort_handle();

@@ -168,3 +168,42 @@ fn only_the_newest_waker_of_a_remote_handle_is_woken() {
     executor.run_until_stalled().unwrap();
     assert_eq!((older.count(), newer.count()), (0, 1));
 }
+
+#[test]
+fn tasks_of_several_types_start_in_order_and_each_handle_has_its_own() {
+    let executor = Executor::new();
+    let (spawner, (log, logged)) = (executor.spawner(), std::sync::mpsc::channel());
+    let spawn = |index: u32| {
+        let log = log.clone();
+        let task = async move { log.send(index).map(|()| index).unwrap() };
+        match index % 100 {
+            0 => spawner.spawn_with(|| task).unwrap(),
+            _ => spawner.spawn(task).unwrap(),
+        }
+    };
+    let handles = Vec::from_iter((0..300).map(spawn));
+    handles[150].abort();
+    executor.run_all().unwrap();
+    let expected = (0..300).filter(|&index| index != 150);
+    assert!(logged.try_iter().eq(expected.clone()));
+    let results = handles.into_iter().filter_map(|handle| handle.join().ok());
+    assert!(results.eq(expected));
+}
+
+#[test]
+fn an_abort_in_the_mail_counts_though_its_handle_is_gone() {
+    let executor = Executor::new();
+    executor.spawner().spawn(pending::<()>()).unwrap().abort();
+    executor.run_all().unwrap();
+}
+
+#[test]
+fn a_handle_that_has_been_read_is_finished_and_aborts_nothing() {
+    let executor = Executor::new();
+    let mut handle = executor.spawner().spawn(async { 1 }).unwrap();
+    assert_eq!(executor.block_on(&mut handle).unwrap(), 1);
+    handle.abort();
+    assert!(handle.is_finished());
+    let panic = crate::support::panic_of(|| handle.join());
+    assert_says(panic.text, &["only once"]);
+}
