@@ -56,6 +56,8 @@ pub(crate) struct LaneQueue {
     users: Cell<usize>,
     is_in_rotation: Cell<bool>,
     is_paused: Cell<bool>,
+    /// The number of the last batch in which a pause put off one of its tasks, or else zero.
+    put_off_in: Cell<u64>,
     limit: Option<InFlightLimit>,
 }
 
@@ -72,6 +74,7 @@ impl LaneQueue {
             next_pass_at: Cell::new(0),
             adaptive: Adaptive::default(),
             is_paused: Cell::new(false),
+            put_off_in: Cell::new(0),
             policy: RefCell::new(policy.custom),
             in_policy: Cell::new(0),
             stale: Cell::new(0),
@@ -126,6 +129,7 @@ pub(crate) struct Lanes {
     turn_ends_at: Cell<Option<u64>>,
     /// The tasks that `tick` has picked.
     batch: TaskQueue,
+    batch_pauses: pause::BatchPauses,
     policy_changes: RefCell<VecDeque<PolicyChange>>,
     /// Whether any lane has ever had `skip_first_yield`.
     may_skip_yields: Cell<bool>,
@@ -159,6 +163,7 @@ impl Lanes {
             rotation: RefCell::default(),
             turn_ends_at: Cell::new(None),
             batch: TaskQueue::default(),
+            batch_pauses: Default::default(),
             policy_changes: RefCell::default(),
         }
     }

@@ -40,8 +40,8 @@ impl Lanes {
     /// As `poll_active`, for the tasks that `tick` has picked.
     pub(in crate::scheduler) fn poll_batch(&self, core: &Core, root: Root<'_>) {
         let pop = |core: &Core| core.lanes.batch.pop_front_and_prefetch();
-        if core.observers.sees_polls() {
-            core.poll_each(root, pop);
+        if core.observers.sees_polls() || self.batch_pauses.has_any() {
+            core.poll_each(root, |core| core.lanes.pop_unpaused(core));
         } else {
             core.poll_all(root, pop, |core, task| core.lanes.requeue(core, task));
         }
@@ -49,6 +49,9 @@ impl Lanes {
 
     /// Adds every ready task to the batch, in the order in which it would have run.
     pub(in crate::scheduler) fn pick_batch(&self, core: &Core) {
+        if self.batch.is_empty() {
+            self.batch_pauses.clear();
+        }
         let is_one_queue =
             self.fifo_lane.get() != LaneId::NONE && self.rotation.borrow().is_empty();
         if is_one_queue
@@ -69,6 +72,9 @@ impl Lanes {
 
     /// Undoes `next`, so that this task is the first of the next run.
     pub(in crate::scheduler) fn put_back(&self, task: TaskRef) {
+        if self.batch.is_empty() {
+            self.batch_pauses.clear();
+        }
         self.batch.edit(|tasks| tasks.insert(0, task));
     }
 
@@ -78,12 +84,14 @@ impl Lanes {
 
     /// The next task to poll. This also ends the countdown where the lanes need another look.
     pub(in crate::scheduler) fn next(&self, core: &Core, is_tick: bool) -> Option<TaskRef> {
-        if let Some(task) = self.batch.pop_front() {
-            if !is_tick {
-                // What a failed tick has left goes before the lanes' own tasks, one at a time.
+        if self.has_batch() {
+            let task = self.pop_unpaused(core);
+            // What a failed tick has left goes before the lanes' own tasks, one at a time. With no
+            // task, the run loop must look again at whether it is over.
+            if !is_tick || task.is_none() {
                 core.countdown.expire();
             }
-            return Some(task);
+            return task;
         }
         let task = self.pick(core)?;
         core.countdown.end_by(self.turn_ends_at.get());

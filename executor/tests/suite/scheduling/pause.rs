@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use fred_executor::diagnostics::Wait;
 use fred_executor::time::{Clock, sleep};
-use fred_executor::{Executor, Lane, RunError, WaitQueue, spawn, yield_now};
+use fred_executor::{Executor, Lane, RunError, WaitQueue, policy, spawn, yield_now};
 
 use crate::support::{
     Counter, HOUR, Log, PolicyKind, Wakes, assert_cancelled, assert_says, ms, outcome,
@@ -93,6 +93,32 @@ fn a_pause_takes_effect_in_the_middle_of_a_tick(order: PolicyKind) {
             lane.resume();
         }
     }
+}
+
+#[test]
+fn a_lane_that_is_resumed_within_a_tick_keeps_its_order() {
+    let (executor, log) = (Executor::new(), Log::new());
+    let (_entered, lane) = (executor.enter(), Lane::new(policy::Fifo));
+    let (first, second) = (lane.clone(), lane.clone());
+    // A turn is too short for the lane's tasks, so the tick picks some before `resume` and some after.
+    executor.spawn(async move { first.pause() });
+    (0..100).for_each(|index| drop(lane.spawn(log.record(index))));
+    Lane::new(policy::Fifo).spawn(async move { second.resume() });
+    executor.tick().unwrap();
+    executor.tick().unwrap();
+    assert_eq!(log.take(), Vec::from_iter(0..100));
+}
+
+#[test]
+fn a_pause_that_is_undone_at_once_puts_off_no_task_of_the_tick() {
+    let executor = Executor::new();
+    let (_entered, lane) = (executor.enter(), Lane::new(policy::Fifo));
+    for _ in 0..1000 {
+        let own = lane.clone();
+        lane.spawn(async move { (own.pause(), own.resume()) });
+    }
+    executor.tick().unwrap();
+    assert_eq!((executor.stats().polls, executor.stats().live), (1000, 0));
 }
 
 fn an_abort_still_drops_its_tasks(order: PolicyKind) {
