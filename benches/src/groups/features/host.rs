@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
-use fred_executor::Executor;
+use fred_executor::{Executor, Lane, policy};
 
 use super::{Feature, LEVEL};
 use crate::groups::core::spawn::check_indexes;
@@ -20,6 +21,16 @@ pub fn features() -> Vec<Feature> {
     [
         ("tick", "each `tick` resumes the tasks that yielded", tick),
         ("next-tick", "the same, through `next_tick`", next_tick),
+        (
+            "run-for",
+            "the same steps, in calls of `run_for` that have a millisecond each",
+            ours("root", for_a_budget),
+        ),
+        (
+            "pause",
+            "as `tick`, in up to 1,000 lanes; each task pauses and resumes its own as it ends",
+            ours("root", pausing),
+        ),
     ]
     .map(|(name, about, ours)| {
         Feature::of(name, about, vec![ours], LEVEL).peers([
@@ -49,6 +60,34 @@ fn play(scale: Scale, spawn: impl Fn(Rc<Cell<u64>>, u64), frame: impl Fn()) -> O
 fn on_fred<P: Future + 'static>(scale: Scale, pause: impl Fn() -> P + Copy + 'static) -> Outcome {
     let executor = Executor::new();
     let spawn = |sum, index| drop(executor.spawn(entity(sum, index, pause)));
+    play(scale, spawn, || executor.tick().expect("a task failed"))
+}
+
+fn for_a_budget(scale: Scale) -> Outcome {
+    let executor = Executor::new();
+    let spawn = |sum, index| drop(executor.spawn(entity(sum, index, fred_executor::yield_now)));
+    play(scale, spawn, || {
+        while executor.has_work() {
+            let budget = Duration::from_millis(1);
+            executor.run_for(budget).expect("a task failed");
+        }
+    })
+}
+
+fn pausing(scale: Scale) -> Outcome {
+    let executor = Executor::new();
+    let _entered = executor.enter();
+    let lane = |_| Lane::new(policy::Fifo);
+    let lanes: Vec<Lane> = (0..scale.size.div_ceil(5).min(1_000)).map(lane).collect();
+    let spawn = |sum, index| {
+        let lane = &lanes[index as usize % lanes.len()];
+        let own = lane.clone();
+        lane.spawn(async move {
+            entity(sum, index, fred_executor::yield_now).await;
+            own.pause();
+            own.resume();
+        });
+    };
     play(scale, spawn, || executor.tick().expect("a task failed"))
 }
 

@@ -4,6 +4,7 @@
 mod endings;
 mod host;
 mod scheduling;
+mod scopes;
 mod sharing;
 mod tasks;
 mod threads;
@@ -23,6 +24,7 @@ const LEVEL: Target = Target::Ratio(1.0);
 pub fn group() -> Group {
     let features = [
         tasks::features(),
+        scopes::features(),
         endings::features(),
         scheduling::features(),
         host::features(),

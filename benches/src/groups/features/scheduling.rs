@@ -1,13 +1,18 @@
 //! Tasks that yield twice, under each way of ordering or watching them. The peers have one way.
 
+use std::future::ready;
 use std::time::Duration;
 
 use fred_executor::interrupt::{self, Action, Signal};
 use fred_executor::{Executor, Lane, policy};
+use futures_lite::future::block_on;
 
 use super::{Feature, LEVEL, Round, Rounds, TWICE, spawn_and_sum, sum_of};
 use crate::row::{Entry, Target};
-use crate::runtimes::{self, Defaults, Fred, Runtime, Setup, Unwrapped, UserFifo, peers};
+use crate::runtimes::{
+    self, Defaults, Fred, Runtime, Setup, Smol, Tokio, Unwrapped, UserFifo, peers,
+};
+use crate::workload::Workload;
 
 pub fn features() -> Vec<Feature> {
     let features = [
@@ -39,7 +44,26 @@ pub fn features() -> Vec<Feature> {
         under::<Watched>("watchdog", Target::None),
     ];
     let plain = peers::<Rounds<Yielding>>();
-    features.map(|ours| ours.peers(plain.clone())).into()
+    let features = features.map(|ours| ours.peers(plain.clone()));
+    features
+        .into_iter()
+        .chain([hosted(), cooperative()])
+        .collect()
+}
+
+fn hosted() -> Feature {
+    let about = "tasks yield twice, in an executor that another runtime polls";
+    let ours = vec![Entry::new("fred", "root", |scale| {
+        block_on(Executor::new().run_until(<Rounds<Yielding> as Workload<Fred>>::main(scale)))
+    })];
+    // smol is always a future that another runtime polls.
+    Feature::of("run-until", about, ours, TWICE).peers(Entry::forms::<Smol, Rounds<Yielding>>())
+}
+
+fn cooperative() -> Feature {
+    let about = "tasks await four ready futures, each of which spends the budget";
+    Feature::new::<Rounds<Cooperating>>("cooperative", about, TWICE)
+        .peers(Entry::forms::<Tokio, Rounds<Cooperating>>())
 }
 
 fn under<S: Setup>(name: &'static str, target: Target) -> Feature {
@@ -147,4 +171,28 @@ impl Round<Fred> for Swapping {
         fred_executor::set_policy(policy::Fifo);
         sum_of(handles).await
     }
+}
+
+struct Cooperating;
+
+macro_rules! cooperating {
+    ($($runtime:ty: $cooperative:path;)+) => {$(
+        impl Round<$runtime> for Cooperating {
+            fn run(size: u64) -> impl Future<Output = u64> {
+                spawn_and_sum(size, |mut index| {
+                    <$runtime>::spawn(async move {
+                        for _ in 0..4 {
+                            index = $cooperative(ready(index)).await;
+                        }
+                        index
+                    })
+                })
+            }
+        }
+    )+};
+}
+
+cooperating! {
+    Fred: fred_executor::task::coop::cooperative;
+    Tokio: tokio::task::coop::cooperative;
 }

@@ -1,4 +1,4 @@
-//! Crowds that wait: for a lock, a message, a token or a time limit.
+//! Crowds that wait: for a lock, a message, a token, a value or a time limit.
 
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use super::{Feature, LEVEL, Round, Rounds, spawn_and_sum, sum_of};
 use crate::groups::sync::libraries::{FredSync, Intrusive, Library, Locks, TokioSync};
 use crate::groups::timers::clocked::Clocked;
 use crate::row::{Entry, variant};
-use crate::runtimes::{Fred, Monoio, Runtime, Tokio, peers};
+use crate::runtimes::{Compio, Fred, Monoio, Runtime, Tokio, peers};
 use crate::workload::{Arrivals, Workload};
 
 pub fn features() -> Vec<Feature> {
@@ -35,10 +35,24 @@ pub fn features() -> Vec<Feature> {
         Feature::of(
             "timeout",
             "tasks yield inside a `timeout` that does not fire",
-            vec![timed::<Fred>()],
+            vec![timed::<Fred, InTime>()],
             LEVEL,
         )
-        .peers([timed::<Tokio>(), timed::<Monoio>()]),
+        .peers([timed::<Tokio, InTime>(), timed::<Monoio, InTime>()]),
+        Feature::of(
+            "send-timeout",
+            "tasks each send one message to a full channel, within a limit that is not reached",
+            vec![timed::<Fred, SendingInTime>()],
+            LEVEL,
+        )
+        .peers([timed::<Tokio, SendingInTime>()]),
+        Feature::new::<Rounds<OurSetOnce>>(
+            "set-once",
+            "tasks wait for one value to be set; the peers use tokio's `SetOnce`",
+            LEVEL,
+        )
+        .peers(Entry::forms::<Compio, Rounds<TokioSetOnce>>())
+        .peers(Entry::forms::<Monoio, Rounds<TokioSetOnce>>()),
     ]
 }
 
@@ -127,9 +141,31 @@ macro_rules! tokens {
 tokens!(OurTokens, fred_sync::CancellationToken);
 tokens!(TokioTokens, tokio_util::sync::CancellationToken);
 
-fn timed<R: Clocked>() -> Entry {
+macro_rules! set_once {
+    ($round:ident, $cell:ty) => {
+        struct $round;
+
+        impl<R: Runtime> Round<R> for $round {
+            async fn run(size: u64) -> u64 {
+                let factor = Rc::new(<$cell>::new());
+                let handles = start_all::<R, _>(size, |index| {
+                    let factor = Rc::clone(&factor);
+                    async move { index * factor.wait().await }
+                });
+                let handles = handles.await;
+                factor.set(1).expect("it is set once");
+                sum_of(handles).await
+            }
+        }
+    };
+}
+
+set_once!(OurSetOnce, fred_sync::SetOnce<u64>);
+set_once!(TokioSetOnce, tokio::sync::SetOnce<u64>);
+
+fn timed<R: Clocked, K: Round<R>>() -> Entry {
     Entry::new(R::NAME, "root", |scale| {
-        R::block_on_timed(<Rounds<InTime> as Workload<R>>::main(scale))
+        R::block_on_timed(<Rounds<K> as Workload<R>>::main(scale))
     })
 }
 
@@ -144,4 +180,33 @@ impl<R: Clocked> Round<R> for InTime {
             })
         })
     }
+}
+
+struct SendingInTime;
+
+macro_rules! sending_in_time {
+    ($($runtime:ty: $channel:path;)+) => {$(
+        impl Round<$runtime> for SendingInTime {
+            async fn run(size: u64) -> u64 {
+                let (sender, mut receiver) = $channel(1);
+                for index in 0..size {
+                    let sender = sender.clone();
+                    <$runtime>::spawn_detached(async move {
+                        _ = sender.send_timeout(index, Duration::from_secs(60)).await;
+                    });
+                }
+                drop(sender);
+                let mut sum = 0;
+                while let Some(index) = receiver.recv().await {
+                    sum += index;
+                }
+                sum
+            }
+        }
+    )+};
+}
+
+sending_in_time! {
+    Fred: fred_sync::mpsc::channel;
+    Tokio: tokio::sync::mpsc::channel;
 }

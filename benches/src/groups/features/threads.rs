@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::task::Poll;
 use std::thread;
 
-use fred_executor::Executor;
+use fred_executor::{Executor, Spawner};
 use futures::channel::oneshot;
 use futures::task::AtomicWaker;
 use futures_lite::future::block_on;
@@ -42,6 +42,12 @@ pub fn features() -> Vec<Feature> {
             Entry::new("smol", "root", spawn_on_smol),
             Entry::new("tokio", "root", spawn_on_tokio),
         ]),
+        Feature::new::<Rounds<ThroughCurrent>>(
+            "spawner-current",
+            "each task is spawned through a new `Send` handle to the current executor",
+            LEVEL,
+        )
+        .peers(Entry::forms::<Tokio, Rounds<ThroughCurrent>>()),
         Feature::new::<Rounds<Blocking>>("blocking", "jobs run on other threads", LEVEL)
             .peers(Entry::forms::<Smol, Rounds<Blocking>>())
             .peers(Entry::forms::<Tokio, Rounds<Blocking>>())
@@ -159,6 +165,25 @@ fn spawn_on_tokio(scale: Scale) -> Outcome {
         },
         |handle, index| Unwrapped(handle.spawn(async move { index })),
     )
+}
+
+struct ThroughCurrent;
+
+impl Round<Fred> for ThroughCurrent {
+    fn run(size: u64) -> impl Future<Output = u64> {
+        spawn_and_sum(size, |index| {
+            let spawned = Spawner::current().spawn(async move { index });
+            Unwrapped(spawned.expect("it runs"))
+        })
+    }
+}
+
+impl Round<Tokio> for ThroughCurrent {
+    fn run(size: u64) -> impl Future<Output = u64> {
+        spawn_and_sum(size, |index| {
+            Unwrapped(tokio::runtime::Handle::current().spawn(async move { index }))
+        })
+    }
 }
 
 struct Blocking;
