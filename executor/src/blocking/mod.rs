@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::{io, thread};
 
 use crate::base::{FailReason, IgnorePoison, JoinError, Key, Trim, Wait};
-use crate::mailbox::{KeepAlive, KeepAliveCount};
+use crate::mailbox::{KeepAlive, KeepAliveCount, Origin};
 use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, OwnedHooks};
 use crate::task::RemoteHandle;
-use crate::task::remote_handle::{BlockingJob, Origin, Promise};
+use crate::task::remote_handle::{BlockingJob, Promise};
 
 /// Runs a blocking function on another thread, so that this executor's tasks can go on.
 ///
@@ -152,7 +152,11 @@ struct Jobs {
 impl Jobs {
     fn new(executor: Hooks<'_>) -> Self {
         Self {
-            origin: Origin::of_jobs(executor),
+            origin: Arc::new(Origin {
+                executor: executor.address(),
+                on_panic: executor.on_panic(),
+                has_jobs: true,
+            }),
             unfinished: RefCell::default(),
             unanswered: KeepAliveCount::default(),
             all: RefCell::default(),

@@ -9,10 +9,10 @@ use futures_task::{FutureObj, Spawn};
 use super::Executor;
 use super::arrival::Arrival;
 use crate::base::{Refusal, SpawnError, output_of};
-use crate::mailbox::KeepAlive;
+use crate::mailbox::{KeepAlive, Origin};
 use crate::scheduler::{Core, context};
 use crate::task::RemoteHandle;
-use crate::task::remote_handle::{Origin, Promise};
+use crate::task::remote_handle::Promise;
 
 impl Executor {
     /// A handle that spawns on this executor from any thread.
@@ -44,7 +44,7 @@ impl Spawner {
     fn new(core: &Core) -> Self {
         Self {
             keep_alive: core.hooks().keep_alive(),
-            origin: Origin::of_tasks(core.hooks()),
+            origin: core.spawner_origin(),
         }
     }
 

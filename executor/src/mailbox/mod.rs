@@ -9,6 +9,7 @@ mod keep_alive;
 #[cfg(all(test, fred_loom))]
 mod loom_tests;
 mod message;
+mod origin;
 mod registry;
 mod ticker;
 
@@ -29,6 +30,7 @@ use crate::base::{IgnorePoison, Key};
 pub(crate) use alarm::Alarm;
 pub(crate) use keep_alive::{KeepAlive, KeepAliveCount};
 pub(crate) use message::{Batched, Message};
+pub(crate) use origin::Origin;
 pub(crate) use registry::{Address, find, is_in_blocking_job};
 pub(crate) use ticker::Ticks;
 

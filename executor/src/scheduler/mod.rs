@@ -28,12 +28,13 @@ mod spawn;
 mod trace;
 mod wake;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::{ExecutorId, Flags, Key, OnPanic, TaskAddress};
-use crate::mailbox::Address;
+use crate::mailbox::{Address, Origin};
 use crate::policy::AnyPolicy;
 use crate::raw::{Owner, Storage, TaskRef};
 use crate::scheduler::hooks::Hooks;
@@ -86,6 +87,7 @@ pub(crate) struct Core {
     host: host::Host,
     lanes: lanes::Lanes,
     liveness: liveness::Liveness,
+    spawner_origin: OnceCell<Arc<Origin>>,
     load: memory::LoadSamples,
     mail: mail::Mail,
     observers: hooks::Observers,
@@ -126,6 +128,7 @@ impl Core {
             host: Default::default(),
             lanes,
             liveness: Default::default(),
+            spawner_origin: OnceCell::new(),
             load: Default::default(),
             mail: Default::default(),
             observers: Default::default(),
@@ -185,6 +188,16 @@ impl Core {
     pub fn address_of(&self, task: &TaskRef) -> TaskAddress {
         let (key, id) = (self.key_of(task), task.id);
         TaskAddress { key, id }
+    }
+
+    /// What its spawners share, so that a new one allocates nothing.
+    pub fn spawner_origin(&self) -> Arc<Origin> {
+        let make = || Origin {
+            executor: self.address,
+            on_panic: self.settings.on_panic,
+            has_jobs: false,
+        };
+        Arc::clone(self.spawner_origin.get_or_init(|| make().into()))
     }
 
     /// The task that `key` was made for, or rarely a later one with the same key.

@@ -8,12 +8,10 @@ use std::{fmt, mem};
 
 use super::JoinError;
 use crate::base::{
-    Failures, Id, Identity, IgnorePoison, Key, OnPanic, Payload, TaskAddress, drop_in_order,
-    failure_in,
+    Failures, Id, Identity, IgnorePoison, Key, Payload, TaskAddress, drop_in_order, failure_in,
 };
-use crate::mailbox::{self, Address};
-use crate::scheduler::hooks::{self, Hooks};
-use crate::scheduler::{Core, context};
+use crate::mailbox::{self, Origin};
+use crate::scheduler::{Core, context, hooks};
 use crate::wait::Wakeup;
 
 /// A handle to a task or a blocking job on another thread. Await it for the result.
@@ -28,32 +26,6 @@ use crate::wait::Wakeup;
 pub struct RemoteHandle<T> {
     /// This is `None` once the result has been read.
     shared: Option<Arc<Shared<T>>>,
-}
-
-/// What all the tasks of a spawner have in common, or all the blocking jobs of an executor.
-pub(crate) struct Origin {
-    /// This executor is told of a failure that goes unread.
-    executor: Address,
-    on_panic: OnPanic,
-    has_jobs: bool,
-}
-
-impl Origin {
-    pub fn of_tasks(executor: Hooks<'_>) -> Arc<Self> {
-        Self::new(executor, false)
-    }
-
-    pub fn of_jobs(executor: Hooks<'_>) -> Arc<Self> {
-        Self::new(executor, true)
-    }
-
-    fn new(executor: Hooks<'_>, has_jobs: bool) -> Arc<Self> {
-        Arc::new(Self {
-            executor: executor.address(),
-            on_panic: executor.on_panic(),
-            has_jobs,
-        })
-    }
 }
 
 /// Each of its cache lines goes to the other thread and back, so it is kept small.

@@ -380,9 +380,9 @@ fn a_warm_scope_never_calls_the_allocator_for_a_task() {
 #[test]
 fn a_spawners_task_takes_little_more_than_one_allocation() {
     let executor = Executor::new();
-    let (spawner, mut handles) = (executor.spawner(), Vec::with_capacity(1000));
+    let mut handles = Vec::with_capacity(1000);
     let meter = Meter::start();
-    handles.extend((0..1000).map(|index| spawner.spawn(async move { index }).unwrap()));
+    handles.extend((0..1000).map(|index| executor.spawner().spawn(async move { index }).unwrap()));
     executor.run_until_stalled().unwrap();
     assert!(meter.calls() < 1400, "{} calls", meter.calls());
 }
