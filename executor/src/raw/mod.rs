@@ -73,7 +73,8 @@
 //! 17. **A pair has two handles.** A `Paired` is neither `Send`, `Sync` nor `Clone`, and lends its
 //!     value only by shared reference. `has_both` is true until the first handle is dropped, and the
 //!     second drops the value. Its memory has `Paired::LAYOUT`, and is then freed, or else goes on
-//!     the thread's list for that layout, where it holds only a link.
+//!     the thread's list for that layout, where it holds only a link. If making the value panics,
+//!     there is no handle yet, and the memory leaks.
 //! 18. **A cached type is the value's.** A `TypedRc` never changes: it has the type and the address
 //!     of the value that its `Rc` keeps alive.
 //!
@@ -90,6 +91,9 @@
 //!     of `SCHEDULED`, `RUNNING` and `DONE` makes one, or else the poll that ends with `SCHEDULED`
 //!     set. The stage is its poll's while `RUNNING` is set. After `DONE` it is the handle's, or
 //!     that poll's if `HANDLE` was clear by then. A body is never moved once it is in its block.
+//!     A poll that unwinds before `DONE` leaves `RUNNING` set for good, so only the last reference
+//!     touches the stage again. If the body's destructor panics, the output still takes its place,
+//!     so the body is not dropped twice.
 //! 21. **The joiner has one user.** Its place is the handle's while `JOINER` is clear. Only the
 //!     handle changes that flag, and never after `DONE`. If it is set then, the place goes to the
 //!     thread that set `DONE`.
