@@ -92,7 +92,7 @@ impl Storage {
     }
 
     /// As `insert`, for a task that may borrow for `'scope`.
-    #[inline]
+    #[inline(always)]
     pub fn insert_scoped<'scope, F>(
         &self,
         scope: &'scope Scope<'scope, '_>,

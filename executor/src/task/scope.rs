@@ -21,7 +21,7 @@ impl<'scope> Scope<'scope, '_> {
     ///
     /// # Panics
     /// If the executor is at its [`max_tasks`](crate::Builder::max_tasks).
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn spawn<F>(&'scope self, future: F) -> ScopedJoinHandle<'scope, F::Output>
     where
@@ -32,10 +32,14 @@ impl<'scope> Scope<'scope, '_> {
         if !context::with_running(|core| core.is_some_and(is_quick)) {
             return self.spawn_with_care(future);
         }
-        context::with_running(|core| {
-            let core = core.expect("it was running a moment ago");
-            self.start(core, future, core.new_task_at(location))
-        })
+        // This is inlined, as copying a future that has just been written field by field stalls store forwarding.
+        context::with_running(
+            #[inline(always)]
+            |core| {
+                let core = core.expect("it was running a moment ago");
+                self.start(core, future, core.new_task_at(location))
+            },
+        )
     }
 
     /// Starts a task that may borrow, or gives the future back if the executor is at its
