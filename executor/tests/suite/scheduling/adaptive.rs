@@ -118,11 +118,19 @@ fn assert_bounded_and_fair(fan_outs: &'static [usize], yields: u32) {
 }
 
 #[test]
+#[cfg_attr(
+    fred_no_recycle,
+    ignore = "millions of tasks take minutes under a sanitizer"
+)]
 fn a_binary_tree_of_two_million_stays_small_and_starves_nobody() {
     assert_bounded_and_fair(&[2; 20], 0);
 }
 
 #[test]
+#[cfg_attr(
+    fred_no_recycle,
+    ignore = "millions of tasks take minutes under a sanitizer"
+)]
 fn so_do_wider_trees() {
     for fan_outs in [
         &[2, 10, 10, 10, 10, 10, 10][..],

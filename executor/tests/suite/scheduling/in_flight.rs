@@ -44,6 +44,10 @@ fn grow(clock: Clock, lane: Lane, depth: u32, delay: fn() -> Duration) -> (u64, 
 }
 
 #[test]
+#[cfg_attr(
+    fred_no_recycle,
+    ignore = "millions of tasks take minutes under a sanitizer"
+)]
 fn a_tree_of_a_million_waiting_nodes_keeps_under_2000_tasks_alive() {
     let lane = Lane::new(Lifo).max_in_flight(16);
     let (nodes, peak) = grow(Clock::Virtual, lane, 6, || ms(1));
