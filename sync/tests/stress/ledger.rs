@@ -44,6 +44,7 @@ pub struct Tally {
     pub bursts: u64,
     pub lane_pauses: u64,
     pub scoped_tasks: u64,
+    pub socket_calls: u64,
     pub ordered_polls: u64,
     /// How often `Adaptive` was given more ready tasks than it runs first in, first out.
     pub overflows: u64,
@@ -63,6 +64,7 @@ impl Tally {
         bursts: 0,
         lane_pauses: 0,
         scoped_tasks: 0,
+        socket_calls: 0,
         ordered_polls: 0,
         overflows: 0,
     };

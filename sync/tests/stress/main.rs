@@ -9,6 +9,7 @@
 //! - a task starts in a full lane, or a dump differs from the program's own records;
 //! - a task of a paused lane is polled, or a task runs out of its policy's order;
 //! - a scope returns before its tasks and their results are gone;
+//! - a stream that moves between threads loses or reorders a byte;
 //! - memory stays allocated after a burst, or after the round.
 //!
 //! ```sh
@@ -37,6 +38,7 @@ mod pool;
 mod ranks;
 mod remote;
 mod scopes;
+mod sockets;
 mod spawning;
 mod stderr;
 mod subject;
@@ -77,7 +79,8 @@ fn run_rounds() {
     let operations = setting("STRESS_OPERATIONS", 200_000);
     supervisor::supervise(move || {
         // Mailboxes are kept for good, and a round uses one for each of its executors.
-        drop([(); pool::MOST_WORKERS].map(|()| Executor::new()));
+        let executors = pool::MOST_WORKERS.max(sockets::MOST_EXECUTORS);
+        drop(Vec::from_iter((0..executors).map(|_| Executor::new())));
         // The first `run_for` starts a thread that is kept for good too.
         Executor::new().run_for(std::time::Duration::ZERO).unwrap();
         wait_for_quiet_allocator();
@@ -111,8 +114,10 @@ fn run_round(seed: u64, tally: &mut Tally, stderr: &mut Capture) {
     let before = counting::process_bytes();
     // The thread's end frees its spare wait nodes, and its name shows in a sanitizer's report.
     let round = thread::Builder::new().name(format!("seed {seed}"));
-    let has_pool = seed % 8 == 1;
-    let live = match seed % 64 {
+    let has_pool = seed % 8 == 1 || seed % 64 == 7;
+    let live: fn(u64) -> _ = match seed % 64 {
+        7 => |seed| sockets::live(seed, true),
+        23 | 39 | 55 => |seed| sockets::live(seed, false),
         _ if has_pool => pool::live,
         3 => bursts::live,
         _ if seed % 8 == 5 => orders::live,
