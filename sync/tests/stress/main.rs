@@ -81,8 +81,13 @@ fn run_rounds() {
         // Mailboxes are kept for good, and a round uses one for each of its executors.
         let executors = pool::MOST_WORKERS.max(sockets::MOST_EXECUTORS);
         drop(Vec::from_iter((0..executors).map(|_| Executor::new())));
-        // The first `run_for` starts a thread that is kept for good too.
-        Executor::new().run_for(std::time::Duration::ZERO).unwrap();
+        // The first `run_for` that makes more than a few polls starts a thread that is kept for good too.
+        let executor = Executor::new();
+        (0..1000).for_each(|_| drop(executor.spawn(async {})));
+        executor
+            .run_for(std::time::Duration::from_secs(60))
+            .unwrap();
+        drop(executor);
         wait_for_quiet_allocator();
         let mut stderr = Capture::start().unwrap();
         let (mut seed, mut tally) = (first_seed, Tally::default());
