@@ -34,7 +34,7 @@ pub enum Driver {
     /// # Reads
     /// Once a task has had to wait for a stream, its bytes are received ahead of the reads. That stops
     /// when 64 KiB are unread, with an overshoot of at most a few megabytes. `try_read` sees new bytes only
-    /// when the executor has looked for them, and `into_std` fails if any are unread.
+    /// when the executor has looked for them, and `into_std` fails with [`UnreadBytes`] if any are unread.
     ///
     /// # Other threads
     /// Only the executor's own thread can use its io_uring. If anything other than one of its
@@ -43,6 +43,23 @@ pub enum Driver {
     /// to run, and the read fails if it has not within 5 seconds.
     #[cfg(feature = "io-uring")]
     IoUring,
+}
+
+/// Why [`TcpStream::into_std`](super::TcpStream::into_std) failed: io_uring had received bytes that were
+/// not read. Take this out of the error with [`io::Error::downcast`](std::io::Error::downcast).
+#[cfg(feature = "io-uring")]
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{} bytes have been received through io_uring and not read: read them before `into_std`, or take \
+     them and the stream from this error, which is an `UnreadBytes`",
+    bytes.len()
+)]
+#[non_exhaustive]
+pub struct UnreadBytes {
+    /// The stream, which is still open and non-blocking.
+    pub stream: std::net::TcpStream,
+    /// The bytes that come before any that `stream` will give.
+    pub bytes: Vec<u8>,
 }
 
 impl Driver {

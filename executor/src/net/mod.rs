@@ -77,6 +77,8 @@ pub use address::{ToSocketAddrs, lookup_host};
 #[cfg(unix)]
 pub use async_fd::Async;
 pub use driver::Driver;
+#[cfg(feature = "io-uring")]
+pub use driver::UnreadBytes;
 #[cfg(unix)]
 pub(crate) use source::reactor_fd;
 pub use split::{OwnedReadHalf, OwnedWriteHalf, ReuniteError};

@@ -4,6 +4,7 @@
 //! thread, the *owner*, except while it is away and the helper thread stands in for it.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
@@ -11,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use super::descriptors::{Descriptors, Way};
 use super::helper::Helper;
 use super::poller::Poller;
-use crate::base::IgnorePoison;
+use crate::base::{IgnorePoison, discard};
 use crate::mailbox::{Address, Callback};
 
 /// What holds a descriptor is dropped when the executor is gone, though a socket may keep the rest.
@@ -143,7 +144,7 @@ impl Reactor {
             for direction in Way::BOTH.map(|way| &descriptor[way]) {
                 direction.note_retry();
                 while let Some((wakeup, _)) = direction.next_to_wake() {
-                    wakeup.wake();
+                    catch_unwind(AssertUnwindSafe(|| wakeup.wake())).unwrap_or_else(discard);
                 }
             }
         }

@@ -73,8 +73,7 @@
 //! 17. **A pair has two handles.** A `Paired` is neither `Send`, `Sync` nor `Clone`, and lends its
 //!     value only by shared reference. `has_both` is true until the first handle is dropped, and the
 //!     second drops the value. Its memory has `Paired::LAYOUT`, and is then freed, or else goes on
-//!     the thread's list for that layout, where it holds only a link. If making the value panics,
-//!     there is no handle yet, and the memory leaks.
+//!     the thread's list for that layout, where it holds only a link.
 //! 18. **A cached type is the value's.** A `TypedRc` never changes: it has the type and the address
 //!     of the value that its `Rc` keeps alive.
 //!

@@ -58,7 +58,9 @@ impl<T> Paired<T> {
     pub fn new_with(make: impl FnOnce() -> T) -> (Self, Self) {
         let spare = Self::LIST.and_then(|list| SPARES.try_with(|all| all.0[list].pop()).ok()?);
         let shared: NonNull<Shared<T>> = spare.unwrap_or_else(|| allocate(Self::LAYOUT)).cast();
+        let on_panic = Release(shared);
         let (has_both, value) = (Cell::new(true), make());
+        std::mem::forget(on_panic);
         // SAFETY: rule 17: the memory is unused, and its layout has room for a `Shared<T>`.
         unsafe { shared.write(Shared { has_both, value }) };
         (Self(shared, PhantomData), Self(shared, PhantomData))
@@ -74,26 +76,26 @@ impl<T> Paired<T> {
     /// The last handle is being dropped.
     #[inline(never)]
     unsafe fn destroy(shared: NonNull<Shared<T>>) {
-        /// Gives up the memory, even if the value's destructor panics.
-        struct Release<T>(NonNull<Shared<T>>);
-        impl<T> Drop for Release<T> {
-            #[inline(always)]
-            fn drop(&mut self) {
-                let (memory, layout) = (self.0.cast(), Paired::<T>::LAYOUT);
-                let limit = KEPT_BYTES / layout.size();
-                // SAFETY: rule 17: the memory is unused, and has that list's layout.
-                let keep =
-                    |list: usize| SPARES.try_with(|all| unsafe { all.0[list].push(memory, limit) });
-                if Paired::<T>::LIST.map(keep) != Some(Ok(true)) {
-                    // SAFETY: rule 17: this is how it was allocated.
-                    unsafe { dealloc(memory.as_ptr(), layout) };
-                }
-            }
-        }
-
         let _release = Release(shared);
         // SAFETY: rule 17: nothing else can reach the value.
         unsafe { shared.drop_in_place() };
+    }
+}
+
+/// Gives up the memory, even if making or dropping the value panics.
+struct Release<T>(NonNull<Shared<T>>);
+
+impl<T> Drop for Release<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let (memory, layout) = (self.0.cast(), Paired::<T>::LAYOUT);
+        let limit = KEPT_BYTES / layout.size();
+        // SAFETY: rule 17: the memory is unused, and has that list's layout.
+        let keep = |list: usize| SPARES.try_with(|all| unsafe { all.0[list].push(memory, limit) });
+        if Paired::<T>::LIST.map(keep) != Some(Ok(true)) {
+            // SAFETY: rule 17: this is how it was allocated.
+            unsafe { dealloc(memory.as_ptr(), layout) };
+        }
     }
 }
 

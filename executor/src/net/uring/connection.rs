@@ -22,13 +22,24 @@ pub(in crate::net) struct Connection {
 pub(super) struct State {
     pub incoming: Incoming,
     pub outgoing: Outgoing,
-    /// An error that no call was there to return. The system reports each only once.
-    pub error: Option<io::Error>,
+    /// Why a batch was lost. Only a call that writes or flushes takes this, so none can miss it.
+    pub write_error: Option<io::Error>,
+    /// What ended the connection, if the ring was the one to hear it. The system says that only once,
+    /// and then gives reads a plain end of the stream.
+    pub read_error: Option<io::Error>,
 }
 
 impl State {
-    pub fn take_error(&mut self) -> io::Result<()> {
-        self.error.take().map_or(Ok(()), Err)
+    pub fn take_write_error(&mut self) -> io::Result<()> {
+        self.write_error.take().map_or(Ok(()), Err)
+    }
+
+    /// A write has failed with no call there to return the error.
+    pub fn note_lost_batch(&mut self, error: io::Error) {
+        if error.kind() != io::ErrorKind::BrokenPipe {
+            self.read_error = error.raw_os_error().map(io::Error::from_raw_os_error);
+        }
+        self.write_error.get_or_insert(error);
     }
 }
 

@@ -30,8 +30,8 @@ impl Incoming {
         self.receive.is_some()
     }
 
-    pub fn unread(&self) -> usize {
-        self.bytes.len()
+    pub fn take_unread(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.bytes).into()
     }
 }
 
@@ -44,14 +44,16 @@ impl Connection {
             let overdue = incoming
                 .stopping_since
                 .map(|since| since.elapsed() >= TIMEOUT);
-            let is_receiving = incoming.is_receiving();
-            state.take_error()?;
-            return match (is_receiving, overdue) {
+            let outcome = match (incoming.is_receiving(), overdue) {
                 (false, _) if is_peek => self.socket.peek(buffer),
                 (false, _) => self.socket.read_now(buffer),
                 (true, _) if buffer.is_empty() => Ok(0),
                 (true, Some(true)) if self.with_ring(|_| ()).is_none() => Err(owner_is_away()),
                 (true, _) => Err(ErrorKind::WouldBlock.into()),
+            };
+            return match outcome {
+                Ok(0) if !buffer.is_empty() => state.read_error.take().map_or(Ok(0), Err),
+                outcome => outcome,
             };
         }
         let (front, back) = incoming.bytes.as_slices();
@@ -96,7 +98,10 @@ impl Connection {
         let is_the_sockets = |error: &io::Error| {
             !matches!(error.raw_os_error(), Some(libc::ECANCELED | libc::ENOBUFS))
         };
-        state.error = state.error.take().or(outcome.err().filter(is_the_sockets));
+        state.read_error = state
+            .read_error
+            .take()
+            .or(outcome.err().filter(is_the_sockets));
     }
 
     /// Has the receive cancelled in the ring's next call.

@@ -44,6 +44,10 @@ pub(super) struct Outgoing {
 }
 
 impl Outgoing {
+    pub fn is_sending(&self) -> bool {
+        self.stage == Stage::Sending
+    }
+
     pub fn is_flushed(&self) -> bool {
         self.bytes.is_empty() && self.stage != Stage::Sending
     }
@@ -58,7 +62,7 @@ impl Connection {
     /// Makes one try.
     pub(super) fn write(self: &Arc<Self>, buffers: &[IoSlice<'_>]) -> io::Result<usize> {
         let state = &mut *self.lock();
-        state.take_error()?;
+        state.take_write_error()?;
         let outgoing = &mut state.outgoing;
         if outgoing.ends_after {
             return Err(ErrorKind::BrokenPipe.into());
@@ -85,7 +89,7 @@ impl Connection {
     /// Makes one try. A task of the executor's leaves its bytes in the batch, and waits for that.
     pub(super) fn flush(&self) -> io::Result<()> {
         let state = &mut *self.lock();
-        state.take_error()?;
+        state.take_write_error()?;
         if state.outgoing.stage == Stage::Listed
             && !state.outgoing.is_flushed()
             && self.is_in_owners_poll()
@@ -157,7 +161,7 @@ impl Connection {
                     Some(libc::EAGAIN | libc::ECANCELED | libc::EINTR)
                 ) => {}
             Err(error) => {
-                state.error.get_or_insert(error);
+                state.note_lost_batch(error);
                 bytes.clear();
             }
         }
@@ -209,7 +213,9 @@ impl Connection {
                 || deadline.is_some_and(|time| time <= Instant::now());
             if !is_blocked || is_over {
                 state.outgoing.stage = Stage::Idle;
-                state.error = state.error.take().or(outcome.err().filter(|_| !is_blocked));
+                if let Some(error) = outcome.err().filter(|_| !is_blocked) {
+                    state.note_lost_batch(error);
+                }
                 let lost = mem::take(&mut state.outgoing.bytes).len();
                 drop(state);
                 return self.report_loss(lost);

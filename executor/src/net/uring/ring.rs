@@ -162,7 +162,7 @@ impl Ring {
             Completion::Sent(connection, bytes, outcome) => {
                 let is_refused = connection.sent(bytes, outcome);
                 self.note_event(&connection, Way::Write, false);
-                if connection.lock().error.is_some() {
+                if connection.lock().read_error.is_some() {
                     self.note_event(&connection, Way::Read, true);
                 }
                 returned.push((connection, Refused(is_refused)));

@@ -12,6 +12,7 @@ use mio::Interest;
 
 use super::incoming::owner_is_away;
 use super::{Connection, Ring, TIMEOUT};
+use crate::net::UnreadBytes;
 use crate::net::descriptors::Way;
 use crate::net::evented::Evented;
 use crate::net::reactor::Reactor;
@@ -78,7 +79,7 @@ impl Stream {
         // A full socket must not hold up a flush that has nothing to write.
         let mut state = connection.lock();
         if state.outgoing.is_flushed() {
-            return Poll::Ready(state.take_error());
+            return Poll::Ready(state.take_write_error());
         }
         drop(state);
         self.waits.poll_io(Way::Write, cx, || connection.flush())
@@ -98,7 +99,7 @@ impl Stream {
     pub fn take_error(&self) -> io::Result<Option<io::Error>> {
         match self
             .connection()
-            .and_then(|connection| connection.lock().error.take())
+            .and_then(|connection| connection.lock().read_error.take())
         {
             None => mio::net::TcpStream::take_error(self),
             error => Ok(error),
@@ -114,27 +115,32 @@ impl Stream {
         connection.with_ring(Ring::settle);
         connection.stop_receiving();
         let start = Instant::now();
-        while connection.lock().incoming.is_receiving() {
+        let mut state = loop {
+            let state = connection.lock();
+            if !state.incoming.is_receiving() && !state.outgoing.is_sending() {
+                break state;
+            }
+            drop(state);
             if start.elapsed() >= TIMEOUT {
                 return Err(owner_is_away());
             }
             thread::sleep(Duration::from_micros(100));
-        }
-        let mut state = connection.lock();
-        state.take_error()?;
-        if state.incoming.unread() != 0 {
-            return Err(io::Error::other(format!(
-                "{} bytes have been received through io_uring and not read: read them before `into_std`",
-                state.incoming.unread()
-            )));
-        }
+        };
+        state.take_write_error()?;
         connection.write_buffered(&mut state).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => io::Error::other("this stream has bytes that its peer has no room for: `flush` it before `into_std`"),
             _ => error,
         })?;
         // The ring may list the connection a little longer, so the socket cannot be taken out of it.
         let duplicate = socket2::SockRef::from(&**connection).try_clone()?;
-        Ok(mio::net::TcpStream::from_std(duplicate.into()))
+        let (stream, bytes) = (duplicate.into(), state.incoming.take_unread());
+        if !bytes.is_empty() {
+            return Err(io::Error::other(UnreadBytes { stream, bytes }));
+        }
+        state
+            .read_error
+            .take()
+            .map_or(Ok(mio::net::TcpStream::from_std(stream)), Err)
     }
 }
 

@@ -128,8 +128,9 @@ impl<T: AsFd> Ring<T> {
         self.start(poll.build(), Operation::Poll);
     }
 
-    pub fn has_queued(&self) -> bool {
-        !self.queued.is_empty()
+    /// A call that the kernel cut short leaves entries in the submission queue, and those count too.
+    pub fn has_queued(&mut self) -> bool {
+        !self.queued.is_empty() || !self.ring.submission().is_empty()
     }
 
     /// Submits every entry, and has the kernel do some of the work that it has put off until now.

@@ -283,6 +283,19 @@ fn the_error_of_a_batch_is_returned_by_the_next_call() {
 }
 
 #[test]
+fn a_reader_gets_its_bytes_before_a_batchs_error_and_does_not_hide_that_from_flush() {
+    let (executor, mut ours, mut theirs) = set_up!();
+    theirs.write_all(b"bye").unwrap();
+    rustix::net::sockopt::set_socket_linger(&theirs, Some(Duration::ZERO)).unwrap();
+    drop(theirs);
+    executor.block_on(ours.write_all(b"a")).unwrap();
+    executor.block_on(async {
+        assert_eq!(ours.read(&mut [0; 8]).await.unwrap(), 3);
+        assert!(ours.read(&mut [0; 8]).await.is_err() && ours.flush().await.is_err());
+    });
+}
+
+#[test]
 fn reads_that_are_cancelled_lose_no_byte() {
     const LEN: usize = 2_000_000;
     let (executor, mut ours, mut theirs) = set_up!();
@@ -368,7 +381,11 @@ fn into_std_gives_a_stream_that_has_lost_nothing_or_else_fails() {
             ours.into_std()
         });
         if has_unread {
-            assert_says(converted.unwrap_err(), &["1 bytes", "read them before"]);
+            let error = converted.unwrap_err();
+            assert_says(&error, &["1 bytes", "read them before"]);
+            let unread = error.downcast::<fred_executor::net::UnreadBytes>().unwrap();
+            theirs.write_all(b"d").unwrap();
+            assert_eq!((&unread.bytes[..], arrived(&unread.stream)), (&b"b"[..], 1));
             continue;
         }
         theirs.write_all(b"d").unwrap();
