@@ -39,6 +39,9 @@ pub(in crate::net) struct Ring {
     /// The connections that have come back from the kernel. Dropping one may run a waker's destructor.
     returned: Cell<Vec<(Arc<Connection>, Refused)>>,
     receives: Cell<usize>,
+    /// Whether the last call completed nothing. After any other, the kernel may have kept work back, and
+    /// neither its flag nor the signal tells of that.
+    is_quiet: Cell<bool>,
     rounds: Rounds,
     mio: Cell<MioState>,
     /// Becomes readable when the ring has work between runs, once somebody watches for that.
@@ -65,6 +68,7 @@ impl Ring {
             refused: RefCell::default(),
             returned: Cell::default(),
             receives: Cell::new(0),
+            is_quiet: Cell::new(true),
             rounds: Rounds::default(),
             mio: Cell::new(MioState::Unknown),
             signal: OnceCell::new(),
@@ -134,6 +138,7 @@ impl Ring {
             let mut full = Vec::new();
             let completions =
                 ring.reap(|completion| self.note(completion, &mut returned, &mut full));
+            self.is_quiet.set(completions == 0);
             full.into_iter().for_each(|receive| ring.cancel(receive));
             completions
         });
@@ -208,7 +213,7 @@ impl Ring {
 
     /// Carries out all that has been asked of the ring, for a caller that the run loop will not follow.
     pub(super) fn settle(&self) {
-        if self.has_submissions() {
+        if self.has_submissions() || !self.is_quiet.get() {
             if !self.enter_until_quiet() {
                 self.raise_signal();
             }

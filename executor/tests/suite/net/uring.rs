@@ -461,3 +461,31 @@ fn run_until_hears_of_the_rings_work_and_is_not_polled_while_idle() {
     }));
     assert!(polls < 40, "{polls}");
 }
+
+#[test]
+fn many_dropped_streams_are_all_closed_when_the_run_returns() {
+    let (executor, ..) = set_up!();
+    // In some of these runs, the last poll comes just after the ring has taken the cancellations.
+    for polls in (0..130).step_by(10) {
+        let peers = executor.block_on(async {
+            let (mut streams, mut peers) = (Vec::new(), Vec::new());
+            for _ in 0..100 {
+                let (mut ours, theirs) = tcp_and_std().await;
+                assert!(futures::poll!(ours.read(&mut [0])).is_pending());
+                streams.push(ours);
+                peers.push(theirs);
+                yield_now().await;
+            }
+            sleep(ms(1)).await;
+            drop(streams);
+            for _ in 0..polls {
+                yield_now().await;
+            }
+            peers
+        });
+        for mut peer in peers {
+            peer.set_read_timeout(Some(ms(5000))).unwrap();
+            assert_eq!(peer.read(&mut [0]).ok(), Some(0), "after {polls} polls");
+        }
+    }
+}
