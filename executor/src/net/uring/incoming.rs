@@ -13,6 +13,7 @@ use crate::net::descriptors::{INTERESTS, Way};
 use crate::net::reactor::Reactor;
 use crate::raw::uring::ReceiveId;
 use crate::scheduler::hooks;
+use crate::wait::waker::Wakeup;
 
 #[derive(Default)]
 pub(super) struct Incoming {
@@ -102,6 +103,14 @@ impl Connection {
             .read_error
             .take()
             .or(outcome.err().filter(is_the_sockets));
+    }
+
+    /// A round stops once a read would block, and counts on a later event for the rest. With no receive
+    /// there will be none, so every task must look again, and start one if it has to wait.
+    pub(super) fn wake_reading_tasks(&self) {
+        let direction = &self.socket.waits.descriptor[Way::Read];
+        let tasks = Vec::from_iter(direction.waiters().tasks());
+        tasks.into_iter().map(Wakeup::Task).for_each(Wakeup::wake);
     }
 
     /// Has the receive cancelled in the ring's next call.

@@ -37,7 +37,7 @@ pub(in crate::net) struct Ring {
     /// The connections whose bytes the socket has refused, and some that have written them since.
     refused: RefCell<Vec<sync::Weak<Connection>>>,
     /// The connections that have come back from the kernel. Dropping one may run a waker's destructor.
-    returned: Cell<Vec<(Arc<Connection>, Refused)>>,
+    returned: Cell<Vec<(Arc<Connection>, Sequel)>>,
     receives: Cell<usize>,
     /// Whether the last call completed nothing. After any other, the kernel may have kept work back, and
     /// neither its flag nor the signal tells of that.
@@ -48,8 +48,12 @@ pub(in crate::net) struct Ring {
     signal: OnceCell<File>,
 }
 
-/// Whether the socket has refused some of a batch.
-struct Refused(bool);
+/// What is left to do for a connection that has come back, once the ring is no longer borrowed.
+enum Sequel {
+    Nothing,
+    WriteRefused,
+    WakeReaders,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum MioState {
@@ -129,7 +133,7 @@ impl Ring {
                     Some(bytes) => ring.send(connection, bytes),
                     None => {
                         self.note_event(&connection, Way::Write, false);
-                        returned.push((connection, Refused(false)));
+                        returned.push((connection, Sequel::Nothing));
                     }
                 }
             }
@@ -150,7 +154,7 @@ impl Ring {
     fn note(
         &self,
         completion: Completion<'_, Arc<Connection>>,
-        returned: &mut Vec<(Arc<Connection>, Refused)>,
+        returned: &mut Vec<(Arc<Connection>, Sequel)>,
         full: &mut Vec<ReceiveId>,
     ) {
         match completion {
@@ -162,15 +166,18 @@ impl Ring {
                 self.receives.update(|count| count - 1);
                 connection.receive_ended(outcome);
                 self.note_event(&connection, Way::Read, false);
-                returned.push((connection, Refused(false)));
+                returned.push((connection, Sequel::WakeReaders));
             }
             Completion::Sent(connection, bytes, outcome) => {
-                let is_refused = connection.sent(bytes, outcome);
+                let sequel = match connection.sent(bytes, outcome) {
+                    true => Sequel::WriteRefused,
+                    false => Sequel::Nothing,
+                };
                 self.note_event(&connection, Way::Write, false);
                 if connection.lock().read_error.is_some() {
                     self.note_event(&connection, Way::Read, true);
                 }
-                returned.push((connection, Refused(is_refused)));
+                returned.push((connection, sequel));
             }
             Completion::Readable => self.mio.set(MioState::HasEvents),
         }
@@ -183,11 +190,15 @@ impl Ring {
         }
     }
 
-    fn release(&self, mut returned: Vec<(Arc<Connection>, Refused)>) {
-        for (connection, Refused(is_refused)) in returned.drain(..) {
-            if is_refused {
-                self.note_refusal(&connection);
-                connection.write_refused();
+    fn release(&self, mut returned: Vec<(Arc<Connection>, Sequel)>) {
+        for (connection, sequel) in returned.drain(..) {
+            match sequel {
+                Sequel::Nothing => {}
+                Sequel::WriteRefused => {
+                    self.note_refusal(&connection);
+                    connection.write_refused();
+                }
+                Sequel::WakeReaders => connection.wake_reading_tasks(),
             }
         }
         self.returned.set(returned);

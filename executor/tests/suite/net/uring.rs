@@ -489,3 +489,37 @@ fn many_dropped_streams_are_all_closed_when_the_run_returns() {
         }
     }
 }
+
+#[test]
+fn a_reader_at_the_back_of_a_long_queue_is_not_forgotten_when_a_receive_ends() {
+    let (executor, ours, mut theirs) = set_up!();
+    set_socket_recv_buffer_size(&ours, 200_000).unwrap();
+    let ours = std::rc::Rc::new(ours);
+    executor.block_on(async {
+        let stream = ours.clone();
+        let first = spawn(async move {
+            stream.readable().await.unwrap();
+            while stream.try_read(&mut [0; 4096]).is_ok() {}
+        });
+        // These give up at once, but keep their places.
+        for _ in 0..1000 {
+            let stream = ours.clone();
+            spawn(async move { futures::poll!((&*stream).read(&mut [0])).is_pending() })
+                .await
+                .unwrap();
+        }
+        let last = spawn(async move { ours.readable().await });
+        sleep(ms(1)).await;
+        // This is more than a stream buffers, so the receive is stopped.
+        theirs.set_write_timeout(Some(ms(1000))).unwrap();
+        assert!(theirs.write(&[0; 70_000]).unwrap() > 0);
+        // A busy executor takes the bytes and the receive's end in one look.
+        while !first.is_finished() {
+            yield_now().await;
+        }
+        sleep(ms(1)).await;
+        theirs.write_all(b"a").unwrap();
+        let woken = timeout(ms(5000), last).await;
+        woken.expect("it is woken").unwrap().unwrap();
+    });
+}
