@@ -26,7 +26,8 @@ pub enum Driver {
     /// - The buffer is handed over within 61 polls, and before the executor sleeps or any run or tick
     ///   returns. `flush` and `close` wait for that. Flush before you block the thread, exit the process,
     ///   or use the stream's descriptor.
-    /// - An error is returned by the stream's next call.
+    /// - An error is returned by the next write, `flush` or `close`. A read gets a reset too, after any bytes
+    ///   that came before it.
     /// - A stream buffers at most 64 KiB. Past that, writes wait for the peer, as they do under `Mio`.
     /// - Dropping a stream does not lose what it has buffered. If the peer has not made room for that in
     ///   5 seconds, the loss is printed. The end of an executor waits for that long too.

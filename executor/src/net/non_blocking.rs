@@ -72,13 +72,15 @@ impl NonBlocking {
     }
 
     fn set(&self, descriptor: BorrowedFd<'_>) -> io::Result<()> {
-        self.clearings_seen.store(CLEARINGS.load(SeqCst), SeqCst);
+        let clearings = CLEARINGS.load(SeqCst);
         // These two calls are `fcntl`, which takes any descriptor.
         let flags = SockRef::from(&descriptor);
         if !flags.nonblocking()? {
             flags.set_nonblocking(true)?;
             self.has_set.store(true, SeqCst);
         }
+        // Another thread skips this call once it sees the count, so the flag must be set first.
+        self.clearings_seen.store(clearings, SeqCst);
         Ok(())
     }
 

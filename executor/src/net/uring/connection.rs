@@ -34,6 +34,12 @@ impl State {
         self.write_error.take().map_or(Ok(()), Err)
     }
 
+    /// Takes either error, for a user who asks for it outright.
+    pub fn take_error(&mut self) -> Option<io::Error> {
+        let (write_error, read_error) = (self.write_error.take(), self.read_error.take());
+        write_error.or(read_error)
+    }
+
     /// A write has failed with no call there to return the error.
     pub fn note_lost_batch(&mut self, error: io::Error) {
         if error.kind() != io::ErrorKind::BrokenPipe {

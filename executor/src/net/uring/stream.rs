@@ -99,7 +99,7 @@ impl Stream {
     pub fn take_error(&self) -> io::Result<Option<io::Error>> {
         match self
             .connection()
-            .and_then(|connection| connection.lock().read_error.take())
+            .and_then(|connection| connection.lock().take_error())
         {
             None => mio::net::TcpStream::take_error(self),
             error => Ok(error),

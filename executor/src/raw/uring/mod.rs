@@ -244,14 +244,22 @@ impl<T: AsFd> Ring<T> {
 
     /// Cancels every operation, and gives `take` their last completions.
     pub fn cancel_all(&mut self, mut take: impl FnMut(Completion<'_, T>)) {
-        let start = Instant::now();
-        while !self.operations.is_empty() && start.elapsed() < CANCEL_TIMEOUT {
-            let cancel = opcode::AsyncCancel2::new(CancelBuilder::any());
-            self.queued.push_back(cancel.build().user_data(IGNORED));
+        let (mut last_progress, mut has_stalled) = (Instant::now(), true);
+        while !self.operations.is_empty() && last_progress.elapsed() < CANCEL_TIMEOUT {
+            // A cancellation searches every operation, and each call completes only a few.
+            if has_stalled {
+                let cancel = opcode::AsyncCancel2::new(CancelBuilder::any());
+                self.queued.push_back(cancel.build().user_data(IGNORED));
+            }
             if self.enter(Wait::No).is_err() {
                 return;
             }
+            let before = self.operations.len();
             self.reap(&mut take);
+            has_stalled = self.operations.len() == before;
+            if !has_stalled {
+                last_progress = Instant::now();
+            }
         }
     }
 

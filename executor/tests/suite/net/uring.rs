@@ -241,7 +241,7 @@ fn bytes_that_a_peer_never_makes_room_for_are_reported_lost() {
                 drops_executor.then_some(ours)
             });
             if !drops_executor {
-                executor.block_on(sleep(ms(5300)));
+                executor.block_on(sleep(ms(7000)));
                 eprintln!("still running");
             }
             drop((executor, kept));
