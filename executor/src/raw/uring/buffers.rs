@@ -27,7 +27,7 @@ pub(super) struct Buffers {
 
 impl Buffers {
     pub fn register(ring: &IoUring) -> io::Result<Self> {
-        // SAFETY: the layout is not empty.
+        // SAFETY: rule U2: the layout has room for the buffers, so it is not empty.
         let memory = NonNull::new(unsafe { alloc::alloc_zeroed(LAYOUT) });
         let memory = memory.ok_or(io::ErrorKind::OutOfMemory)?;
         let mut buffers = Self { memory, tail: 0 };
@@ -54,13 +54,13 @@ impl Buffers {
     unsafe fn publish(&mut self, id: u16) {
         let entries = self.memory.cast::<BufRingEntry>().as_ptr();
         let address = self.start_of(id).expose_provenance() as u64;
-        // SAFETY: the index is within the entries, and the kernel only reads them.
+        // SAFETY: rule U2: the index is within the entries, and the kernel only reads them.
         let entry = unsafe { &mut *entries.add(usize::from(self.tail % COUNT)) };
         entry.set_addr(address);
         entry.set_len(SIZE as u32);
         entry.set_bid(id);
         self.tail = self.tail.wrapping_add(1);
-        // SAFETY: the entries are registered, and the one that this publishes has just been filled in.
+        // SAFETY: rule U2: the entries are registered, and the one that this publishes is filled in.
         unsafe { BufRingEntry::publish_tail(entries, self.tail) };
     }
 

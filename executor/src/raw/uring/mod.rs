@@ -221,10 +221,10 @@ impl<T: AsFd> Ring<T> {
 
     /// Makes a descriptor that becomes readable when the ring has work, while [`set_signal`](Self::set_signal) is on.
     pub fn register_signal(&self) -> io::Result<OwnedFd> {
-        // SAFETY: the call takes no memory, and nothing else owns the descriptor that it makes.
+        // SAFETY: rule 14: the call takes no memory.
         let signal = match unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) } {
             -1 => return Err(io::Error::last_os_error()),
-            // SAFETY: as above.
+            // SAFETY: rule 14: the call has only made this descriptor, so nothing else owns it.
             signal => unsafe { OwnedFd::from_raw_fd(signal) },
         };
         self.ring.submitter().register_eventfd(signal.as_raw_fd())?;
