@@ -1,8 +1,9 @@
 //! Waiting on any descriptor.
 
 use std::fmt;
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -81,6 +82,10 @@ impl<T: AsFd> Async<T> {
     ///
     /// The wrapper uses one more descriptor.
     ///
+    /// Duplicates of a descriptor are non-blocking together. So if this wrapper is dropped while a later
+    /// one has a duplicate, both stay non-blocking for good. Any descriptor of the same file that was
+    /// already non-blocking when it was wrapped counts as a duplicate.
+    ///
     /// A terminal or a standard stream is shared with `println!` and with the shell. So it is non-blocking
     /// only during each call that goes through this type, and not for one through [`get_ref`](Self::get_ref).
     ///
@@ -88,10 +93,12 @@ impl<T: AsFd> Async<T> {
     /// Outside an executor.
     #[track_caller]
     pub fn new(inner: T) -> io::Result<Self> {
-        let duplicate = Duplicate::from(inner.as_fd().try_clone_to_owned()?);
+        let file = File::from(inner.as_fd().try_clone_to_owned()?);
+        let metadata = file.metadata()?;
+        let duplicate = Duplicate::from(OwnedFd::from(file));
         let labels = ["Async::read", "Async::write"];
         let duplicate = Evented::new(current_reactor()?, duplicate, labels).map_err(explain)?;
-        let flag = NonBlocking::new(inner.as_fd())?;
+        let flag = NonBlocking::new(inner.as_fd(), &metadata)?;
         Ok(Self(Watched { duplicate, flag }, inner))
     }
 }
@@ -160,7 +167,8 @@ impl<T> Async<T> {
         &mut self.1
     }
 
-    /// Returns the wrapped value, which blocks again if it did before.
+    /// Returns the wrapped value, which blocks again if it did before, unless a
+    /// [duplicate](Self::new) is still wrapped.
     pub fn into_inner(self) -> T {
         self.1
     }

@@ -16,15 +16,31 @@ fn blocks(descriptor: impl AsFd) -> bool {
 }
 
 #[test]
-fn a_pipe_blocks_again_afterwards_and_a_second_holder_still_never_blocks() {
+fn each_end_of_a_pipe_blocks_again_afterwards() {
+    run(async {
+        let (reader, writer) = std::io::pipe().unwrap();
+        let (first, writer) = (Async::new(&reader).unwrap(), Async::new(writer).unwrap());
+        assert!(!blocks(&reader) && !blocks(writer.get_ref()));
+        drop(Async::new(&reader).unwrap());
+        assert!(!blocks(&reader));
+        drop(first);
+        assert!(blocks(&reader) && !blocks(writer.get_ref()));
+        assert!(blocks(writer.into_inner()));
+    });
+}
+
+#[test]
+fn a_call_does_not_block_when_its_twin_is_dropped_meanwhile() {
     run(async {
         let (reader, _writer) = std::io::pipe().unwrap();
         let [first, mut second] =
             [(); 2].map(|()| Async::new(reader.try_clone().unwrap()).unwrap());
-        assert!(!blocks(&reader));
-        drop(first);
+        let would_block = second.try_read_with(|reader| {
+            std::thread::spawn(|| drop(first)).join().unwrap();
+            Ok(blocks(reader))
+        });
+        assert!(!would_block.unwrap());
         assert!(second.read(&mut [0]).now_or_never().is_none());
-        assert!(blocks(second.into_inner()));
     });
 }
 
