@@ -15,6 +15,7 @@ use loom::sync::{Mutex, MutexGuard, atomic::AtomicUsize};
 #[cfg(not(all(test, fred_loom)))]
 use std::sync::{Mutex, MutexGuard, atomic::AtomicUsize};
 
+use super::rounds::wake;
 use super::waiters::{WaiterId, Waiters};
 use crate::base::IgnorePoison;
 use crate::wait::waker::Wakeup;
@@ -128,7 +129,7 @@ impl Direction {
         let _replaced = waiters.insert(id, wakeup);
         drop(waiters);
         if let Some((to_wake, _to_drop)) = swept {
-            to_wake.into_iter().for_each(Wakeup::wake);
+            to_wake.into_iter().for_each(wake);
         }
         true
     }

@@ -4,7 +4,6 @@
 //! thread, the *owner*, except while it is away and the helper thread stands in for it.
 
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
@@ -12,7 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use super::descriptors::{Descriptors, Way};
 use super::helper::Helper;
 use super::poller::Poller;
-use crate::base::{IgnorePoison, discard};
+use super::rounds::wake;
+use crate::base::IgnorePoison;
 use crate::mailbox::{Address, Callback};
 
 /// What holds a descriptor is dropped when the executor is gone, though a socket may keep the rest.
@@ -144,7 +144,7 @@ impl Reactor {
             for direction in Way::BOTH.map(|way| &descriptor[way]) {
                 direction.note_retry();
                 while let Some((wakeup, _)) = direction.next_to_wake() {
-                    catch_unwind(AssertUnwindSafe(|| wakeup.wake())).unwrap_or_else(discard);
+                    wake(wakeup);
                 }
             }
         }

@@ -5,11 +5,10 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::descriptors::{Descriptor, Way};
-use crate::base::discard;
+use crate::wait::waker::{Wakeup, wake_foreign};
 
 const FIRST_WAKES: usize = 8;
 
@@ -48,8 +47,7 @@ impl Rounds {
                 due.descriptor[due.way]
                     .next_to_wake()
                     .is_some_and(|(wakeup, has_more)| {
-                        // The panic hook has printed a waker's panic, and the other waiters must not be lost.
-                        catch_unwind(AssertUnwindSafe(|| wakeup.wake())).unwrap_or_else(discard);
+                        wake(wakeup);
                         has_more
                     })
             };
@@ -58,5 +56,14 @@ impl Rounds {
                 self.0.borrow_mut().push_back(due);
             }
         }
+    }
+}
+
+/// Wakes one of several waiters, so that a foreign waker's panic does not lose the others.
+#[inline]
+pub(super) fn wake(wakeup: Wakeup) {
+    match wakeup {
+        Wakeup::Task(_) => wakeup.wake(),
+        Wakeup::Foreign(waker) => wake_foreign(waker),
     }
 }

@@ -49,7 +49,7 @@ pub(crate) fn wake_for_yield(waker: &Waker) {
 /// Wakes a waiter's foreign waker, and prints its panic. Unwinding would strand the other waiters,
 /// and any permits meant for them.
 #[inline(never)]
-pub(super) fn wake_foreign(waker: Waker) {
+pub(crate) fn wake_foreign(waker: Waker) {
     if let Err(panic) = catch_unwind(AssertUnwindSafe(|| waker.wake())) {
         print_failure(format_args!("a waker panicked: {}", panic_text(&panic)));
         discard(panic);
