@@ -52,6 +52,7 @@ mod descriptors;
 mod direction;
 mod driver;
 mod evented;
+mod handover;
 mod helper;
 #[cfg(target_os = "linux")]
 mod in_transit;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use mio::event::Event;
 
 use super::descriptors::{Descriptor, Descriptors, Way};
+use super::handover::Handover;
 use super::reactor::Reactor;
 use super::rounds::Rounds;
 
@@ -19,6 +20,7 @@ pub(super) struct Poller {
     poll: mio::Poll,
     events: mio::Events,
     pub rounds: Rounds,
+    pub handover: Handover,
 }
 
 impl Poller {
@@ -27,6 +29,7 @@ impl Poller {
             poll,
             events: mio::Events::with_capacity(BATCH),
             rounds: Rounds::default(),
+            handover: Handover::default(),
         }
     }
 

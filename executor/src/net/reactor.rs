@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use super::descriptors::{Descriptors, Way};
-use super::helper::Helper;
+use super::helper::{Helper, pause_before};
 use super::poller::Poller;
 use super::rounds::wake;
 use crate::base::IgnorePoison;
@@ -85,7 +85,7 @@ impl Reactor {
         self.poller.lock().ignore_poison()
     }
 
-    /// Takes the poller back for the owner. What the helper took from the system has been delivered by then.
+    /// Takes the poller back for the owner. The helper may have left waiters in its handover.
     fn reclaim(&self) -> MutexGuard<'_, Option<Poller>> {
         match self.poller.try_lock() {
             Ok(poller) => poller,
@@ -106,6 +106,14 @@ impl Reactor {
         let outcome = poller.as_mut().map(act);
         self.visits.fetch_add(1, Release);
         outcome
+    }
+
+    /// If the helper is in a wake that should soon end, waits a little for that and returns true.
+    pub fn yield_to_helper(&self) -> bool {
+        pause_before(
+            self.visit(|poller| poller.handover.wake_deadline())
+                .flatten(),
+        )
     }
 
     #[inline]
@@ -137,8 +145,11 @@ impl Reactor {
     /// Fails every wait, now and from now on.
     pub fn close(&self) {
         self.is_closed.store(true, Release);
-        let _poller = self.reclaim().take();
-        self.helper.join();
+        let Some(mut poller) = self.reclaim().take() else {
+            return;
+        };
+        self.helper.join(poller.handover.wake_deadline());
+        poller.handover.wake_rest();
         let open = self.descriptors.lock().ignore_poison().take();
         for descriptor in open.iter().flat_map(|(all, _)| all.iter()) {
             for direction in Way::BOTH.map(|way| &descriptor[way]) {

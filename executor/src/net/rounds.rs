@@ -38,6 +38,11 @@ impl Rounds {
 
     /// Wakes the next waiters of each direction. A waker may call back in.
     pub fn wake_next(&self) {
+        self.take_next(wake);
+    }
+
+    /// Gives `wake` the next waiters of each direction.
+    pub fn take_next(&self, mut wake: impl FnMut(Wakeup)) {
         let directions = self.0.borrow().len();
         for _ in 0..directions {
             let Some(mut due) = self.0.borrow_mut().pop_front() else {

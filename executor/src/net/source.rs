@@ -68,7 +68,8 @@ impl Sockets {
     }
 
     /// Wakes the next waiters of each direction that is ready, and tells whether more are left.
-    fn wake_next(&self, poller: &Poller) -> bool {
+    fn wake_next(&self, poller: &mut Poller) -> bool {
+        poller.handover.wake_rest();
         poller.rounds.wake_next();
         self.backend.wake_next() || !poller.rounds.is_empty()
     }
@@ -162,12 +163,18 @@ impl EventSource for Sockets {
             return NextEvent::Unknown;
         }
         // The helper may have taken out the last waiter, and not have woken it yet.
-        self.reactor.visit(|_| ());
-        NextEvent::Never
+        match self.reactor.visit(|poller| poller.handover.wake_rest()) {
+            Some(true) => NextEvent::In(Duration::ZERO),
+            _ => NextEvent::Never,
+        }
     }
 
     fn delays_clock_jump(&self, _: Hooks<'_>) -> bool {
         self.backend.submit();
+        // The waker that the helper has in hand may be a combinator's, in one of this executor's tasks.
+        if self.reactor.yield_to_helper() {
+            return true;
+        }
         let (reactor, was_used) = (&*self.reactor, self.reactor.take_was_used());
         if was_used {
             // A back-off is in real time, and what a task has just done may have ended the need for it.

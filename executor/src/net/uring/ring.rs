@@ -353,6 +353,7 @@ impl Backend for Ring {
                 reactor.visit(|poller| {
                     // The helper may have written the last bytes just now, so no event need follow.
                     poller.ask(reactor, Some(Duration::from_millis(10)));
+                    poller.handover.wake_rest();
                     poller.rounds.wake_next();
                 });
             }

@@ -4,6 +4,7 @@ mod cost;
 mod datagrams;
 mod descriptors;
 mod faults;
+mod host_lock;
 mod options;
 mod reactor;
 mod run_until;
