@@ -145,7 +145,10 @@ impl Registration {
                 Duration::from_millis(BACK_OFF_MILLIS[earlier.min(BACK_OFF_MILLIS.len() - 1)]);
             self.retry_at(Instant::now() + pause, Way::Write)?;
             // A host that waits for the reactor's descriptor would not notice the end of the pause.
-            if self.with_owner(Sockets::is_watched_by_host) != Some(false) {
+            let is_watched = hooks::with_current(|current| {
+                self.as_owner(current).map(Sockets::is_watched_by_host)
+            });
+            if is_watched != Some(false) {
                 Helper::start(&self.reactor)?;
             }
         }
@@ -177,13 +180,12 @@ impl Registration {
         }
     }
 
-    /// Calls `act` if the executor that owns this is the current one.
+    /// The sockets of the current executor, if that is the one that owns this.
     #[inline]
-    fn with_owner<R>(&self, act: impl FnOnce(&Sockets) -> R) -> Option<R> {
-        hooks::with_current(|hooks| {
-            let owner = hooks.filter(|hooks| hooks.address() == self.reactor.owner)?;
-            owner.source().map(act)
-        })
+    fn as_owner<'a>(&self, current: Option<Hooks<'a>>) -> Option<&'a Sockets> {
+        current
+            .filter(|hooks| hooks.address() == self.reactor.owner)?
+            .source()
     }
 
     #[inline]
@@ -196,12 +198,9 @@ impl Registration {
     ) -> Poll<io::Result<R>> {
         let (direction, mut has_tried) = (&self.descriptor[way], false);
         loop {
-            // Away from the owner, which may be late in noting an event, the call is always tried first.
-            let waits = direction.readiness().is_blocked()
-                && (has_tried || self.with_owner(|_| ()).is_some());
-            if waits {
-                self.reactor.check_open()?;
-                let wakeup = self.wakeup(cx.waker())?;
+            if direction.readiness().is_blocked()
+                && let Some(wakeup) = self.wakeup(cx.waker(), has_tried)?
+            {
                 #[cfg(all(feature = "io-uring", target_os = "linux"))]
                 if let Some(connection) = self
                     .descriptor
@@ -228,32 +227,42 @@ impl Registration {
         }
     }
 
-    /// Prepares a wait for `waker`, and sees that somebody will poll the reactor for it.
-    fn wakeup(&self, waker: &Waker) -> io::Result<Wakeup> {
-        let at_owner = self.with_owner(Sockets::is_watched_by_host);
-        let Some(is_watched_by_host) = at_owner else {
-            hooks::with_current(|hooks| {
-                hooks.inspect(|hooks| {
-                    hooks
-                        .source_or(std::rc::Rc::<OtherReactors>::default)
-                        .add(&self.reactor)
-                });
-            });
-            Helper::start(&self.reactor)?;
-            // The clone is what keeps the waiter's own executor from reporting a deadlock.
-            return Ok(Wakeup::Foreign(waker.clone()));
-        };
+    /// Prepares a wait for `waker`, and sees that somebody will poll the reactor for it. Gives `None` if
+    /// the call must be tried first.
+    fn wakeup(&self, waker: &Waker, has_tried: bool) -> io::Result<Option<Wakeup>> {
+        self.reactor.check_open()?;
+        hooks::with_current(|current| match self.as_owner(current) {
+            Some(sockets) => Ok(Some(self.wakeup_at_owner(sockets, waker))),
+            None if has_tried => self.wakeup_elsewhere(current, waker).map(Some),
+            // The owner may be late in noting an event, so a caller elsewhere cannot trust the readiness.
+            None => Ok(None),
+        })
+    }
+
+    #[inline]
+    fn wakeup_at_owner(&self, sockets: &Sockets, waker: &Waker) -> Wakeup {
         let wakeup = Wakeup::new(waker);
         match wakeup {
             Wakeup::Task(_) if !self.descriptor.is_listed.load(Relaxed) => {
-                self.with_owner(|sockets| sockets.list(&self.descriptor));
+                sockets.list(&self.descriptor)
             }
             // This may be another library's `block_on`, which holds the owner's thread. It is more
             // likely a combinator, which needs no helper, so a refused thread is no error.
-            Wakeup::Foreign(_) if !is_watched_by_host => _ = Helper::start(&self.reactor),
+            Wakeup::Foreign(_) if !sockets.is_watched_by_host() => _ = Helper::start(&self.reactor),
             _ => {}
         }
-        Ok(wakeup)
+        wakeup
+    }
+
+    fn wakeup_elsewhere(&self, current: Option<Hooks<'_>>, waker: &Waker) -> io::Result<Wakeup> {
+        if let Some(hooks) = current {
+            hooks
+                .source_or(std::rc::Rc::<OtherReactors>::default)
+                .add(&self.reactor);
+        }
+        Helper::start(&self.reactor)?;
+        // The clone is what keeps the waiter's own executor from reporting a deadlock.
+        Ok(Wakeup::Foreign(waker.clone()))
     }
 
     /// Runs `operation` until it does not block. The socket keeps the caller's place.
