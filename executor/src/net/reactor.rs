@@ -8,7 +8,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
-use super::descriptors::{Descriptors, Way};
+use mio::Token;
+
+use super::descriptors::{Descriptor, Descriptors, Way};
 use super::helper::{Helper, pause_before};
 use super::poller::Poller;
 use super::rounds::wake;
@@ -19,6 +21,8 @@ use crate::mailbox::{Address, Callback};
 pub(super) struct Reactor {
     pub owner: Address,
     descriptors: Mutex<Option<(Descriptors, Callback)>>,
+    /// How many descriptors there are. It is written under their lock, and the run loop reads it without.
+    len: AtomicUsize,
     poller: Mutex<Option<Poller>>,
     /// How many times the owner has used the poller.
     visits: AtomicUsize,
@@ -43,6 +47,7 @@ impl Reactor {
         Ok(Self {
             owner,
             descriptors: Mutex::new(Some((descriptors, interrupt))),
+            len: AtomicUsize::new(0),
             poller: Mutex::new(Some(Poller::new(poll))),
             visits: AtomicUsize::new(0),
             is_wanted: AtomicBool::new(false),
@@ -58,8 +63,25 @@ impl Reactor {
         open.as_mut().map(|(descriptors, _)| act(descriptors))
     }
 
+    pub fn add(&self, labels: [&'static str; 2]) -> io::Result<(Token, Arc<Descriptor>)> {
+        let added = self.with_descriptors(|all| {
+            let added = all.add(labels);
+            self.len.store(all.len(), Relaxed);
+            added
+        });
+        added.ok_or_else(Self::closed)
+    }
+
+    pub fn remove(&self, token: Token) {
+        self.with_descriptors(|all| {
+            all.remove(token);
+            self.len.store(all.len(), Relaxed);
+        });
+    }
+
+    #[inline]
     pub fn len(&self) -> usize {
-        self.with_descriptors(|all| all.len()).unwrap_or(0)
+        self.len.load(Relaxed)
     }
 
     /// What ends a sleep in the poller, or else the next one.
@@ -151,6 +173,7 @@ impl Reactor {
         self.helper.join(poller.handover.wake_deadline());
         poller.handover.wake_rest();
         let open = self.descriptors.lock().ignore_poison().take();
+        self.len.store(0, Relaxed);
         for descriptor in open.iter().flat_map(|(all, _)| all.iter()) {
             for direction in Way::BOTH.map(|way| &descriptor[way]) {
                 direction.note_retry();

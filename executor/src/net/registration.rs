@@ -53,8 +53,7 @@ fn reactor_of(hooks: Hooks<'_>) -> io::Result<Arc<Reactor>> {
 impl Registration {
     /// `labels` are what a dump calls a wait to read, and a wait to write.
     pub fn new(reactor: Arc<Reactor>, labels: [&'static str; 2]) -> io::Result<Self> {
-        let added = reactor.with_descriptors(|all| all.add(labels));
-        let (token, descriptor) = added.ok_or_else(Reactor::closed)?;
+        let (token, descriptor) = reactor.add(labels)?;
         Ok(Self {
             reactor,
             token,
@@ -317,7 +316,7 @@ fn is_transient(error: &io::Error) -> bool {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.reactor.with_descriptors(|all| all.remove(self.token));
+        self.reactor.remove(self.token);
         // The reactor may hold the descriptor a little longer, and must not be the one to drop wakers.
         for way in Way::BOTH {
             let _abandoned = std::mem::take(&mut *self.descriptor[way].waiters());
