@@ -43,6 +43,13 @@ pub(super) struct Outgoing {
     deadline: Option<Instant>,
 }
 
+/// What the ring must act on once a batch has come back.
+pub(super) struct Sent {
+    /// Whether the socket has refused some of it.
+    pub is_refused: bool,
+    pub has_read_error: bool,
+}
+
 impl Outgoing {
     pub fn is_sending(&self) -> bool {
         self.stage == Stage::Sending
@@ -150,8 +157,8 @@ impl Connection {
         bytes
     }
 
-    /// Takes the batch back, and tells whether the socket has refused some of it.
-    pub(super) fn sent(&self, mut bytes: Vec<u8>, outcome: io::Result<usize>) -> bool {
+    /// Takes the batch back.
+    pub(super) fn sent(&self, mut bytes: Vec<u8>, outcome: io::Result<usize>) -> Sent {
         let state = &mut *self.lock();
         match outcome {
             Ok(len) => drop(bytes.drain(..len)),
@@ -175,7 +182,10 @@ impl Connection {
         if !is_refused {
             self.after_flush(&mut state.outgoing);
         }
-        is_refused
+        Sent {
+            is_refused,
+            has_read_error: state.read_error.is_some(),
+        }
     }
 
     /// The stream is gone. Tells whether it has left bytes to write.

@@ -169,12 +169,13 @@ impl Ring {
                 returned.push((connection, Sequel::WakeReaders));
             }
             Completion::Sent(connection, bytes, outcome) => {
-                let sequel = match connection.sent(bytes, outcome) {
+                let sent = connection.sent(bytes, outcome);
+                let sequel = match sent.is_refused {
                     true => Sequel::WriteRefused,
                     false => Sequel::Nothing,
                 };
                 self.note_event(&connection, Way::Write, false);
-                if connection.lock().read_error.is_some() {
+                if sent.has_read_error {
                     self.note_event(&connection, Way::Read, true);
                 }
                 returned.push((connection, sequel));
