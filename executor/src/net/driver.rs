@@ -93,6 +93,10 @@ pub(super) trait Backend {
     /// Waits for events for up to `timeout`, and notes them.
     fn sleep(&self, reactor: &Reactor, poller: &mut Poller, timeout: Option<Duration>);
 
+    /// Whether the helper can deliver its events. If not, the owner must look for them after each sleep
+    /// of `run_until`.
+    fn is_served_by_helper(&self) -> bool;
+
     /// Hands the system what tasks have left for it, and wakes those that waited for that.
     fn submit(&self) {}
 
@@ -127,5 +131,9 @@ impl Backend for Mio {
 
     fn sleep(&self, reactor: &Reactor, poller: &mut Poller, timeout: Option<Duration>) {
         poller.ask(reactor, timeout);
+    }
+
+    fn is_served_by_helper(&self) -> bool {
+        true
     }
 }

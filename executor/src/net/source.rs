@@ -130,8 +130,7 @@ impl EventSource for Sockets {
             }
             Phase::Busy(_) => self.backend.submit(),
             Phase::BeforeIdle => _ = self.catch_up(hooks),
-            // The helper has delivered mio's events, but it can only announce those of a ring.
-            Phase::AfterSleep if self.is_away.take() && self.driver() != Driver::Mio => {
+            Phase::AfterSleep if self.is_away.take() && !self.backend.is_served_by_helper() => {
                 _ = self.catch_up(hooks)
             }
             Phase::AfterSleep => {}

@@ -285,6 +285,11 @@ impl Backend for Ring {
         self.ask_mio(reactor, poller);
     }
 
+    /// Only the owner can enter the ring, so the helper merely announces that there is work.
+    fn is_served_by_helper(&self) -> bool {
+        false
+    }
+
     fn submit(&self) {
         if self.has_submissions() {
             self.enter(Wait::No);
