@@ -25,4 +25,4 @@ pub(crate) use ids::{ExecutorId, Key, LaneId, SLOT_BITS, Slot};
 pub(crate) use panic::{Payload, discard, drop_quietly, keep_first, output_of, panic_text};
 pub(crate) use poison::IgnorePoison;
 pub(crate) use table::{Table, TableIndex};
-pub(crate) use trim::{Trim, trimmed_size};
+pub(crate) use trim::{Prune, Trim, trimmed_size};

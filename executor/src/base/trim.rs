@@ -34,3 +34,30 @@ macro_rules! impl_trim {
 }
 
 impl_trim!(Vec, VecDeque, BinaryHeap);
+
+/// A list whose dead entries are left in it until it would have to grow.
+pub(crate) trait Prune {
+    /// If the list is full, has `prune` remove the dead entries, and leaves room for as many more as
+    /// remain. The next pruning is then far enough off that each push pays only a constant share of it.
+    fn prune_if_full(&mut self, prune: impl FnOnce(&mut Self));
+}
+
+macro_rules! impl_prune {
+    ($($list:ident),*) => {$(
+        impl<T> Prune for $list<T> {
+            #[inline(always)]
+            fn prune_if_full(&mut self, prune: impl FnOnce(&mut Self)) {
+                #[cold]
+                fn make_room<T>(list: &mut $list<T>, prune: impl FnOnce(&mut $list<T>)) {
+                    prune(list);
+                    list.reserve_exact(list.len());
+                }
+                if self.len() == self.capacity() {
+                    make_room(self, prune);
+                }
+            }
+        }
+    )*};
+}
+
+impl_prune!(Vec, VecDeque);

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::{io, thread};
 
-use crate::base::{FailReason, IgnorePoison, JoinError, Key, Trim, Wait};
+use crate::base::{FailReason, IgnorePoison, JoinError, Key, Prune, Trim, Wait};
 use crate::mailbox::{KeepAlive, KeepAliveCount, Origin};
 use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, OwnedHooks};
 use crate::task::RemoteHandle;
@@ -165,11 +165,7 @@ impl Jobs {
 
     fn register(&self, job: Weak<dyn BlockingJob>) {
         let mut all = self.all.borrow_mut();
-        if all.len() == all.capacity() {
-            all.retain(|job| job.strong_count() != 0);
-            let room = all.len();
-            all.reserve(room);
-        }
+        all.prune_if_full(|all| all.retain(|job| job.strong_count() != 0));
         all.push(job);
     }
 }

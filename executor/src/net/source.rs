@@ -12,7 +12,7 @@ use super::driver::{Backend, Driver, Mio};
 use super::helper::Helper;
 use super::poller::Poller;
 use super::reactor::Reactor;
-use crate::base::{Key, Trim, Wait};
+use crate::base::{Key, Prune, Trim, Wait};
 use crate::scheduler::hooks::{EventSource, Hooks, NextEvent, Phase};
 use crate::wait::QueueId;
 
@@ -81,11 +81,7 @@ impl Sockets {
     /// A task of this executor is about to wait for `descriptor`, which is not listed.
     pub fn list(&self, descriptor: &Arc<Descriptor>) {
         let mut list = self.waited_on.borrow_mut();
-        if list.len() == list.capacity() {
-            list.retain(|listed| listed.strong_count() != 0);
-            let len = list.len();
-            list.reserve(len);
-        }
+        list.prune_if_full(|list| list.retain(|listed| listed.strong_count() != 0));
         descriptor.is_listed.store(true, Relaxed);
         list.push(Arc::downgrade(descriptor));
     }

@@ -12,7 +12,7 @@ use std::task::Waker;
 use super::current_poll;
 use super::queue::Woken;
 use super::waker::WAKERS;
-use crate::base::{Id, Key};
+use crate::base::{Id, Key, Prune};
 
 /// Tells one of a thread's queues from the others. Never reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -167,19 +167,15 @@ fn allocate() -> Rc<Node> {
     let node = Rc::<Node>::default();
     _ = POOL.try_with(|pool| {
         let mut all = pool.all.borrow_mut();
-        if all.len() == all.capacity() {
-            forget_freed(&mut all);
-        }
+        all.prune_if_full(forget_freed);
         all.push(Rc::downgrade(&node));
     });
     node
 }
 
-/// Leaves as much room as there are nodes, so that the next call is a long way off.
 fn forget_freed(all: &mut Vec<Weak<Node>>) {
     all.retain(|node| node.strong_count() != 0);
     all.shrink_to(2 * all.len());
-    all.reserve_exact(all.len());
 }
 
 /// Takes back a node that has left its list, and has no foreign waker.

@@ -12,7 +12,7 @@ use mio::Interest;
 use mio::unix::SourceFd;
 
 use super::{Connection, TIMEOUT};
-use crate::base::Trim;
+use crate::base::{Prune, Trim};
 use crate::mailbox::Address;
 use crate::net::descriptors::{Descriptors, Way};
 use crate::net::driver::{Backend, Driver};
@@ -207,13 +207,11 @@ impl Ring {
 
     fn note_refusal(&self, connection: &Arc<Connection>) {
         let mut refused = self.refused.borrow_mut();
-        if refused.len() == refused.capacity() {
+        refused.prune_if_full(|refused| {
             refused.sort_unstable_by_key(sync::Weak::as_ptr);
             refused.dedup_by_key(|connection| connection.as_ptr());
             refused.retain(|connection| connection.strong_count() != 0);
-            let len = refused.len();
-            refused.reserve(len);
-        }
+        });
         refused.push(Arc::downgrade(connection));
     }
 

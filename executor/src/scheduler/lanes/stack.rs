@@ -1,10 +1,8 @@
 //! `Lifo` and `DepthFirst`: the ready queue used as a stack, and the queue behind it.
 
-use std::collections::VecDeque;
-
 use super::custom::task_of;
 use super::{LaneQueue, Lanes, TURN};
-use crate::base::Flags;
+use crate::base::{Flags, Prune};
 use crate::policy::{Reason, Token};
 use crate::raw::TaskRef;
 use crate::scheduler::Core;
@@ -101,9 +99,7 @@ impl Lanes {
             .change(Flags::QUEUED | Flags::KEPT_PLACE, Flags::BEHIND);
         let token = Token::issue(task, reason, 0);
         let mut behind = lane.behind.borrow_mut();
-        if behind.len() == behind.capacity() {
-            make_room(core, &mut behind);
-        }
+        behind.prune_if_full(|behind| behind.retain(|token| task_behind(core, token).is_some()));
         behind.push_back(token);
         self.limit_turn(core);
     }
@@ -147,13 +143,6 @@ fn count_forced_yield(task: &TaskRef) -> bool {
     task.attributes.set(attributes);
     task.flags.insert(Flags::KEPT_PLACE);
     u64::from(earlier) < TURN
-}
-
-/// Grows the queue only if stale tokens do not account for half of it.
-#[cold]
-fn make_room(core: &Core, behind: &mut VecDeque<Token>) {
-    behind.retain(|token| task_behind(core, token).is_some());
-    behind.reserve(behind.len());
 }
 
 /// Reverses the tasks that have not started, and leaves the woken ones where they are.
