@@ -16,7 +16,7 @@ mod uring;
 use fred_executor::net::{TcpListener, TcpStream};
 use fred_executor::{Builder, Executor};
 
-/// A test in `uring.rs` runs the other modules again with this variable set.
+/// A test in `uring/choice.rs` runs the other modules again with this variable set.
 const ON_IO_URING: &str = "FRED_TEST_IO_URING";
 
 fn builder() -> Builder {
