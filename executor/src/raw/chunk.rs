@@ -7,16 +7,18 @@ use std::rc::Rc;
 
 use super::RECYCLE;
 use super::header::Header;
-use super::memory::{SegmentId, layout};
+use super::memory::layout;
 use super::payload::STEP;
+use super::segments::SegmentId;
 use super::storage::{Owner, Storage};
 use crate::base::{ExecutorId, Slot};
 
 /// A slot is a chunk's number, then this many bits of the block's offset, in steps.
 pub(super) const OFFSET_BITS: u32 = if RECYCLE { 13 } else { 4 };
 const OFFSET_MASK: u32 = (1 << OFFSET_BITS) - 1;
-/// The most that those bits can address.
-pub(super) const MAX_BYTES: usize = 64 * 1024;
+/// A cache line under the most that those bits can address. The chunks in a huge page then start in
+/// different cache sets, and do not evict each other's headers.
+pub(super) const MAX_BYTES: usize = 64 * 1024 - 64;
 const FIRST_BLOCK: usize = size_of::<Chunk>();
 
 type FreeLink = Option<NonNull<Header>>;
@@ -30,6 +32,15 @@ const _: () = {
     };
     assert!(last_block / STEP <= OFFSET_MASK as usize);
 };
+
+/// Where a chunk's memory came from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    /// It is an allocation of its own.
+    Allocator,
+    Reserve(SegmentId),
+    HugePage(SegmentId),
+}
 
 /// The start of a chunk. Its blocks follow.
 #[repr(C, align(8))]
@@ -45,8 +56,7 @@ pub(super) struct Chunk {
     pub number: u32,
     bytes: u32,
     pub executor: ExecutorId,
-    /// The segment of the storage's reserve that it was cut from, if it is not an allocation of its own.
-    pub segment: Option<SegmentId>,
+    pub origin: Origin,
     /// See rule 3.
     pub owner: Cell<Option<Rc<dyn Owner>>>,
     /// Valid while `owner` is set. See rule 3.
@@ -88,11 +98,11 @@ impl ChunkPtr {
     ///
     /// # Safety
     /// `memory` is `bytes` of unused memory, aligned to a step, and large enough for a `Chunk`.
-    /// Unless it has a `segment`, it is a whole allocation of `layout(bytes)`.
+    /// It is a part of the segment that `origin` names, or else a whole allocation of `layout(bytes)`.
     pub unsafe fn new(
         memory: NonNull<u8>,
         bytes: usize,
-        segment: Option<SegmentId>,
+        origin: Origin,
         number: u32,
         executor: ExecutorId,
     ) -> Self {
@@ -106,7 +116,7 @@ impl ChunkPtr {
             number,
             bytes: bytes as u32,
             executor,
-            segment,
+            origin,
             owner: Cell::new(None),
             storage: Cell::new(NonNull::dangling()),
             previous: Cell::new(None),
@@ -117,8 +127,12 @@ impl ChunkPtr {
         Self(memory.cast())
     }
 
+    pub fn memory(self) -> NonNull<u8> {
+        self.0.cast()
+    }
+
     /// # Safety
-    /// The chunk is unused and has no segment, and nothing points to it any more.
+    /// The chunk is unused and is an allocation of its own, and nothing points to it any more.
     pub unsafe fn free(self) {
         let layout = layout(self.bytes as usize);
         // SAFETY: rule 3, and `new` was given an allocation of this layout.

@@ -16,7 +16,7 @@
 //!    overflow panics instead.
 //! 3. **Blocks hold chunks.** `Chunk::used` counts occupied blocks, plus one while the chunk is
 //!    the one that its class allocates from. A chunk is recut or freed only at zero. Until then
-//!    it holds an `Rc` of the storage's owner, so the storage and its reserve outlive it, and
+//!    it holds an `Rc` of the storage's owner, so the storage and its segments outlive it, and
 //!    the pointer to the storage that this owner lent. The owner is not asked again, as it could
 //!    answer with another storage. Dropping a `TaskRef` may therefore drop the owner.
 //! 4. **The table is exact.** Every chunk in `Storage::chunks` is allocated, and its `number` is
@@ -50,9 +50,10 @@
 //! 12. **A chunk has one place.** It is its class's `current`; or else on the class's `partial`
 //!     list if it has blocks of both kinds, on a spare list if it is unused, and on no list if it
 //!     is full. Any chunk on a spare list holds a block of every class that may take it.
-//! 13. **The reserve is cut once.** Each of its segments is chunks up to `taken_bytes`, and untouched
-//!     after that. A segment is freed only when every chunk cut from it has left the
-//!     table, or with the storage. Nothing more is cut from it then.
+//! 13. **A part has one holder.** A segment is one allocation, cut into equal parts that do not
+//!     overlap. A part is a chunk from `take` until `give_back`, and at other times it is vacant:
+//!     nothing points into it, and its bytes may be lost. A segment is freed only when all its parts
+//!     are vacant, or with the storage.
 //! 14. **System calls only look.** None changes memory that it was not given, or a signal's action.
 //!     A prefetch is only a hint, and may be given any address.
 //! 15. **The allocator is foreign code.** It may call back in, and a failed allocation may unwind.
@@ -115,6 +116,7 @@ mod payload;
 mod queue;
 mod scope;
 mod scoped_local;
+mod segments;
 #[cfg(feature = "pool")]
 pub(crate) mod send_task;
 #[cfg(all(unix, feature = "net"))]

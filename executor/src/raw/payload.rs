@@ -14,8 +14,8 @@ use crate::base::JoinError;
 
 /// Blocks are aligned to this, and their sizes step by it.
 pub(super) const STEP: usize = align_of::<Header>();
-/// Anything larger is boxed: a chunk would hold too few to make up for its own header.
-pub(super) const MAX_PAYLOAD: usize = 6 * 1024;
+/// Anything larger is boxed, as too much of a chunk would be left over. A future with an 8 KiB buffer fits.
+pub(super) const MAX_PAYLOAD: usize = 12 * 1024;
 
 /// The bytes that a `T` needs after the header, with the padding that aligns it.
 const fn room<T>() -> usize {

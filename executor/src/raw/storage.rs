@@ -9,10 +9,11 @@ use std::rc::{Rc, Weak};
 use slab::Slab;
 
 use super::RECYCLE;
-use super::chunk::{self, ChunkList, ChunkPtr, MAX_BYTES, OFFSET_BITS};
+use super::chunk::{self, ChunkList, ChunkPtr, MAX_BYTES, OFFSET_BITS, Origin};
 use super::header::Header;
-use super::memory::{Reserve, SegmentId, allocate, prefault};
+use super::memory::{allocate, layout, prefault};
 use super::payload::{MAX_PAYLOAD, STEP};
+use super::segments::{CHUNKS_BEFORE_HUGE_PAGES, Part, SegmentId, Segments};
 use super::task_ref::TaskRef;
 use crate::base::{ExecutorId, SLOT_BITS, Slot};
 
@@ -46,7 +47,11 @@ pub(crate) struct Storage {
     chunks: RefCell<Slab<ChunkPtr>>,
     executor: ExecutorId,
     owner: Weak<dyn Owner>,
-    reserve: OnceCell<Reserve>,
+    reserve: Segments,
+    has_reserve: Cell<bool>,
+    huge_pages: Segments,
+    /// How many chunks are allocations of their own.
+    own_chunks: Cell<usize>,
     spare_reserved: ChunkList,
     spare_grown: ChunkList,
     spare_grown_len: Cell<usize>,
@@ -69,7 +74,10 @@ impl Storage {
             chunks: RefCell::default(),
             executor,
             owner,
-            reserve: OnceCell::new(),
+            reserve: Segments::default(),
+            has_reserve: Cell::new(false),
+            huge_pages: Segments::default(),
+            own_chunks: Cell::new(0),
             spare_reserved: ChunkList::default(),
             spare_grown: ChunkList::default(),
             spare_grown_len: Cell::new(0),
@@ -99,13 +107,13 @@ impl Storage {
 
     /// Sets memory aside for `tasks` small tasks of any mix of sizes. Only the first call counts.
     pub fn reserve(&self, tasks: usize) {
-        if !RECYCLE || tasks == 0 || self.reserve.get().is_some() {
+        if !RECYCLE || tasks == 0 || self.has_reserve.replace(true) {
             return;
         }
         let chunk_bytes = if tasks < 20_000 { 8 * 1024 } else { MAX_BYTES };
         // Each class may leave one chunk nearly empty.
         let chunks = tasks.div_ceil(chunk::blocks_in(SMALL_CLASS, chunk_bytes)) + SMALL_CLASS;
-        _ = self.reserve.set(Reserve::new(chunks, chunk_bytes));
+        self.reserve.reserve(chunks, chunk_bytes);
         self.chunks.borrow_mut().reserve(chunks + 1);
     }
 
@@ -164,26 +172,33 @@ impl Storage {
 
     fn unused_chunk(&self, class: usize) -> ChunkPtr {
         if !RECYCLE || class == BARE_CLASS {
-            return self.add_chunk(None, chunk::bytes_for(class, 1));
+            return self.add_own_chunk(class, 1);
         }
         let reserved = (class < COMMON_CLASSES)
             .then(|| self.reserved_chunk())
             .flatten();
         reserved
             .or_else(|| self.pop_spare_grown())
-            .unwrap_or_else(|| {
-                self.add_chunk(
-                    None,
-                    chunk::bytes_for(class, chunk::blocks_in(class, MAX_BYTES)),
-                )
-            })
+            .unwrap_or_else(|| self.grow(class))
     }
 
     fn reserved_chunk(&self) -> Option<ChunkPtr> {
-        self.spare_reserved.pop().or_else(|| {
-            let (memory, bytes, segment) = self.reserve.get()?.take()?;
-            Some(self.add_chunk(Some((memory, segment)), bytes))
-        })
+        let cut = || Some(self.add_part(self.reserve.take()?, Origin::Reserve));
+        self.spare_reserved.pop().or_else(cut)
+    }
+
+    fn grow(&self, class: usize) -> ChunkPtr {
+        if self.own_chunks.get() < CHUNKS_BEFORE_HUGE_PAGES {
+            return self.add_own_chunk(class, chunk::blocks_in(class, MAX_BYTES));
+        }
+        // This refuses before there is memory to leak.
+        self.next_chunk_number();
+        loop {
+            match self.huge_pages.take() {
+                Some(part) => return self.add_part(part, Origin::HugePage),
+                None => self.huge_pages.add_huge_page(),
+            }
+        }
     }
 
     fn pop_spare_grown(&self) -> Option<ChunkPtr> {
@@ -202,15 +217,28 @@ impl Storage {
         number as u32
     }
 
-    fn add_chunk(&self, reserved: Option<(NonNull<u8>, SegmentId)>, bytes: usize) -> ChunkPtr {
-        // Asked twice: to refuse before there is memory to leak, and as the allocator may add chunks.
+    fn add_own_chunk(&self, class: usize, blocks: usize) -> ChunkPtr {
+        // This refuses before there is memory to leak.
         self.next_chunk_number();
-        let (memory, segment) = reserved.unzip();
-        let memory = memory.unwrap_or_else(|| allocate(bytes));
+        let bytes = chunk::bytes_for(class, blocks);
+        let memory = allocate(layout(bytes));
+        self.own_chunks.update(|chunks| chunks + 1);
+        // SAFETY: rule 4: the memory is fresh from the allocator.
+        unsafe { self.add_chunk(memory, bytes, Origin::Allocator) }
+    }
+
+    fn add_part(&self, part: Part, origin: fn(SegmentId) -> Origin) -> ChunkPtr {
+        // SAFETY: rule 13: a part has one holder until it is given back.
+        unsafe { self.add_chunk(part.memory, part.bytes, origin(part.segment)) }
+    }
+
+    /// # Safety
+    /// As for [`ChunkPtr::new`].
+    unsafe fn add_chunk(&self, memory: NonNull<u8>, bytes: usize, origin: Origin) -> ChunkPtr {
         let number = self.next_chunk_number();
         prefault(memory, bytes);
-        // SAFETY: rule 4: the memory is fresh from the reserve or from the allocator.
-        let chunk = unsafe { ChunkPtr::new(memory, bytes, segment, number, self.executor) };
+        // SAFETY: rule 4, as the caller vouches.
+        let chunk = unsafe { ChunkPtr::new(memory, bytes, origin, number, self.executor) };
         self.chunks.borrow_mut().insert(chunk);
         chunk
     }
@@ -234,7 +262,7 @@ impl Storage {
     fn put_spare(&self, chunk: ChunkPtr) {
         if self.is_closed.get() {
             self.free(chunk);
-        } else if chunk.segment.is_some() {
+        } else if matches!(chunk.origin, Origin::Reserve(_)) {
             self.spare_reserved.push(chunk);
         } else if RECYCLE && chunk.class.get() as usize != BARE_CLASS {
             self.spare_grown.push(chunk);
@@ -249,9 +277,13 @@ impl Storage {
         self.chunks.borrow_mut().remove(chunk.number as usize);
         // SAFETY: rules 3, 4 and 12: the table held the last pointer.
         unsafe {
-            match chunk.segment.zip(self.reserve.get()) {
-                Some((segment, reserve)) => reserve.give_back(segment),
-                None => chunk.free(),
+            match chunk.origin {
+                Origin::Reserve(segment) => self.reserve.give_back(chunk.memory(), segment),
+                Origin::HugePage(segment) => self.huge_pages.give_back(chunk.memory(), segment),
+                Origin::Allocator => {
+                    self.own_chunks.update(|chunks| chunks - 1);
+                    chunk.free();
+                }
             }
         }
     }
@@ -312,7 +344,7 @@ impl Storage {
         while let Some(chunk) = self.spare_reserved.pop() {
             self.free(chunk);
         }
-        self.reserve.get().inspect(|reserve| reserve.free_unused());
+        self.reserve.trim();
     }
 
     /// Frees every unused chunk outside the reserve.
@@ -323,6 +355,7 @@ impl Storage {
         while let Some(chunk) = self.pop_spare_grown() {
             self.free(chunk);
         }
+        self.huge_pages.trim();
     }
 }
 

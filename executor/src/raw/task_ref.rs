@@ -291,13 +291,17 @@ impl<T> OutputRef<T> {
     }
 
     #[inline]
-    pub fn take_output(&self) -> Option<T> {
-        if self.task.stage.get() != Stage::Output {
-            return None;
-        }
+    pub fn has_output(&self) -> bool {
+        self.task.stage.get() == Stage::Output
+    }
+
+    /// It returns no `Option`, as unwrapping one would copy a large output once more.
+    #[inline]
+    pub fn take_output(&self) -> T {
+        assert!(self.has_output());
         self.task.stage.set(Stage::Empty);
         // SAFETY: rules 5 and 7: the stage named the output, which is a `T`, and no longer does.
-        Some(unsafe { read_output(self.task.0) })
+        unsafe { read_output(self.task.0) }
     }
 }
 

@@ -219,7 +219,7 @@ fn the_storage_acts_as_a_map_from_slots() {
                         polls,
                     } = entries.swap_remove(index);
                     if rng.bool() {
-                        let output = output.take_output().map(|output| output.0);
+                        let output = output.has_output().then(|| output.take_output().0);
                         assert_eq!(output, (polls == 2).then_some(mark));
                     }
                     output.task().clear().unwrap();
@@ -320,7 +320,7 @@ fn a_task_is_empty_while_its_large_output_is_boxed() {
     let (same, cx) = (task.clone(), &mut Context::from_waker(Waker::noop()));
     let (polled, was_empty) = reenter(|| task.poll(cx), move || same.is_empty());
     assert!(polled.unwrap().is_ready() && was_empty);
-    assert_eq!(output.take_output(), Some([7; 2 * MAX_PAYLOAD]));
+    assert_eq!(output.take_output(), [7; 2 * MAX_PAYLOAD]);
     drop((task, output));
     assert_eq!(home.leave().strong_count(), 0);
 }

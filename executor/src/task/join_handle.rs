@@ -85,9 +85,10 @@ impl<T> JoinHandle<T> {
     #[inline]
     #[track_caller]
     pub(crate) fn take_result(&self) -> Result<T, JoinError> {
-        self.0
-            .take_output()
-            .ok_or_else(|| take_failure(self.task_ref()))
+        match self.0.has_output() {
+            true => Ok(self.0.take_output()),
+            false => Err(take_failure(self.task_ref())),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use fred_executor::task::JoinSet;
 use fred_executor::{Executor, Lane, WaitQueue, checkpoint, spawn, yield_now};
 
 use crate::Meter;
-use crate::{KIB, executors};
+use crate::{KIB, ONE_SURVIVOR, executors};
 
 const BURST: usize = 200_000;
 
@@ -86,7 +86,7 @@ fn a_join_set_gives_memory_back_as_it_empties() {
             set.join_next().await;
         }
     });
-    assert!(meter.bytes() < 512 * KIB, "{} bytes", meter.bytes());
+    assert!(meter.bytes() < ONE_SURVIVOR, "{} bytes", meter.bytes());
 }
 
 #[test]
@@ -101,7 +101,11 @@ fn a_wait_queue_gives_memory_back_under_any_executor() {
 
 #[test]
 fn a_handle_keeps_little_of_its_dead_executor() {
-    for (capacity, others, most) in [(2000, 0, 32 * KIB), (100_000, 50_000, 600 * KIB)] {
+    for (capacity, others, most) in [
+        (2000, 0, 32 * KIB),
+        (100_000, 10_000, 600 * KIB),
+        (100_000, 50_000, ONE_SURVIVOR),
+    ] {
         let meter = Meter::start();
         let executor = Executor::builder().capacity(capacity).build();
         (0..others).for_each(|_| drop(executor.spawn(async {})));
@@ -123,5 +127,5 @@ fn handles_that_outlive_their_executor_free_it_as_they_go() {
     drop(executor);
     let _last = handles.pop();
     drop(handles);
-    assert!(meter.bytes() < 512 * KIB, "{} bytes", meter.bytes());
+    assert!(meter.bytes() < ONE_SURVIVOR, "{} bytes", meter.bytes());
 }

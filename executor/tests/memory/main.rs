@@ -22,6 +22,8 @@ use futures::FutureExt;
 use counting_allocator::Meter;
 
 const KIB: isize = 1024;
+/// What a burst may leave allocated while one of its tasks lasts. On Linux that task keeps a huge page.
+const ONE_SURVIVOR: isize = (512 + if cfg!(target_os = "linux") { 2048 } else { 0 }) * KIB;
 
 fn executors() -> impl Iterator<Item = Executor> {
     let policies: [AnyPolicy; 7] = [
@@ -142,7 +144,8 @@ fn a_warm_wait_queue_never_calls_the_allocator() {
 }
 
 fn assert_parked_cost<const FUTURE: usize, const RESULT: usize>() {
-    const TASKS: usize = 100_000;
+    // With so many, the unused part of the last huge page adds little to each.
+    const TASKS: usize = 400_000;
     let parked = || {
         let ballast = [0_u8; FUTURE];
         poll_fn(move |_| {
@@ -186,7 +189,7 @@ fn memory_goes_back_after_a_burst_that_ends_but_for_one_task() {
         assert!(meter.bytes() > 4_000 * KIB);
         executor.run_until_stalled().unwrap();
         let kept = meter.bytes();
-        assert!(kept < 512 * KIB, "policy {policy} kept {kept} bytes");
+        assert!(kept < ONE_SURVIVOR, "policy {policy} kept {kept} bytes");
     }
 }
 
