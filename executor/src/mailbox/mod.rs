@@ -13,7 +13,7 @@ mod origin;
 mod registry;
 mod ticker;
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -64,7 +64,7 @@ struct State {
     merged_len: usize,
     /// Whether mail is coming so fast that it is better taken in batches.
     is_burst: bool,
-    messages: Vec<Message>,
+    messages: VecDeque<Message>,
     sleeper: Sleeper,
     /// Whether the next sleep must return at once.
     unparked: bool,
@@ -82,7 +82,7 @@ enum Sleeper {
     InHost(Waker),
 }
 
-pub(crate) fn is_burst(wakes: &[Key], messages: &[Message]) -> bool {
+pub(crate) fn is_burst(wakes: &[Key], messages: &VecDeque<Message>) -> bool {
     // Two messages are enough to tell.
     let posts: usize = messages.iter().take(2).map(|it| it.posts()).sum();
     wakes.len() + posts > 1
@@ -102,7 +102,7 @@ impl Mailbox {
     }
 
     /// Refuses all further mail, and returns the messages that were not taken.
-    pub fn close(&self) -> Vec<Message> {
+    pub fn close(&self) -> VecDeque<Message> {
         let mut state = self.lock();
         let closed = State {
             generation: state.generation,
@@ -166,7 +166,7 @@ impl Mailbox {
         let Some(mut state) = self.lock_if_open(generation) else {
             return Err(value);
         };
-        state.messages.push(message(value));
+        state.messages.push_back(message(value));
         self.announce(state, true);
         Ok(())
     }
@@ -246,18 +246,26 @@ impl Mailbox {
         mem::take(&mut state.wakes)
     }
 
-    /// Swaps the wake-ups into the empty `wakes`, and returns the messages. If they were a burst,
-    /// no wake-up or new task is urgent until the next call, which must come within a turn.
-    pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Message> {
+    /// Swaps the wake-ups into the empty `wakes`, and returns the messages: all of them if any is
+    /// urgent, and otherwise `most`. If they were a burst, no wake-up or new task is urgent until the
+    /// next call, which must come soon.
+    pub fn take(&self, wakes: &mut Vec<Key>, most: usize) -> VecDeque<Message> {
         let mut state = self.lock();
         self.pending.store(false, Relaxed);
-        if self.is_urgent() {
+        let was_urgent = self.is_urgent();
+        if was_urgent {
             self.urgent.0.store(false, Relaxed);
         }
         mem::swap(&mut state.wakes, wakes);
         state.is_burst = is_burst(wakes, &state.messages);
         state.merged_len = 0;
-        mem::take(&mut state.messages)
+        if was_urgent || state.messages.len() <= most {
+            return mem::take(&mut state.messages);
+        }
+        let taken = state.messages.drain(..most).collect();
+        // The rest counts as mail that has just come, so that a host hears of it.
+        self.announce(state, false);
+        taken
     }
 
     /// Blocks until there is mail or `timeout` has passed. It may return earlier.
@@ -351,7 +359,7 @@ mod tests {
             mailbox.is_urgent()
         };
         assert!(is_urgent_after(post_task) && is_urgent_after(post_task));
-        mailbox.take(&mut Vec::new());
+        mailbox.take(&mut Vec::new(), usize::MAX);
         assert!(!is_urgent_after(post_task) && mailbox.has_mail());
         assert!(is_urgent_after(post_closure));
     }
@@ -363,8 +371,27 @@ mod tests {
         (0..70).for_each(|_| post_task(&mailbox));
         post_closure(&mailbox);
         post_task(&mailbox);
-        let messages = mailbox.take(&mut Vec::new());
+        let messages = mailbox.take(&mut Vec::new(), usize::MAX);
         assert!(messages.iter().map(|it| it.posts()).eq([64, 6, 1, 1]));
+    }
+
+    #[test]
+    fn mail_that_is_left_is_announced_again_and_an_urgent_message_brings_it_all() {
+        let mailbox = Mailbox::default();
+        mailbox.open();
+        let flood = || (0..5 * 64).for_each(|_| post_task(&mailbox));
+        flood();
+        assert_eq!(mailbox.take(&mut Vec::new(), 2).len(), 5);
+        flood();
+        let (calls, heard) = std::sync::mpsc::channel();
+        mailbox.set_on_arrival(Arc::new(move || calls.send(()).unwrap()));
+        assert_eq!(heard.try_iter().count(), 1);
+        assert_eq!(mailbox.take(&mut Vec::new(), 2).len(), 2);
+        assert!(mailbox.has_mail() && !mailbox.is_urgent());
+        assert_eq!(heard.try_iter().count(), 1);
+        post_closure(&mailbox);
+        assert_eq!(mailbox.take(&mut Vec::new(), 2).len(), 4);
+        assert!(!mailbox.has_mail());
     }
 
     #[test]
@@ -375,7 +402,7 @@ mod tests {
             mailbox.wake(Key(1 + round % 3));
         }
         let mut wakes = Vec::new();
-        mailbox.take(&mut wakes);
+        mailbox.take(&mut wakes, usize::MAX);
         assert!(wakes.capacity() <= MERGE_AT);
         assert_eq!(wakes[..3], [Key(1), Key(2), Key(3)]);
     }

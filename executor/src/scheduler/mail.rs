@@ -7,6 +7,9 @@ use super::{Core, Mode};
 use crate::base::{Key, Trim};
 use crate::mailbox;
 
+/// How many batches of a flood of new tasks start at a time.
+const PACED_BATCHES: usize = 4;
+
 #[derive(Default)]
 pub(super) struct Mail {
     /// An empty buffer, which is swapped for the mailbox's full one.
@@ -21,18 +24,41 @@ impl Mail {
     }
 
     pub fn read_if_any(&self, core: &Core) {
-        let mailbox = core.address.mailbox;
-        if mailbox.has_mail() || mailbox.is_urgent() || self.is_burst() {
+        if self.is_due(core) {
             core.as_events(|| self.read(core));
         }
     }
 
+    /// As `read_if_any`, but it may leave part of a flood of new tasks for later calls.
+    #[inline]
+    pub fn read_between_polls(&self, core: &Core) {
+        if self.is_due(core) {
+            // In a lone queue, the rest would only wait behind these, and take more memory there.
+            let is_paced = core.lanes.is_only_a_fifo();
+            core.as_events(|| self.read_some(core, is_paced));
+        }
+    }
+
+    #[inline]
+    fn is_due(&self, core: &Core) -> bool {
+        let mailbox = core.address.mailbox;
+        mailbox.has_mail() || mailbox.is_urgent() || self.is_burst()
+    }
+
     pub fn read(&self, core: &Core) {
+        self.read_some(core, false);
+    }
+
+    fn read_some(&self, core: &Core, is_paced: bool) {
         let mut wakes = self.wakes.take();
-        let messages = core.address.mailbox.take(&mut wakes);
+        let most = if is_paced { PACED_BATCHES } else { usize::MAX };
+        let messages = core.address.mailbox.take(&mut wakes, most);
         self.is_burst.set(mailbox::is_burst(&wakes, &messages));
         if self.is_burst() {
-            core.countdown.limit(TURN);
+            // The new tasks get their first polls before more are let in.
+            let batches = messages.iter().take(if is_paced { most } else { 0 });
+            let posts: usize = batches.map(|message| message.posts()).sum();
+            core.countdown.limit(TURN.max(posts as u64));
         }
         wakes.drain(..).for_each(|key| core.wake_key(key));
         wakes.trim(core.settings.capacity);

@@ -16,7 +16,8 @@ pub(super) fn trim(core: &Core) {
     core.storage.trim();
     core.extras.trim(capacity);
     core.endings.trim(capacity);
-    core.lanes.trim_active(capacity);
+    core.lanes
+        .trim_active(capacity, core.host.tick_waits().len());
     core.sources.iter().for_each(|source| source.trim(capacity));
     core.host.tick_waits().trim(capacity);
     wait::trim(capacity);
@@ -38,11 +39,16 @@ impl LoadSamples {
     }
 
     /// Trims now and then. A load that comes in bursts keeps its memory between them.
+    #[inline]
     pub fn trim_if_steady(&self, core: &Core) {
-        let (polls, live) = (core.countdown.polls(), core.counts.live());
-        if polls < self.due_at.get() {
-            return;
+        if core.countdown.polls() >= self.due_at.get() {
+            self.sample(core);
         }
+    }
+
+    #[cold]
+    fn sample(&self, core: &Core) {
+        let (polls, live) = (core.countdown.polls(), core.counts.live());
         self.due_at.set(polls + POLLS_PER_SAMPLE);
         core.sources
             .iter()

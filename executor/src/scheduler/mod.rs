@@ -25,6 +25,7 @@ mod run;
 mod shutdown;
 mod slice;
 mod spawn;
+mod spin;
 mod trace;
 mod wake;
 
@@ -95,6 +96,7 @@ pub(crate) struct Core {
     reports: ending::Reports,
     sources: hooks::Sources,
     spans: trace::Spans,
+    spin: spin::Spin,
     storage: Storage,
 }
 
@@ -136,6 +138,7 @@ impl Core {
             reports: Default::default(),
             sources: Default::default(),
             spans: Default::default(),
+            spin: Default::default(),
             storage: Storage::new(address.id, this.clone()),
         })
     }

@@ -84,10 +84,8 @@ impl<'a> Run<'a> {
         if !matches!(goal, Goal::AllDone) {
             core.mail.read_if_any(core);
             core.sources.deliver(core, Phase::BeforeIdle);
-            let waits = core.host.tick_waits();
-            if !waits.is_empty() {
-                let wake = || waits.end_all(|key| core.wake_by_event(key));
-                context::run_as(core, || core.as_events(wake));
+            if !core.host.tick_waits().is_empty() {
+                context::run_as(core, || core.as_events(|| core.end_tick_waits()));
             }
         }
         match goal {
@@ -261,9 +259,10 @@ impl Core {
     }
 
     /// As [`Run::settle`]. `last` is the task that was polled last.
+    #[inline(always)]
     fn settle(&self, last: Key) -> Result<(), RunError> {
         self.end_poll();
-        self.mail.read_if_any(self);
+        self.mail.read_between_polls(self);
         if let Some(hook) = self.observers.safe_points() {
             hook.between_polls(self.hooks(), last);
         }

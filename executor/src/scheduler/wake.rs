@@ -68,15 +68,33 @@ impl Core {
         }
     }
 
-    /// As a waker would, but quicker while events are being delivered, for a loop over many keys.
+    /// Wakes the tasks that wait in `next_tick`. Call it as an event.
+    #[inline(never)]
+    pub(super) fn end_tick_waits(&self) {
+        self.host.tick_waits().end_all(
+            #[inline(always)]
+            |key| self.wake_task_by_event(key),
+        );
+    }
+
+    /// As a waker would, but quicker for a task of this executor that waits in a `Fifo` lane. Only a
+    /// leaked wait has a stale key, and that costs a spurious poll, so the key's id is not compared.
     #[inline(always)]
-    pub(super) fn wake_by_event(&self, key: Key) {
-        match self.find(key) {
-            Some(task) if !task.flags.any(Flags::QUEUED | Flags::BEHIND) => {
+    fn wake_task_by_event(&self, key: Key) {
+        #[cold]
+        fn wake_any(key: Key, _: Option<TaskRef>) {
+            Wakeup::Task(key).wake();
+        }
+
+        let is_ours = key.executor() == self.id.get();
+        match is_ours.then(|| self.storage.find(key.slot())).flatten() {
+            Some(task)
+                if !task.flags.any(Flags::QUEUED) && task.lane() == self.lanes.fifo_lane() =>
+            {
                 trace::event("wake", &task);
-                self.lanes.enqueue(self, task, Reason::External);
+                self.lanes.push_to_fifo_lane(task);
             }
-            _ => Wakeup::Task(key).wake(),
+            task => wake_any(key, task),
         }
     }
 

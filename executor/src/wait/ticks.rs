@@ -35,13 +35,29 @@ impl TickWaits {
         self.id.get().copied().unwrap_or_default()
     }
 
+    pub fn len(&self) -> usize {
+        self.waits.borrow().len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waits.borrow().is_empty()
     }
 
     #[inline(always)]
     pub fn begin(&self, waker: &Waker) -> WaitNumber {
-        let wakeup = Wakeup::new(waker);
+        #[cold]
+        fn begin_foreign(waits: &TickWaits, waker: &Waker) -> WaitNumber {
+            waits.push(Wakeup::Foreign(waker.clone()))
+        }
+
+        match waker::own_key(waker) {
+            Some(key) => self.push(Wakeup::Task(key)),
+            None => begin_foreign(self, waker),
+        }
+    }
+
+    #[inline(always)]
+    fn push(&self, wakeup: Wakeup) -> WaitNumber {
         let number = self.next.replace(WaitNumber(self.next.get().0 + 1));
         self.waits.borrow_mut().push((number, wakeup));
         number

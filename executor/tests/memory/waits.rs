@@ -62,3 +62,25 @@ fn frames_allocate_nothing_once_warm_and_a_crowd_gives_its_memory_back() {
     frames();
     assert!(meter.bytes() < 512 * KIB, "{}", meter.bytes());
 }
+
+#[test]
+fn a_crowd_larger_than_the_capacity_allocates_nothing_in_its_frames() {
+    for yields in [false, true] {
+        let executor = Executor::new();
+        for _ in 0..30_000 {
+            executor.spawn(async move {
+                loop {
+                    match yields {
+                        true => fred_executor::yield_now().await,
+                        false => next_tick().await,
+                    }
+                }
+            });
+        }
+        let frames = || (0..6).for_each(|_| executor.tick().unwrap());
+        frames();
+        let meter = Meter::start();
+        frames();
+        assert_eq!(meter.calls(), 0, "yields: {yields}");
+    }
+}

@@ -50,6 +50,12 @@ impl Endings {
         current_poll::has(Events::EXITED).then(|| self.request.take())?
     }
 
+    #[inline]
+    fn take_fail_reason(&self, task: &TaskRef) -> Option<FailReason> {
+        let mut reasons = self.fail_reasons.borrow_mut();
+        (!reasons.is_empty()).then(|| reasons.remove(&task.id))?
+    }
+
     pub fn trim(&self, capacity: usize) {
         self.aborted.trim(capacity);
     }
@@ -113,8 +119,7 @@ impl Core {
     pub(super) fn cancel(&self, task: TaskRef) {
         if task.flags.any(Flags::DONE | Flags::ROOT) {
             // A task that was failed during its own poll may have returned in that poll.
-            let unused = self.endings.fail_reasons.borrow_mut().remove(&task.id);
-            return drop_quietly(unused);
+            return drop_quietly(self.endings.take_fail_reason(&task));
         }
         self.lanes.dequeue(self, &task);
         self.begin_poll(&task);
@@ -145,7 +150,7 @@ impl Core {
     #[inline(never)]
     pub(super) fn end_early(&self, task: TaskRef, mut panic: Option<Payload>) {
         keep_first(&mut panic, task.clear());
-        let reason = self.endings.fail_reasons.borrow_mut().remove(&task.id);
+        let reason = self.endings.take_fail_reason(&task);
         let identity = || self.extras.identity(&task);
         match Ending::decide(panic, self.endings.take_request(), reason, identity) {
             Ending::Exit(mut exit) => match exit.move_into(&task) {

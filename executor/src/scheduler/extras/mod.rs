@@ -54,7 +54,7 @@ pub(crate) struct Extras {
 
 impl Extras {
     /// Acts on the task's entry, which it is given if it has none.
-    #[inline]
+    #[inline(always)]
     fn with_entry<R>(&self, task: &TaskRef, act: impl FnOnce(&mut Entry) -> R) -> R {
         let mut entries = self.entries.borrow_mut();
         if !task.flags.any(Flags::EXTRAS) {
@@ -81,6 +81,7 @@ impl Extras {
     }
 
     /// Replaces the joiner of an unfinished task.
+    #[inline(always)]
     pub fn set_joiner(&self, task: &TaskRef, joiner: Option<Joiner>) {
         if joiner.is_none() && !task.flags.any(Flags::EXTRAS) {
             return task.link.set(0);
@@ -107,17 +108,20 @@ impl Extras {
         })
     }
 
-    /// Tells the task's abort handles that it has finished, and returns its joiner.
+    /// Tells the task's abort handles that it has finished, and returns its joiner. It has an entry.
     #[inline]
     pub(super) fn finish(&self, task: &TaskRef) -> Option<Joiner> {
-        let (joiner, is_named) = self.with_entry(task, |entry| {
-            if let Some(flag) = entry.finished.take() {
-                flag.set();
-            }
-            (entry.joiner.take(), entry.name.is_some())
-        });
-        if !is_named {
-            self.remove(task);
+        let (mut entries, index) = (self.entries.borrow_mut(), TableIndex(task.link.get()));
+        let entry = &mut entries[index];
+        if let Some(flag) = entry.finished.take() {
+            flag.set();
+        }
+        let joiner = entry.joiner.take();
+        if entry.name.is_none() {
+            // The entry owns nothing now, and forgetting it spares a copy and a call.
+            mem::forget(entries.remove(index));
+            task.flags.remove(Flags::EXTRAS);
+            task.link.set(0);
         }
         joiner
     }

@@ -172,12 +172,18 @@ impl Sources {
         core.countdown.end_by(self.due_at.get());
     }
 
-    /// Delivers the sources' events if it is time to, and judges from the pace of polls when it next is.
+    #[inline]
     pub fn check_if_due(&self, core: &Core) {
-        let polls = core.countdown.polls();
-        if self.due_at.get().is_none_or(|due_at| polls < due_at) {
-            return;
+        let is_due = |due_at: u64| core.countdown.polls() >= due_at;
+        if self.due_at.get().is_some_and(is_due) {
+            self.check(core);
         }
+    }
+
+    /// Delivers the sources' events, and judges from the pace of polls when that is next due.
+    #[inline(never)]
+    fn check(&self, core: &Core) {
+        let polls = core.countdown.polls();
         if !self.iter().any(EventSource::is_active) {
             return self.due_at.set(None);
         }
@@ -208,7 +214,7 @@ impl Sources {
             self.iter()
                 .any(|source| source.sleep(core.hooks(), timeout))
         }) {
-            core.address.mailbox.sleep(timeout);
+            core.spin.then_sleep(core.address.mailbox, timeout);
         }
         self.after_sleep(core);
     }

@@ -45,6 +45,18 @@ impl Lanes {
         self.spawn_lane.get()
     }
 
+    #[inline]
+    pub(in crate::scheduler) fn fifo_lane(&self) -> LaneId {
+        self.fifo_lane.get()
+    }
+
+    /// Queues a task of the [`fifo_lane`](Self::fifo_lane), for any reason.
+    #[inline(always)]
+    pub(in crate::scheduler) fn push_to_fifo_lane(&self, task: TaskRef) {
+        task.flags.change(Flags::BEHIND, Flags::QUEUED);
+        self.ready.push_back(task);
+    }
+
     /// Queues a task of the open lane that another task has spawned or woken.
     #[inline]
     pub(in crate::scheduler) fn push_to_open_lane(&self, task: TaskRef) {
@@ -57,8 +69,7 @@ impl Lanes {
         if task.lane() != self.fifo_lane.get() {
             return self.enqueue_by_policy(core, task, reason);
         }
-        task.flags.change(Flags::BEHIND, Flags::QUEUED);
-        self.ready.push_back(task);
+        self.push_to_fifo_lane(task);
         core.host.tell(core);
     }
 

@@ -343,9 +343,11 @@ impl Lanes {
         }
     }
 
-    pub(super) fn trim_active(&self, capacity: usize) {
-        self.ready.trim(capacity);
-        self.batch.trim(capacity);
+    /// A tick swaps the ready queue with the batch, so both keep room for all of the next frame's tasks.
+    pub(super) fn trim_active(&self, capacity: usize, tick_waits: usize) {
+        let frame = capacity.max(self.ready.len() + tick_waits);
+        self.ready.trim(frame);
+        self.batch.trim(frame);
         self.rotation.borrow_mut().trim(0);
         self.active.borrow().trim(capacity);
     }

@@ -93,9 +93,26 @@ impl Lanes {
             }
             return task;
         }
+        // An executor that sleeps after each poll or two comes here twice as often as it polls.
+        if self.is_unrivalled_fifo() {
+            return self.ready.pop_front();
+        }
         let task = self.pick(core)?;
         core.countdown.end_by(self.turn_ends_at.get());
         Some(task)
+    }
+
+    /// Whether the active lane is a bare `Fifo`, and nothing waits for its turn to end.
+    #[inline]
+    fn is_unrivalled_fifo(&self) -> bool {
+        self.fifo_lane.get() != LaneId::NONE
+            && self.turn_ends_at.get().is_none()
+            && self.active.borrow().discipline() == Discipline::Fifo
+    }
+
+    /// Whether every task goes through one queue, in order.
+    pub(in crate::scheduler) fn is_only_a_fifo(&self) -> bool {
+        self.is_unrivalled_fifo() && self.all.borrow().len() == 1
     }
 
     pub(in crate::scheduler) fn has_work(&self) -> bool {
@@ -110,6 +127,7 @@ impl Lanes {
         !self.ready.is_empty()
     }
 
+    #[inline]
     pub(super) fn lane_has_work(&self, lane: &LaneQueue) -> bool {
         match &lane.limit {
             _ if lane.is_paused() => false,

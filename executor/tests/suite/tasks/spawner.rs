@@ -207,3 +207,23 @@ fn a_handle_that_has_been_read_is_finished_and_aborts_nothing() {
     let panic = crate::support::panic_of(|| handle.join());
     assert_says(panic.text, &["only once"]);
 }
+
+#[test]
+fn a_flood_starts_in_order_and_no_faster_than_its_tasks_are_polled() {
+    const FLOOD: usize = 10_000;
+    let executor = Executor::new();
+    let (spawner, (started, order)) = (executor.spawner(), std::sync::mpsc::channel());
+    let spawn = |index| {
+        let started = started.clone();
+        spawner.spawn(async move { started.send(index).unwrap() })
+    };
+    executor.block_on(async {
+        // The first tasks of a burst are let in at once.
+        (0..2).for_each(|index| drop(spawn(index)));
+        yield_now().await;
+        (2..FLOOD).for_each(|index| drop(spawn(index)));
+        spawn(FLOOD).unwrap().await.unwrap();
+    });
+    assert!(order.try_iter().eq(0..=FLOOD));
+    assert!(executor.stats().peak_live < FLOOD / 10);
+}
