@@ -34,7 +34,8 @@
 //!
 //! axum's `WebSocketUpgrade` and `Sse::keep_alive`, and tower's `timeout`, call axum's usual runtime,
 //! and panic without it. They work if this server runs inside that runtime, under
-//! [`run_until`](fred_executor::Executor::run_until).
+//! [`run_until`](fred_executor::Executor::run_until). In place of tower-http's timeout on a request's
+//! body, there is [`Serve::body_read_timeout`].
 //!
 //! # Features
 //!
@@ -51,6 +52,6 @@ mod server;
 #[cfg(feature = "client")]
 pub use client::{Connector, client};
 pub use rt::{Executor, Io, Timer};
-pub use server::{Builder, Error, ErrorKind, IntoService, Listener, Serve, serve};
+pub use server::{Builder, Error, ErrorKind, IntoService, Listener, RequestBody, Serve, serve};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -13,6 +13,7 @@ use fred_sync::watch;
 use futures_io::{AsyncRead, AsyncWrite};
 
 use super::deadlines::{Idle, IdleDeadline, WriteDeadline};
+use super::error::too_slow;
 use super::peer::Peer;
 use super::progress::{Progress, Watched};
 use super::requests::Requests;
@@ -127,11 +128,6 @@ pub(super) async fn unless<F: Future>(stop: impl Future, future: F) -> Option<F:
 }
 
 const HEADER_SETTING: &str = "header_read_timeout";
-
-fn too_slow(what: &str, setting: &str) -> BoxError {
-    let message = format!("the client {what} within `Serve::{setting}`");
-    io::Error::new(io::ErrorKind::TimedOut, message).into()
-}
 
 fn report(peer: &Peer, error: BoxError) {
     let is_ours = error.downcast_ref().is_some_and(hyper::Error::is_user);

@@ -74,3 +74,9 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// The error for a client that has missed the deadline which `setting` sets.
+pub(super) fn too_slow(what: &str, setting: &str) -> BoxError {
+    let message = format!("the client {what} within `Serve::{setting}`");
+    io::Error::new(io::ErrorKind::TimedOut, message).into()
+}

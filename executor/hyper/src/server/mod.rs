@@ -1,6 +1,7 @@
 //! The server: `serve.rs` has its settings, `accept.rs` its loop, and `connection.rs` each task.
 
 mod accept;
+mod body;
 mod connection;
 mod contain;
 mod deadlines;
@@ -14,6 +15,7 @@ mod service;
 mod settings;
 mod streams;
 
+pub use body::RequestBody;
 pub use error::{Error, ErrorKind};
 pub use listener::Listener;
 pub use serve::{Serve, serve};

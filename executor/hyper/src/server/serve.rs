@@ -28,9 +28,11 @@ use crate::BoxError;
 /// | accepting fails, say for want of descriptors | the server pauses for up to a second, and tries again |
 /// | a client sends no request, or reads no response | it is dropped after [30](Serve::header_read_timeout) or [60](Serve::write_timeout) seconds |
 ///
-/// [`on_error`](Serve::on_error) hears of each. Nothing limits the time that a handler takes, or
-/// waits for a request's body: use [`timeout`](fred_executor::time::timeout) there. A task that a
-/// handler spawns is an ordinary one, and its panic is subject to `OnPanic`.
+/// [`on_error`](Serve::on_error) hears of each. If a request's body stalls for
+/// [60 seconds](Serve::body_read_timeout), a tower service gets an error from it. Nothing limits the
+/// time that a handler takes, or that a hyper service waits for a body: use
+/// [`timeout`](fred_executor::time::timeout) there. A task that a handler spawns is an ordinary one,
+/// and its panic is subject to `OnPanic`.
 ///
 /// # Cancel safety
 /// Dropping the future closes the listener, and cuts off every connection that has not been upgraded.
@@ -64,13 +66,14 @@ pub fn serve<L: Listener, S: IntoService<Kind>, Kind>(
     listener: L,
     service: S,
 ) -> Serve<L, S::Service> {
+    let settings = Settings::default();
     Serve {
         listener,
-        service: service.into_service(),
+        service: service.into_service(&settings.body_read_timeout),
         handshake: Rc::new(|stream| Box::pin(ready(Ok(stream)))),
         connect_info: None,
         stop: Box::pin(pending()),
-        settings: Settings::default(),
+        settings,
     }
 }
 
@@ -195,6 +198,23 @@ impl<L: Listener, S, T> Serve<L, S, T> {
     /// An idle HTTP/2 connection is told to go away, and closed if it has not within as long again.
     pub fn header_read_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
         self.settings.header_read_timeout = limit.into().unwrap_or(Duration::MAX);
+        self
+    }
+
+    /// How long a tower service, such as an axum `Router`, waits for the next part of a request's body.
+    /// The default is 60 seconds, and `None` is no limit. Raise it for requests that may rightly fall
+    /// silent, such as gRPC's streams from the client.
+    ///
+    /// Only the time that the service spends waiting for the body counts. The [body](crate::RequestBody)
+    /// then gives the service an error, which axum's extractors answer with status 400. That answer
+    /// ends an HTTP/1 connection, or an HTTP/2 stream.
+    ///
+    /// It does not apply to a body that is read outside fred-executor's tasks, say by another
+    /// runtime. Nor does it apply to a hyper service, as nothing can be added to hyper's own body. There,
+    /// read the body within a [`timeout`](fred_executor::time::timeout).
+    pub fn body_read_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
+        let limit = limit.into().unwrap_or(Duration::MAX);
+        self.settings.body_read_timeout.0.set(limit);
         self
     }
 

@@ -1,9 +1,12 @@
 //! The settings that a server's connections share.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use hyper_util::server::conn::auto;
 
+use super::body::BodyTimeout;
 use super::streams::StreamExecutor;
 use super::{Error, ErrorKind};
 use crate::{BoxError, Timer};
@@ -17,6 +20,7 @@ const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 /// A timeout of `Duration::MAX` is none.
 pub(super) struct Settings {
     pub header_read_timeout: Duration,
+    pub body_read_timeout: BodyTimeout,
     pub write_timeout: Duration,
     pub shutdown_timeout: Duration,
     pub configure: Box<dyn Fn(&mut Builder)>,
@@ -27,6 +31,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             header_read_timeout: Duration::from_secs(30),
+            body_read_timeout: BodyTimeout(Rc::new(Cell::new(Duration::from_secs(60)))),
             write_timeout: Duration::from_secs(60),
             shutdown_timeout: Duration::from_secs(30),
             configure: Box::new(|_| {}),

@@ -1,5 +1,6 @@
 //! The server and the parts, on loopback. Tests with other people's clients are in `examples/ecosystem`.
 
+mod bodies;
 mod deadlines;
 mod failures;
 mod parts;
