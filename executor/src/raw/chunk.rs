@@ -244,6 +244,11 @@ impl ChunkList {
         self.0.get().inspect(|&chunk| self.remove(chunk))
     }
 
+    /// The list must not change while this is in use.
+    pub fn iter(&self) -> impl Iterator<Item = ChunkPtr> {
+        std::iter::successors(self.0.get(), |chunk| chunk.next.get())
+    }
+
     /// Removes a chunk that is on this list.
     pub fn remove(&self, chunk: ChunkPtr) {
         let (previous, next) = (chunk.previous.take(), chunk.next.take());

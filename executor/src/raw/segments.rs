@@ -71,6 +71,10 @@ impl Segments {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.all.borrow().is_empty()
+    }
+
     pub fn add_huge_page(&self) {
         let layout = Layout::from_size_align(HUGE_PAGE_BYTES, HUGE_PAGE_BYTES);
         let segment = Segment::new(layout.expect("it is a power of two"), MAX_BYTES);
@@ -241,7 +245,7 @@ mod tests {
         }
         held.into_iter()
             .for_each(|(part, _)| give_back(&segments, part));
-        assert!(segments.all.borrow().is_empty());
+        assert!(segments.is_empty());
     }
 
     #[test]

@@ -332,9 +332,21 @@ impl Storage {
 
     /// Gives back what a burst of tasks has left unused. Cheap when there is nothing to give.
     pub fn trim(&self) {
-        if self.spare_grown_len.get() > TRIM_SLACK {
+        if self.spare_grown_len.get() > TRIM_SLACK || self.keeps_huge_page_in_vain() {
             self.release_unused();
         }
+    }
+
+    /// Whether an unused chunk holds a huge page, in a storage that has become too small to want one.
+    fn keeps_huge_page_in_vain(&self) -> bool {
+        if self.huge_pages.is_empty() || self.own_chunks.get() >= CHUNKS_BEFORE_HUGE_PAGES {
+            return false;
+        }
+        let current = (0..self.classes_seen.get()).filter_map(|it| self.class(it).current.get());
+        let mut unused = current
+            .filter(|chunk| chunk.used.get() == 1)
+            .chain(self.spare_grown.iter());
+        unused.any(|chunk| matches!(chunk.origin, Origin::HugePage(_)))
     }
 
     /// Frees all that no task needs, now and from now on. After this, only tasks hold the owner.

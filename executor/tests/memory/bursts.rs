@@ -90,6 +90,18 @@ fn a_join_set_gives_memory_back_as_it_empties() {
 }
 
 #[test]
+fn the_last_survivor_of_a_burst_takes_its_huge_page_with_it() {
+    let executor = Executor::new();
+    executor.block_on(executor.spawn(async {})).unwrap();
+    let meter = Meter::start();
+    (0..BURST).for_each(|_| drop(executor.spawn(async {})));
+    let survivor = executor.spawn(async {});
+    executor.run_all().unwrap();
+    executor.block_on(survivor).unwrap();
+    assert!(meter.bytes() < 512 * KIB, "{} bytes", meter.bytes());
+}
+
+#[test]
 fn a_wait_queue_gives_memory_back_under_any_executor() {
     let (queue, meter) = (WaitQueue::<u64>::default(), Meter::start());
     let tickets = Vec::from_iter((0..BURST).map(|_| queue.enqueue(7, Waker::noop())));

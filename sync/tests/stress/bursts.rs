@@ -17,8 +17,14 @@ use crate::{ledger, policies};
 const POLLS: usize = 540_000;
 /// It also says that this many quanta are enough.
 const QUANTA: usize = 130;
-/// A handle may keep 512 KiB of its dead executor's storage, and the executor's own fields.
-const KEPT_BY_HANDLE: isize = 600 << 10;
+/// On Linux, one task's block may keep this much allocated.
+const HUGE_PAGE: isize = if cfg!(target_os = "linux") {
+    2 << 20
+} else {
+    0
+};
+/// A handle may keep one segment of its dead executor's storage, and the executor's own fields.
+const KEPT_BY_HANDLE: isize = HUGE_PAGE + (600 << 10);
 
 /// What a burst leaves alive, emptied, while memory is measured.
 type Remains = Box<dyn Any>;
@@ -89,7 +95,7 @@ pub fn live(seed: u64) -> OnPanic {
 
 /// Many handles outlive their executor, and then all but one are dropped.
 fn outlive(executor: Executor, meter: &Meter) {
-    let handles = Vec::from_iter((0..30_000).map(|_| executor.spawn(async {})));
+    let handles = Vec::from_iter((0..100_000).map(|_| executor.spawn(async {})));
     drop(executor);
     let _survivor = fastrand::choice(handles);
     let kept = meter.bytes();
@@ -111,6 +117,8 @@ impl Burst {
         let fixed = match self {
             // The root stays in its tree, and a buffer that is not empty keeps up to 1 MiB.
             Self::Tokens => 1792 << 10,
+            // One handle may stay, and so may the queue's entries for the last tasks that were aborted.
+            Self::Tasks | Self::Timers => 2 * HUGE_PAGE + (768 << 10),
             _ => 768 << 10,
         };
         // Each of the executor's buffers may keep room for four times its capacity.
