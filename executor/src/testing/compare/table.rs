@@ -3,6 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+/// A wait of zero, which as `0.0ns` would look like a figure that was not measured.
+const NO_WAIT: &str = "no wait";
+
 /// What a workload cost under each policy. Its `Display` is a table.
 #[derive(Clone, Debug)]
 pub struct Comparison(Vec<Row>);
@@ -29,7 +32,8 @@ pub struct Row {
 
 /// How long tasks were ready before they were polled.
 ///
-/// A wait is the total length of the other polls that came in between.
+/// A wait is the total length of the other polls that came in between. So it is exactly zero for a task
+/// that ran next, as most do under `Lifo` and `DepthFirst`, and the table shows that as `no wait`.
 ///
 /// Each poll is timed with a read of the clock, which adds some tens of nanoseconds to it. The
 /// percentiles are rounded down, by at most 3%.
@@ -111,9 +115,12 @@ impl fmt::Display for Comparison {
         };
         write_line(f, "policy", HEADINGS.map(String::from))?;
         for row in &self.0 {
-            let [time, median, p99, longest] =
-                [row.time, row.waits.median, row.waits.p99, row.waits.longest]
-                    .map(|time| format!("{time:.1?}"));
+            let time = format!("{:.1?}", row.time);
+            let waits = [row.waits.median, row.waits.p99, row.waits.longest];
+            let [median, p99, longest] = waits.map(|wait| match wait {
+                Duration::ZERO => NO_WAIT.to_owned(),
+                wait => format!("{wait:.1?}"),
+            });
             let [spawned, polls, peak] =
                 [row.spawned, row.polls, row.peak_live as u64].map(|count| count.to_string());
             writeln!(f)?;
@@ -130,6 +137,13 @@ impl fmt::Display for Comparison {
                     row.outcome.to_string().lines().next().unwrap_or_default()
                 )?;
             }
+        }
+        // The median is the least of a row's waits, so it is zero if any of them is.
+        if self.0.iter().any(|row| row.waits.median.is_zero()) {
+            write!(
+                f,
+                "\n{NO_WAIT}: the task ran next, with no other poll in between"
+            )?;
         }
         Ok(())
     }

@@ -39,6 +39,12 @@ impl WaitMeter {
         self.longest.update(|longest| longest.max(wait));
     }
 
+    fn add_poll(&self, length: Duration) {
+        // A coarse clock may not move during a poll, and a wait of zero must mean that there was none.
+        self.busy
+            .update(|busy| busy + length.max(Duration::from_nanos(1)));
+    }
+
     fn stamp_newly_ready(&self) {
         let mut ready_since = self.ready_since.borrow_mut();
         for task in self.newly_ready.borrow_mut().drain(..) {
@@ -95,8 +101,24 @@ impl PollObserver for WaitMeter {
     }
 
     fn after_poll(&self) {
-        let length = self.poll_began.take().map(|began| began.elapsed());
-        self.busy.update(|busy| busy + length.unwrap_or_default());
+        if let Some(began) = self.poll_began.take() {
+            self.add_poll(began.elapsed());
+        }
         self.stamp_newly_ready();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_poll_too_short_for_the_clock_is_still_a_wait() {
+        let (meter, task) = (WaitMeter::default(), Id::next());
+        meter.task_is_ready(task);
+        meter.stamp_newly_ready();
+        meter.add_poll(Duration::ZERO);
+        meter.count_unserved([task].into_iter());
+        assert_eq!(meter.waits().median, Duration::from_nanos(1));
     }
 }

@@ -61,8 +61,34 @@ fn each_built_in_policy_gets_a_row_of_its_own_figures() {
             "longest wait",
         ],
     );
-    let widths: Vec<_> = table.lines().map(|line| line.chars().count()).collect();
+    let widths: Vec<_> = table
+        .lines()
+        .take(8)
+        .map(|line| line.chars().count())
+        .collect();
     assert_eq!(widths, [widths[0]; 8], "{table}");
+}
+
+#[test]
+fn the_table_says_in_words_that_a_task_ran_next() {
+    let table = only_fifo()
+        .policy("Lifo", || Lifo)
+        .run(|| tree(6))
+        .to_string();
+    let [_, fifo, lifo, note] = Vec::from_iter(table.lines())[..] else {
+        panic!("{table}")
+    };
+    // Under `Lifo` only the older child of each pair waits, which is enough to show in the p99.
+    assert_eq!(
+        [fifo, lifo].map(|row| row.matches("no wait").count()),
+        [0, 1],
+        "{table}"
+    );
+    assert_eq!(
+        note,
+        "no wait: the task ran next, with no other poll in between"
+    );
+    assert_eq!(only_fifo().run(|| tree(6)).to_string().lines().count(), 2);
 }
 
 #[test]
