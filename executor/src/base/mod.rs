@@ -17,7 +17,7 @@ pub(crate) use dump::CycleIn;
 pub use dump::{Cycle, Dump, FullLane, State, TaskInfo, Wait};
 pub(crate) use error::failures::{Failures, print_failure, print_unless_panic};
 pub use error::{failures::OnPanic, join::JoinError, run::RunError, spawn::SpawnError};
-pub(crate) use error::{join::FailReason, run::DEADLOCK, spawn::Refusal};
+pub(crate) use error::{join::FailReason, repeats::Repeats, run::DEADLOCK, spawn::Refusal};
 pub(crate) use flags::{FlagCell, Flags};
 pub(crate) use identity::{Identity, TaskAddress};
 pub use ids::Id;

@@ -84,6 +84,10 @@ impl Builder {
     ///
     /// At the limit, [`spawn`](crate::spawn) panics and [`try_spawn`](crate::try_spawn) returns an
     /// error.
+    ///
+    /// Every refused `spawn` unwinds with the same message, but in one run or tick the panic hook gets
+    /// at most one in ten seconds. The others are counted by line. That count goes to standard error
+    /// when the run ends, or before the next panic that the hook gets for a refusal.
     pub fn max_tasks(mut self, tasks: usize) -> Self {
         self.settings.max_tasks = tasks;
         self

@@ -21,6 +21,7 @@ mod mail;
 mod memory;
 mod poll;
 mod quantum;
+mod refusals;
 mod run;
 mod shutdown;
 mod slice;
@@ -93,6 +94,7 @@ pub(crate) struct Core {
     mail: mail::Mail,
     observers: hooks::Observers,
     quantum: quantum::Quantum,
+    refusals: refusals::Refusals,
     reports: ending::Reports,
     sources: hooks::Sources,
     spans: trace::Spans,
@@ -135,6 +137,7 @@ impl Core {
             mail: Default::default(),
             observers: Default::default(),
             quantum: Default::default(),
+            refusals: Default::default(),
             reports: Default::default(),
             sources: Default::default(),
             spans: Default::default(),

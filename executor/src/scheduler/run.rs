@@ -125,6 +125,7 @@ impl Drop for Run<'_> {
         }
         core.end_poll();
         core.sources.iter().for_each(EventSource::run_ended);
+        core.refusals.run_ended();
         core.reports.forget_stop();
         core.deadline.clear();
         // A busy `run_until` would only allocate again in its next poll.

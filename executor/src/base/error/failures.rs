@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::repeats::summarize;
 use crate::base::{JoinError, RunError, discard};
 
 /// What happens when a task panics and nobody reads that from its handle.
@@ -86,6 +87,13 @@ impl Failures {
         }
         Err(gravest)
     }
+
+    #[cold]
+    fn print(&mut self) {
+        self.0.retain(is_failure);
+        let entries = summarize(None, self.0.make_contiguous());
+        entries.into_iter().for_each(print_failure);
+    }
 }
 
 impl Extend<RunError> for Failures {
@@ -102,7 +110,9 @@ impl FromIterator<RunError> for Failures {
 
 impl Drop for Failures {
     fn drop(&mut self) {
-        self.0.drain(..).filter(is_failure).for_each(print_failure);
+        if !self.is_empty() {
+            self.print();
+        }
     }
 }
 

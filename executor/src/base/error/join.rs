@@ -2,10 +2,14 @@
 
 use std::any::Any;
 use std::error::Error;
-use std::fmt;
+use std::fmt::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use crate::base::{Failures, Id, Identity, IgnorePoison, Payload, RunError, discard, panic_text};
+use super::repeats::{Likeness, summarize};
+use crate::base::{
+    Id, Identity, IgnorePoison, Payload, RunError, discard, panic_text, print_failure,
+};
 
 /// The error that a task is to be failed with.
 #[derive(Clone)]
@@ -114,9 +118,27 @@ impl JoinError {
             (None, None) => write!(f, "{identity} was cancelled")?,
         }
         f.write_str(advice)?;
-        self.others().iter().try_for_each(|other| match other {
-            RunError::UnobservedPanic(error) => write!(f, "\nalso, {error}"),
-            other => write!(f, "\nalso, {other}"),
+        let others = summarize(Some(self), self.others());
+        others
+            .iter()
+            .try_for_each(|other| write!(f, "\nalso, {}", other.without_advice()))
+    }
+
+    /// There is none if the task was cancelled, or if its error cannot be shown.
+    pub(super) fn likeness(&self) -> Option<Likeness> {
+        let mut text = String::new();
+        if let Some(payload) = &*self.0.panic.lock().ignore_poison() {
+            text.push_str(panic_text(payload));
+        } else {
+            // Destructors get here, and the `Display` of a user's error may panic.
+            let error = &self.0.reason.as_ref()?.error;
+            let written = catch_unwind(AssertUnwindSafe(|| write!(text, "{error}")));
+            written.map_err(discard).ok()?.ok()?;
+        }
+        Some(Likeness {
+            is_panic: self.is_panic(),
+            name: self.0.identity.name.clone(),
+            text,
         })
     }
 
@@ -156,7 +178,9 @@ impl JoinError {
             return Err(self);
         };
         // A payload cannot carry the attached failures, so they are printed.
-        drop(Failures::from_iter(self.0.others.drain(..)));
+        for other in summarize(None, self.others()) {
+            print_failure(other.without_advice());
+        }
         Ok(payload)
     }
 }

@@ -2,5 +2,6 @@
 
 pub(super) mod failures;
 pub(super) mod join;
+pub(super) mod repeats;
 pub(super) mod run;
 pub(super) mod spawn;

@@ -17,6 +17,9 @@ pub(crate) const DEADLOCK: &str =
 /// - A call that drops them, such as [`try_run`](crate::Executor::try_run), returns the first
 ///   failure of a task, with the rest in [`others`](Self::others).
 /// - A failure that can be neither returned nor attached is printed to standard error.
+///
+/// Where several tasks of the same name, or of none, fail with the same text, a report shows the
+/// first and counts the rest by the line that spawned them.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum RunError {
@@ -37,7 +40,7 @@ pub enum RunError {
 }
 
 impl RunError {
-    /// What else went wrong in the same run. The message shows these too.
+    /// Everything else that went wrong in the same run. The message shows or counts each of these.
     pub fn others(&self) -> &[RunError] {
         match self {
             Self::UnobservedPanic(error) | Self::Failed(error) => error.others(),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Why an executor takes no more tasks.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Refusal {
     #[error(
         "cannot spawn: this executor is at its `max_tasks` of {max_tasks}; \
@@ -12,14 +12,6 @@ pub(crate) enum Refusal {
     Full { max_tasks: usize },
     #[error("cannot spawn: the executor has been dropped; keep it alive while anything spawns")]
     Gone,
-}
-
-impl Refusal {
-    #[cold]
-    #[track_caller]
-    pub fn raise(self) -> ! {
-        panic!("{self}")
-    }
 }
 
 /// The error of a spawn that was refused, because the executor is at its `max_tasks` or is gone.

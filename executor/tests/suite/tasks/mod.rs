@@ -12,6 +12,7 @@ mod join_set;
 mod misuse;
 mod panics;
 mod reentry;
+mod repeats;
 mod run;
 mod scope;
 mod shutdown;
