@@ -23,7 +23,7 @@ fn send(mailbox: &Arc<Mailbox>, act: impl FnOnce(&Mailbox) + 'static) -> thread:
 fn receive(mailbox: &Mailbox) -> Vec<Key> {
     let mut wakes = Vec::new();
     if mailbox.has_mail() {
-        mailbox.take(&mut wakes, usize::MAX);
+        mailbox.take(&mut wakes);
     } else {
         mailbox.sleep(None);
     }
@@ -83,7 +83,7 @@ fn a_message_that_races_with_close_is_returned_to_one_side() {
         sender.join().unwrap();
         assert_eq!(left + refused.load(SeqCst), 1);
         assert!(
-            mailbox.take(&mut Vec::new(), usize::MAX).is_empty(),
+            mailbox.take(&mut Vec::new()).is_empty(),
             "the next executor got the message"
         );
     });
@@ -101,7 +101,7 @@ fn the_host_is_told_of_mail_that_it_has_not_taken() {
         mailbox.set_on_arrival(Arc::new(move || _ = counter.fetch_add(1, SeqCst)));
         calls.store(0, SeqCst);
         let mut wakes = Vec::new();
-        mailbox.take(&mut wakes, usize::MAX);
+        mailbox.take(&mut wakes);
         sender.join().unwrap();
         assert!(wakes.len() == 2 || calls.load(SeqCst) > 0);
     });

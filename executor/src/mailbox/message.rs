@@ -1,7 +1,6 @@
 //! What is posted to a mailbox: a closure, or a batch of values.
 
 use std::any::Any;
-use std::collections::VecDeque;
 
 /// A batch is kept short, so that it is never copied at length while the mailbox is locked.
 const BATCH: usize = 64;
@@ -45,10 +44,10 @@ impl<T: Batched> Deliver for Batch<T> {
 }
 
 /// Adds `value` to the last message if that is a batch of its type with room, and else to a new one.
-pub(super) fn add_to_batch<T: Batched>(messages: &mut VecDeque<Message>, value: T) {
-    let last = messages.back_mut().map(|last| &mut **last as &mut dyn Any);
+pub(super) fn add_to_batch<T: Batched>(messages: &mut Vec<Message>, value: T) {
+    let last = messages.last_mut().map(|last| &mut **last as &mut dyn Any);
     match last.and_then(|last| last.downcast_mut::<Batch<T>>()) {
         Some(Batch(values)) if values.len() < BATCH => values.push(value),
-        _ => messages.push_back(Box::new(Batch(vec![value]))),
+        _ => messages.push(Box::new(Batch(vec![value]))),
     }
 }

@@ -13,7 +13,7 @@ mod origin;
 mod registry;
 mod ticker;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -64,7 +64,7 @@ struct State {
     merged_len: usize,
     /// Whether mail is coming so fast that it is better taken in batches.
     is_burst: bool,
-    messages: VecDeque<Message>,
+    messages: Vec<Message>,
     sleeper: Sleeper,
     /// Whether the next sleep must return at once.
     unparked: bool,
@@ -82,7 +82,7 @@ enum Sleeper {
     InHost(Waker),
 }
 
-pub(crate) fn is_burst(wakes: &[Key], messages: &VecDeque<Message>) -> bool {
+pub(crate) fn is_burst(wakes: &[Key], messages: &[Message]) -> bool {
     // Two messages are enough to tell.
     let posts: usize = messages.iter().take(2).map(|it| it.posts()).sum();
     wakes.len() + posts > 1
@@ -102,7 +102,7 @@ impl Mailbox {
     }
 
     /// Refuses all further mail, and returns the messages that were not taken.
-    pub fn close(&self) -> VecDeque<Message> {
+    pub fn close(&self) -> Vec<Message> {
         let mut state = self.lock();
         let closed = State {
             generation: state.generation,
@@ -166,13 +166,13 @@ impl Mailbox {
         let Some(mut state) = self.lock_if_open(generation) else {
             return Err(value);
         };
-        state.messages.push_back(message(value));
+        state.messages.push(message(value));
         self.announce(state, true);
         Ok(())
     }
 
     /// As `post`, for a value that is delivered as a wake-up would be: before the next poll, or
-    /// within a turn if there is a burst.
+    /// soon if there is a burst.
     pub fn post_batched<T: Batched>(&self, generation: Option<u64>, value: T) -> Result<(), T> {
         let Some(mut state) = self.lock_if_open(generation) else {
             return Err(value);
@@ -246,26 +246,18 @@ impl Mailbox {
         mem::take(&mut state.wakes)
     }
 
-    /// Swaps the wake-ups into the empty `wakes`, and returns the messages: all of them if any is
-    /// urgent, and otherwise `most`. If they were a burst, no wake-up or new task is urgent until the
-    /// next call, which must come soon.
-    pub fn take(&self, wakes: &mut Vec<Key>, most: usize) -> VecDeque<Message> {
+    /// Swaps the wake-ups into the empty `wakes`, and returns the messages. If they were a burst,
+    /// no wake-up or new task is urgent until the next call, which must come soon.
+    pub fn take(&self, wakes: &mut Vec<Key>) -> Vec<Message> {
         let mut state = self.lock();
         self.pending.store(false, Relaxed);
-        let was_urgent = self.is_urgent();
-        if was_urgent {
+        if self.is_urgent() {
             self.urgent.0.store(false, Relaxed);
         }
         mem::swap(&mut state.wakes, wakes);
         state.is_burst = is_burst(wakes, &state.messages);
         state.merged_len = 0;
-        if was_urgent || state.messages.len() <= most {
-            return mem::take(&mut state.messages);
-        }
-        let taken = state.messages.drain(..most).collect();
-        // The rest counts as mail that has just come, so that a host hears of it.
-        self.announce(state, false);
-        taken
+        mem::take(&mut state.messages)
     }
 
     /// Blocks until there is mail or `timeout` has passed. It may return earlier.
@@ -359,7 +351,7 @@ mod tests {
             mailbox.is_urgent()
         };
         assert!(is_urgent_after(post_task) && is_urgent_after(post_task));
-        mailbox.take(&mut Vec::new(), usize::MAX);
+        mailbox.take(&mut Vec::new());
         assert!(!is_urgent_after(post_task) && mailbox.has_mail());
         assert!(is_urgent_after(post_closure));
     }
@@ -371,27 +363,8 @@ mod tests {
         (0..70).for_each(|_| post_task(&mailbox));
         post_closure(&mailbox);
         post_task(&mailbox);
-        let messages = mailbox.take(&mut Vec::new(), usize::MAX);
+        let messages = mailbox.take(&mut Vec::new());
         assert!(messages.iter().map(|it| it.posts()).eq([64, 6, 1, 1]));
-    }
-
-    #[test]
-    fn mail_that_is_left_is_announced_again_and_an_urgent_message_brings_it_all() {
-        let mailbox = Mailbox::default();
-        mailbox.open();
-        let flood = || (0..5 * 64).for_each(|_| post_task(&mailbox));
-        flood();
-        assert_eq!(mailbox.take(&mut Vec::new(), 2).len(), 5);
-        flood();
-        let (calls, heard) = std::sync::mpsc::channel();
-        mailbox.set_on_arrival(Arc::new(move || calls.send(()).unwrap()));
-        assert_eq!(heard.try_iter().count(), 1);
-        assert_eq!(mailbox.take(&mut Vec::new(), 2).len(), 2);
-        assert!(mailbox.has_mail() && !mailbox.is_urgent());
-        assert_eq!(heard.try_iter().count(), 1);
-        post_closure(&mailbox);
-        assert_eq!(mailbox.take(&mut Vec::new(), 2).len(), 4);
-        assert!(!mailbox.has_mail());
     }
 
     #[test]
@@ -402,7 +375,7 @@ mod tests {
             mailbox.wake(Key(1 + round % 3));
         }
         let mut wakes = Vec::new();
-        mailbox.take(&mut wakes, usize::MAX);
+        mailbox.take(&mut wakes);
         assert!(wakes.capacity() <= MERGE_AT);
         assert_eq!(wakes[..3], [Key(1), Key(2), Key(3)]);
     }

@@ -53,8 +53,8 @@ pub(super) struct Segments {
 }
 
 impl Segments {
-    /// Adds at least `chunks` parts. Each segment is eight times the last, as most executors use
-    /// only the first chunk or two.
+    /// Adds at least `chunks` parts. The first segments are small, as most executors use only the first
+    /// chunk or two, and a large reserve ends in huge pages.
     pub fn reserve(&self, chunks: usize, chunk_bytes: usize) {
         let (mut added, mut parts) = (0, 2);
         while added < chunks {
@@ -91,8 +91,9 @@ impl Segments {
     pub fn take(&self) -> Option<Part> {
         let mut all = self.all.borrow_mut();
         let has_room = |&index: &usize| all.get(index).is_some_and(|it| it.vacant != 0);
-        let index = (self.first_with_room.get()..all.capacity()).find(has_room)?;
-        self.first_with_room.set(index);
+        let index = (self.first_with_room.get()..all.capacity()).find(has_room);
+        self.first_with_room.set(index.unwrap_or(all.capacity()));
+        let index = index?;
         let segment = &mut all[index];
         let part = segment.vacant.trailing_zeros();
         segment.vacant &= !(1 << part);
@@ -160,15 +161,16 @@ impl Segment {
     /// This breaks up a huge page for good, so one that is mostly in use is left whole.
     fn discard_vacant_parts(&mut self) {
         let is_mostly_used = 2 * self.vacant.count_ones() < self.all.count_ones();
-        if self.layout.size() != HUGE_PAGE_BYTES || is_mostly_used {
+        if self.layout.size() != HUGE_PAGE_BYTES || is_mostly_used || self.discarded == self.vacant
+        {
             return;
         }
-        let mut left = self.vacant & !self.discarded;
-        if left != 0 && self.discarded == 0 {
-            // The system would otherwise fill the holes again, to make the page whole.
-            set_huge(self.memory, HUGE_PAGE_BYTES, false);
-        }
+        // The system would otherwise fill the holes again, to make the page whole. Like the opposite
+        // advice, this outlasts the segment, and affects only the speed of the memory's next user.
+        set_huge(self.memory, HUGE_PAGE_BYTES, false);
         self.discarded = self.vacant;
+        // Neighbours go together, even if one has gone before, as they may share a page.
+        let mut left = self.vacant;
         while left != 0 {
             let first = left.trailing_zeros();
             let parts = (left >> first).trailing_ones();

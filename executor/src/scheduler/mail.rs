@@ -5,16 +5,13 @@ use std::cell::Cell;
 use super::lanes::TURN;
 use super::{Core, Mode};
 use crate::base::{Key, Trim};
-use crate::mailbox;
-
-/// How many batches of a flood of new tasks start at a time.
-const PACED_BATCHES: usize = 4;
+use crate::mailbox::{self, Message};
 
 #[derive(Default)]
 pub(super) struct Mail {
     /// An empty buffer, which is swapped for the mailbox's full one.
     wakes: Cell<Vec<Key>>,
-    /// While mail comes in a burst, the mailbox does not ask to be read, so it must be read each turn.
+    /// While mail comes in a burst, the mailbox does not ask to be read, so the run loop must come back to it.
     is_burst: Cell<bool>,
 }
 
@@ -23,42 +20,20 @@ impl Mail {
         self.is_burst.get()
     }
 
+    #[inline]
     pub fn read_if_any(&self, core: &Core) {
-        if self.is_due(core) {
+        let mailbox = core.address.mailbox;
+        if mailbox.has_mail() || mailbox.is_urgent() || self.is_burst() {
             core.as_events(|| self.read(core));
         }
     }
 
-    /// As `read_if_any`, but it may leave part of a flood of new tasks for later calls.
-    #[inline]
-    pub fn read_between_polls(&self, core: &Core) {
-        if self.is_due(core) {
-            // In a lone queue, the rest would only wait behind these, and take more memory there.
-            let is_paced = core.lanes.is_only_a_fifo();
-            core.as_events(|| self.read_some(core, is_paced));
-        }
-    }
-
-    #[inline]
-    fn is_due(&self, core: &Core) -> bool {
-        let mailbox = core.address.mailbox;
-        mailbox.has_mail() || mailbox.is_urgent() || self.is_burst()
-    }
-
     pub fn read(&self, core: &Core) {
-        self.read_some(core, false);
-    }
-
-    fn read_some(&self, core: &Core, is_paced: bool) {
         let mut wakes = self.wakes.take();
-        let most = if is_paced { PACED_BATCHES } else { usize::MAX };
-        let messages = core.address.mailbox.take(&mut wakes, most);
+        let messages = core.address.mailbox.take(&mut wakes);
         self.is_burst.set(mailbox::is_burst(&wakes, &messages));
         if self.is_burst() {
-            // The new tasks get their first polls before more are let in.
-            let batches = messages.iter().take(if is_paced { most } else { 0 });
-            let posts: usize = batches.map(|message| message.posts()).sum();
-            core.countdown.limit(TURN.max(posts as u64));
+            core.countdown.limit(polls_to_next_read(core, &messages));
         }
         wakes.drain(..).for_each(|key| core.wake_key(key));
         wakes.trim(core.settings.capacity);
@@ -79,5 +54,16 @@ impl Mail {
         self.wakes.take();
         let messages = core.address.mailbox.close();
         messages.into_iter().for_each(|message| message.deliver());
+    }
+}
+
+/// How many polls may pass before more of a burst is read. That is a turn, unless all tasks share one
+/// queue: later mail goes behind these new tasks there, and to read it sooner only fights the sender
+/// for the mailbox's lock.
+fn polls_to_next_read(core: &Core, messages: &[Message]) -> u64 {
+    let posts = messages.iter().map(|message| message.posts() as u64);
+    match core.lanes.is_only_a_fifo() {
+        true => TURN.max(posts.sum()),
+        false => TURN,
     }
 }

@@ -263,7 +263,7 @@ impl Core {
     #[inline(always)]
     fn settle(&self, last: Key) -> Result<(), RunError> {
         self.end_poll();
-        self.mail.read_between_polls(self);
+        self.mail.read_if_any(self);
         if let Some(hook) = self.observers.safe_points() {
             hook.between_polls(self.hooks(), last);
         }

@@ -77,8 +77,8 @@ impl Core {
         );
     }
 
-    /// As a waker would, but quicker for a task of this executor that waits in a `Fifo` lane. Only a
-    /// leaked wait has a stale key, and that costs a spurious poll, so the key's id is not compared.
+    /// As a waker would, but quicker for a task of this executor in a `Fifo` or `Adaptive` lane. A wait
+    /// seldom outlives its task, and then costs only a spurious poll, so the key's id is not compared.
     #[inline(always)]
     fn wake_task_by_event(&self, key: Key) {
         #[cold]

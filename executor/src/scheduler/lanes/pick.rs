@@ -93,7 +93,7 @@ impl Lanes {
             }
             return task;
         }
-        // An executor that sleeps after each poll or two comes here twice as often as it polls.
+        // This is a shortcut for `pick`, which an executor that sleeps often calls twice for each poll.
         if self.is_unrivalled_fifo() {
             return self.ready.pop_front();
         }
