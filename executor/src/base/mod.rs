@@ -9,6 +9,7 @@ mod ids;
 mod panic;
 pub(crate) mod platform;
 mod poison;
+mod spin;
 mod table;
 mod trim;
 
@@ -24,5 +25,6 @@ pub use ids::Id;
 pub(crate) use ids::{ExecutorId, Key, LaneId, SLOT_BITS, Slot};
 pub(crate) use panic::{Payload, discard, drop_quietly, keep_first, output_of, panic_text};
 pub(crate) use poison::IgnorePoison;
+pub(crate) use spin::Spin;
 pub(crate) use table::{Table, TableIndex};
 pub(crate) use trim::{Prune, Trim, trimmed_size};

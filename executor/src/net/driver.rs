@@ -37,6 +37,9 @@ pub enum Driver {
     /// when 64 KiB are unread, with an overshoot of at most a few megabytes. `try_read` sees new bytes only
     /// when the executor has looked for them, and `into_std` fails with [`UnreadBytes`] if any are unread.
     ///
+    /// # Waiting
+    /// While its events come within 20 µs of each other, an idle executor spins and does not sleep.
+    ///
     /// # Other threads
     /// Only the executor's own thread can use its io_uring. If anything other than one of its
     /// tasks, with that task's own waker, waits to read a stream, the stream goes back for good to

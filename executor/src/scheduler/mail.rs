@@ -1,10 +1,11 @@
 //! Reading the mailbox.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use super::lanes::TURN;
 use super::{Core, Mode};
-use crate::base::{Key, Trim};
+use crate::base::{Key, Spin, Trim};
 use crate::mailbox::{self, Message};
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub(super) struct Mail {
     wakes: Cell<Vec<Key>>,
     /// While mail comes in a burst, the mailbox does not ask to be read, so the run loop must come back to it.
     is_burst: Cell<bool>,
+    spin: Spin,
 }
 
 impl Mail {
@@ -39,6 +41,17 @@ impl Mail {
         wakes.trim(core.settings.capacity);
         self.wakes.set(wakes);
         messages.into_iter().for_each(|message| message.deliver());
+    }
+
+    /// Blocks until there is mail or `timeout` has passed. It may return earlier.
+    pub fn wait(&self, core: &Core, timeout: Option<Duration>) {
+        let mailbox = core.address.mailbox;
+        if self.spin.is_worth_a_try(timeout) {
+            self.spin.until(|| mailbox.has_mail());
+        } else {
+            mailbox.sleep(timeout);
+            self.spin.note_sleep(mailbox.has_mail());
+        }
     }
 
     /// The host's wake-ups go by mail. This lets them in before a task that it spawns after them.

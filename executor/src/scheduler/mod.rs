@@ -26,7 +26,6 @@ mod run;
 mod shutdown;
 mod slice;
 mod spawn;
-mod spin;
 mod trace;
 mod wake;
 
@@ -98,7 +97,6 @@ pub(crate) struct Core {
     reports: ending::Reports,
     sources: hooks::Sources,
     spans: trace::Spans,
-    spin: spin::Spin,
     storage: Storage,
 }
 
@@ -141,7 +139,6 @@ impl Core {
             reports: Default::default(),
             sources: Default::default(),
             spans: Default::default(),
-            spin: Default::default(),
             storage: Storage::new(address.id, this.clone()),
         })
     }

@@ -12,7 +12,7 @@ use mio::Interest;
 use mio::unix::SourceFd;
 
 use super::{Connection, TIMEOUT};
-use crate::base::{Prune, Trim};
+use crate::base::{Prune, Spin, Trim};
 use crate::mailbox::Address;
 use crate::net::descriptors::{Descriptors, Way};
 use crate::net::driver::{Backend, Driver};
@@ -43,6 +43,7 @@ pub(in crate::net) struct Ring {
     /// neither its flag nor the signal tells of that.
     is_quiet: Cell<bool>,
     rounds: Rounds,
+    spin: Spin,
     mio: Cell<MioState>,
     /// Becomes readable when the ring has work between runs, once somebody watches for that.
     signal: OnceCell<File>,
@@ -74,6 +75,7 @@ impl Ring {
             receives: Cell::new(0),
             is_quiet: Cell::new(true),
             rounds: Rounds::default(),
+            spin: Spin::default(),
             mio: Cell::new(MioState::Unknown),
             signal: OnceCell::new(),
         });
@@ -231,6 +233,18 @@ impl Ring {
         }
     }
 
+    /// Waits for a completion for up to `timeout`. It may return earlier.
+    fn wait(&self, timeout: Option<Duration>) {
+        if !self.spin.is_worth_a_try(timeout) {
+            return self.spin.note_sleep(self.enter(Wait::ForOne(timeout)) != 0);
+        }
+        // Only after a call that has completed nothing does the kernel's flag tell of all its work.
+        if self.enter(Wait::No) == 0 {
+            self.with_kernel(|ring| self.spin.until(|| ring.has_work()));
+            self.enter(Wait::No);
+        }
+    }
+
     fn raise_signal(&self) {
         // This fails only if the count is full, and then the descriptor is readable.
         self.signal
@@ -278,7 +292,7 @@ impl Backend for Ring {
     fn sleep(&self, reactor: &Reactor, poller: &mut Poller, timeout: Option<Duration>) {
         self.poll_mio();
         if self.mio.get() == MioState::Quiet {
-            self.enter(Wait::ForOne(timeout));
+            self.wait(timeout);
         }
         self.ask_mio(reactor, poller);
     }

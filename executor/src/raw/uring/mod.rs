@@ -239,6 +239,11 @@ impl<T: AsFd> Ring<T> {
         }
         // The kernel notes work and then reads the switch, so these two must not change places.
         fence(Ordering::SeqCst);
+        self.has_work()
+    }
+
+    /// Whether the kernel has put off work for the next call. This makes no system call.
+    pub fn has_work(&mut self) -> bool {
         self.ring.submission().taskrun()
     }
 

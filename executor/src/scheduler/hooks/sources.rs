@@ -214,7 +214,7 @@ impl Sources {
             self.iter()
                 .any(|source| source.sleep(core.hooks(), timeout))
         }) {
-            core.spin.then_sleep(core.address.mailbox, timeout);
+            core.mail.wait(core, timeout);
         }
         self.after_sleep(core);
     }
