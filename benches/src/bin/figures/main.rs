@@ -28,10 +28,14 @@ fn font(size: u32) -> TextStyle<'static> {
 }
 
 /// Writes a picture that a page can include as it is.
-fn draw(path: &Path, height: u32, paint: impl FnOnce(&Canvas<'_>) -> Result<()>) -> Result<()> {
+fn draw(
+    path: &Path,
+    size: (u32, u32),
+    paint: impl FnOnce(&Canvas<'_>) -> Result<()>,
+) -> Result<()> {
     let mut svg = String::new();
     {
-        let canvas = SVGBackend::with_string(&mut svg, (750, height)).into_drawing_area();
+        let canvas = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         paint(&canvas)?;
         canvas.present()?;
     }
@@ -51,8 +55,12 @@ fn read(folder: &Path, name: &str) -> Result<Vec<results::Group>> {
 
 fn main() -> Result<()> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../book/src/figures");
-    draw(&folder.join("timelines.html"), 760, timelines::paint)?;
-    draw(&folder.join("live-tasks.html"), 320, live_tasks::paint)?;
+    draw(&folder.join("timelines.html"), (750, 760), timelines::paint)?;
+    draw(
+        &folder.join("live-tasks.html"),
+        (750, 320),
+        live_tasks::paint,
+    )?;
 
     let groups = read(&folder, "benchmarks.jsonl")?;
     for group in read(&folder, "mimalloc.jsonl")? {
@@ -61,7 +69,7 @@ fn main() -> Result<()> {
             tables::of(&group)?,
         )?;
     }
-    draw(&folder.join("benchmarks.html"), 680, |canvas| {
+    draw(&folder.join("benchmarks.html"), (500, 680), |canvas| {
         chart::paint(canvas, &groups)
     })?;
     for group in &groups {
