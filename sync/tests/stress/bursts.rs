@@ -63,6 +63,7 @@ pub fn live(seed: u64) -> OnPanic {
     // The first spawn allocates what `capacity` asks for, which is kept.
     executor.block_on(executor.spawn(async {})).unwrap();
     let meter = Meter::start();
+    let mut pinned = 0;
     for _ in 0..2 {
         let burst = any_of([Tasks, Lane, Set, Timers, Waiters, Tokens, Mpsc, Mpmc]);
         let aftermath = match one_in(10) {
@@ -70,8 +71,9 @@ pub fn live(seed: u64) -> OnPanic {
             false => any_of([Returns, Sleeps, Computes, Computes]),
         };
         let size = fastrand::usize(10_000..any_of([20_000, 20_000, 100_000]));
+        pinned = pinned.max(burst.pinned_pages());
         // Under this flag each task has an allocation of its own, in a table that never shrinks.
-        let is_little = |bytes| bytes < burst.slack(capacity) || cfg!(fred_no_recycle);
+        let is_little = |bytes| bytes < burst.slack(capacity) + pinned || cfg!(fred_no_recycle);
         let is_back = || is_little(meter.bytes());
         let (_remains, while_running) = executor.block_on(async {
             let remains = burst.run(size).await;
@@ -117,12 +119,19 @@ impl Burst {
         let fixed = match self {
             // The root stays in its tree, and a buffer that is not empty keeps up to 1 MiB.
             Self::Tokens => 1792 << 10,
-            // One handle may stay, and so may the queue's entries for the last tasks that were aborted.
-            Self::Tasks | Self::Timers => 2 * HUGE_PAGE + (768 << 10),
             _ => 768 << 10,
         };
         // Each of the executor's buffers may keep room for four times its capacity.
         fixed + 400 * capacity as isize
+    }
+
+    /// One handle may stay, and so may the queue's entries for the last tasks that were aborted. Those
+    /// can outlast the next burst too.
+    fn pinned_pages(self) -> isize {
+        match self {
+            Self::Tasks | Self::Timers => 2 * HUGE_PAGE,
+            _ => 0,
+        }
     }
 
     async fn run(self, size: usize) -> Remains {

@@ -1,6 +1,6 @@
 //! The rank that each task must have, as it is given, inherited and changed.
 
-use fred_executor::Task;
+use fred_executor::{Task, try_current};
 
 use crate::census::{self, Entry};
 use crate::world::{any_of, world};
@@ -19,9 +19,10 @@ impl Default for Rank {
 }
 
 impl Rank {
-    /// A task that has ended has no rank for its destructors' tasks to count on.
+    /// A task that has ended has no rank for its destructors' tasks to count on. Nor has a main task
+    /// whose run has ended early, as its future is dropped with no task current.
     pub fn inherited_from(parent: &Entry) -> Self {
-        match parent.has_ended {
+        match parent.has_ended || try_current().is_none() {
             true => Self::Unknown,
             false => parent.rank,
         }
