@@ -35,7 +35,7 @@ const _: () = {
 
 /// Where a chunk's memory came from.
 #[derive(Clone, Copy)]
-pub(super) enum Origin {
+pub(super) enum Backing {
     /// It is an allocation of its own.
     Allocator,
     Reserve(SegmentId),
@@ -56,7 +56,7 @@ pub(super) struct Chunk {
     pub number: u32,
     bytes: u32,
     pub executor: ExecutorId,
-    pub origin: Origin,
+    pub backing: Backing,
     /// See rule 3.
     pub owner: Cell<Option<Rc<dyn Owner>>>,
     /// Valid while `owner` is set. See rule 3.
@@ -98,11 +98,11 @@ impl ChunkPtr {
     ///
     /// # Safety
     /// `memory` is `bytes` of unused memory, aligned to a step, and large enough for a `Chunk`.
-    /// It is a part of the segment that `origin` names, or else a whole allocation of `layout(bytes)`.
+    /// It is a part of the segment that `backing` names, or else a whole allocation of `layout(bytes)`.
     pub unsafe fn new(
         memory: NonNull<u8>,
         bytes: usize,
-        origin: Origin,
+        backing: Backing,
         number: u32,
         executor: ExecutorId,
     ) -> Self {
@@ -116,7 +116,7 @@ impl ChunkPtr {
             number,
             bytes: bytes as u32,
             executor,
-            origin,
+            backing,
             owner: Cell::new(None),
             storage: Cell::new(NonNull::dangling()),
             previous: Cell::new(None),

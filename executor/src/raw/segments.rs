@@ -115,7 +115,7 @@ impl Segments {
         let offset = memory.addr().get() - segment.memory.addr().get();
         segment.vacant |= 1 << (offset / segment.part_bytes);
         self.first_with_room.update(|first| first.min(index));
-        let _unused = (segment.vacant == segment.all).then(|| all.remove(index));
+        let _unused = segment.is_unused().then(|| all.remove(index));
         // The allocator may call back in, so the borrow ends before the segment is freed.
         drop(all);
     }
@@ -126,7 +126,7 @@ impl Segments {
         for index in self.first_with_room.get()..end {
             let mut all = self.all.borrow_mut();
             match all.get_mut(index) {
-                Some(segment) if segment.vacant == segment.all => {
+                Some(segment) if segment.is_unused() => {
                     let _unused = all.remove(index);
                     drop(all);
                 }
@@ -150,6 +150,10 @@ impl Segment {
             vacant: all,
             discarded: 0,
         }
+    }
+
+    fn is_unused(&self) -> bool {
+        self.vacant == self.all
     }
 
     fn start_of(&self, part: u32) -> NonNull<u8> {

@@ -9,7 +9,7 @@ use std::rc::{Rc, Weak};
 use slab::Slab;
 
 use super::RECYCLE;
-use super::chunk::{self, ChunkList, ChunkPtr, MAX_BYTES, OFFSET_BITS, Origin};
+use super::chunk::{self, Backing, ChunkList, ChunkPtr, MAX_BYTES, OFFSET_BITS};
 use super::header::Header;
 use super::memory::{allocate, layout, prefault};
 use super::payload::{MAX_PAYLOAD, STEP};
@@ -183,7 +183,7 @@ impl Storage {
     }
 
     fn reserved_chunk(&self) -> Option<ChunkPtr> {
-        let cut = || Some(self.add_part(self.reserve.take()?, Origin::Reserve));
+        let cut = || Some(self.add_part(self.reserve.take()?, Backing::Reserve));
         self.spare_reserved.pop().or_else(cut)
     }
 
@@ -195,7 +195,7 @@ impl Storage {
         self.next_chunk_number();
         loop {
             match self.huge_pages.take() {
-                Some(part) => return self.add_part(part, Origin::HugePage),
+                Some(part) => return self.add_part(part, Backing::HugePage),
                 None => self.huge_pages.add_huge_page(),
             }
         }
@@ -224,21 +224,21 @@ impl Storage {
         let memory = allocate(layout(bytes));
         self.own_chunks.update(|chunks| chunks + 1);
         // SAFETY: rule 4: the memory is fresh from the allocator.
-        unsafe { self.add_chunk(memory, bytes, Origin::Allocator) }
+        unsafe { self.add_chunk(memory, bytes, Backing::Allocator) }
     }
 
-    fn add_part(&self, part: Part, origin: fn(SegmentId) -> Origin) -> ChunkPtr {
+    fn add_part(&self, part: Part, backing: fn(SegmentId) -> Backing) -> ChunkPtr {
         // SAFETY: rule 13: a part has one holder until it is given back.
-        unsafe { self.add_chunk(part.memory, part.bytes, origin(part.segment)) }
+        unsafe { self.add_chunk(part.memory, part.bytes, backing(part.segment)) }
     }
 
     /// # Safety
     /// As for [`ChunkPtr::new`].
-    unsafe fn add_chunk(&self, memory: NonNull<u8>, bytes: usize, origin: Origin) -> ChunkPtr {
+    unsafe fn add_chunk(&self, memory: NonNull<u8>, bytes: usize, backing: Backing) -> ChunkPtr {
         let number = self.next_chunk_number();
         prefault(memory, bytes);
         // SAFETY: rule 4, as the caller vouches.
-        let chunk = unsafe { ChunkPtr::new(memory, bytes, origin, number, self.executor) };
+        let chunk = unsafe { ChunkPtr::new(memory, bytes, backing, number, self.executor) };
         self.chunks.borrow_mut().insert(chunk);
         chunk
     }
@@ -262,7 +262,7 @@ impl Storage {
     fn put_spare(&self, chunk: ChunkPtr) {
         if self.is_closed.get() {
             self.free(chunk);
-        } else if matches!(chunk.origin, Origin::Reserve(_)) {
+        } else if matches!(chunk.backing, Backing::Reserve(_)) {
             self.spare_reserved.push(chunk);
         } else if RECYCLE && chunk.class.get() as usize != BARE_CLASS {
             self.spare_grown.push(chunk);
@@ -277,10 +277,10 @@ impl Storage {
         self.chunks.borrow_mut().remove(chunk.number as usize);
         // SAFETY: rules 3, 4 and 12: the table held the last pointer.
         unsafe {
-            match chunk.origin {
-                Origin::Reserve(segment) => self.reserve.give_back(chunk.memory(), segment),
-                Origin::HugePage(segment) => self.huge_pages.give_back(chunk.memory(), segment),
-                Origin::Allocator => {
+            match chunk.backing {
+                Backing::Reserve(segment) => self.reserve.give_back(chunk.memory(), segment),
+                Backing::HugePage(segment) => self.huge_pages.give_back(chunk.memory(), segment),
+                Backing::Allocator => {
                     self.own_chunks.update(|chunks| chunks - 1);
                     chunk.free();
                 }
@@ -346,7 +346,7 @@ impl Storage {
         let mut unused = current
             .filter(|chunk| chunk.used.get() == 1)
             .chain(self.spare_grown.iter());
-        unused.any(|chunk| matches!(chunk.origin, Origin::HugePage(_)))
+        unused.any(|chunk| matches!(chunk.backing, Backing::HugePage(_)))
     }
 
     /// Frees all that no task needs, now and from now on. After this, only tasks hold the owner.

@@ -81,6 +81,7 @@ impl Core {
     /// seldom outlives its task, and then costs only a spurious poll, so the key's id is not compared.
     #[inline(always)]
     fn wake_task_by_event(&self, key: Key) {
+        /// It is handed the task that was found, so that the loop over the waits has no code to drop one.
         #[cold]
         fn wake_any(key: Key, _: Option<TaskRef>) {
             Wakeup::Task(key).wake();
